@@ -1,0 +1,42 @@
+"""Failures that the user can act on. The command line prints them without a traceback."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from .text import redact
+
+
+class BundlerError(Exception):
+    """What went wrong and where, then the next step."""
+
+    def __init__(self, problem: str, remedy: str) -> None:
+        self.problem = redact(problem)
+        self.remedy = redact(remedy)
+        super().__init__(f"{self.problem}\n{self.remedy}")
+
+
+class NotPublishedError(BundlerError):
+    """The server answered, and has no such file."""
+
+
+_OS_REMEDIES = {
+    errno.ENOSPC: "Free some disk space and run again.",
+    errno.EDQUOT: "Free some disk space and run again.",
+    errno.EFBIG: "Raise the limit on file size and run again.",
+    errno.ENOENT: "Check the path and run again.",
+}
+
+
+@contextmanager
+def os_errors(place: object) -> Iterator[None]:
+    """Report a failure of the file system, naming `place` where the system names no file."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise BundlerError(
+            f"{error.filename2 or error.filename or place}: {error.strerror or error}.",
+            _OS_REMEDIES.get(error.errno or 0, "Check the path and its permissions, and run again."),
+        ) from error

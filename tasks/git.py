@@ -1,0 +1,27 @@
+"""Runs git so that neither the user's settings nor the enclosing repository change the result."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from . import process
+from .toolchains import require_git
+
+_SETTINGS = (
+    "core.autocrlf=false",
+    "core.eol=lf",
+    "filter.lfs.process=",
+    "filter.lfs.smudge=",
+    "filter.lfs.required=false",
+)
+_ENVIRONMENT = {
+    "LC_ALL": "C",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_DIR": None,
+    "GIT_WORK_TREE": None,
+    "GIT_INDEX_FILE": None,
+}
+
+
+def git(*arguments: str, cwd: Path, env: Mapping[str, str] | None = None) -> process.Outcome:
+    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+    return process.run([require_git(), *settings, *arguments], cwd=cwd, env={**_ENVIRONMENT, **(env or {})})
