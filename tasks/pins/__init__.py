@@ -1,0 +1,31 @@
+"""pins.yaml, read into typed and frozen values."""
+
+from .model import (
+    BazelBuild,
+    Build,
+    CcBuild,
+    Edits,
+    GitSource,
+    Packaging,
+    Pins,
+    PreflightBuild,
+    Source,
+    TargetPins,
+    Waiver,
+)
+from .parse import load_pins
+
+__all__ = [
+    "BazelBuild",
+    "Build",
+    "CcBuild",
+    "Edits",
+    "GitSource",
+    "Packaging",
+    "Pins",
+    "PreflightBuild",
+    "Source",
+    "TargetPins",
+    "Waiver",
+    "load_pins",
+]

@@ -1,0 +1,72 @@
+"""The kinds of value that occur in more than one part of pins.yaml."""
+
+import re
+from collections.abc import Mapping
+from pathlib import PurePosixPath
+
+from ..files import is_plain_name
+from ..targets import TARGETS, Target, find_target
+from ..text import suggest
+from .document import Value
+from .model import RESERVED_NAMES
+
+VERSION = r"[vV]?([0-9][0-9A-Za-z.+_-]{0,63})"
+
+Placeholders = Mapping[str, str]
+
+
+def version(value: Value) -> str:
+    return value.matching(VERSION, "a version such as 0.18.1")
+
+
+def commit(value: Value) -> str:
+    return value.matching(r"[0-9a-fA-F]{40}", "the commit's 40 hexadecimal digits").lower()
+
+
+def number(value: Value) -> int:
+    return int(value.matching(r"[0-9][0-9_]{0,18}", "a whole number").replace("_", ""))
+
+
+def flag(value: Value) -> bool:
+    words = "(?i:true|yes|on|false|no|off)"
+    return not value.empty and value.matching(words, "true or false").lower() in ("true", "yes", "on")
+
+
+def expand(value: Value, placeholders: Placeholders) -> str:
+    def fill(match: re.Match[str]) -> str:
+        if match[1] in placeholders:
+            return placeholders[match[1]]
+        if match[1] == "commit":
+            raise value.error("{commit} has no value.", "Add `upstream:` with `repository` and `commit`.")
+        raise value.error(f"unknown placeholder {match[0]}.", suggest(match[1], placeholders))
+
+    return re.sub(r"\{(\w+)\}", fill, value.text())
+
+
+def file_name(value: Value, text: str | None = None) -> str:
+    name = value.text() if text is None else text
+    if not is_plain_name(name):
+        raise value.error(f"{name!r} is not a plain file name.", "Use letters, digits and . _ + -, with no folder.")
+    if name.casefold() in map(str.casefold, RESERVED_NAMES):
+        raise value.error(f"packaging writes {name} itself.", "Choose another name.")
+    return name
+
+
+def inner_path(value: Value, text: str) -> str:
+    """A path that stays inside its folder; empty for the folder itself."""
+    path = PurePosixPath(text)
+    if path.is_absolute() or ".." in path.parts:
+        raise value.error(f"{text!r} leads out of its folder.", "Write a relative path without `..`.")
+    return "/".join(path.parts)
+
+
+def by_target(mapping: Value) -> dict[Target, Value]:
+    found: dict[Target, Value] = {}
+    for key, value in mapping.pairs():
+        target = find_target(key.text())
+        if not target:
+            raise key.error(f"unknown target {key.text()!r}.", suggest(key.text(), TARGETS))
+        if target in found:
+            raise key.error(f"duplicate key: {key.text()!r} is {target.name} again.", "Keep one of the two.")
+        found[target] = value
+    return found
