@@ -1,0 +1,1 @@
+"""Facts about ELF files, and the two ways to edit one."""

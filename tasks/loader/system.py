@@ -1,0 +1,64 @@
+"""What a platform offers to a bundle."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ..elf.dynamic import VersionNeed
+from ..elf.library import Library
+from ..targets import Target, Version
+
+NEVER: Version = (999,)
+"""The floor of something that no release offers."""
+
+Floor = tuple[Version, str]
+"""A release, and the symbol or feature that needs it."""
+
+
+@dataclass(frozen=True)
+class Family:
+    """Symbols that are told by their names, and the libraries that have them."""
+
+    pattern: str
+    libraries: tuple[str, ...]
+    since: Version = ()
+
+
+def owners_by_family(families: Sequence[Family], symbol: str) -> dict[str, Version]:
+    family = next((family for family in families if re.fullmatch(family.pattern, symbol)), None)
+    return dict.fromkeys(family.libraries, family.since) if family else {}
+
+
+class System(ABC):
+    baseline: Version
+    """The floor of a library that asks for nothing."""
+
+    always_loaded: tuple[str, ...] = ()
+    """Libraries that every lookup reaches, needed or not."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+
+    @abstractmethod
+    def library_since(self, name: str) -> Version | None:
+        """The first release that has this library; None if it is not the platform's."""
+
+    @abstractmethod
+    def owners(self, symbol: str, need: VersionNeed | None) -> dict[str, Version]:
+        """The platform's libraries that have this symbol, each with the first release in which it does."""
+
+    @abstractmethod
+    def knows_symbols_of(self, name: str) -> bool:
+        """Whether `owners` covers this library."""
+
+    @abstractmethod
+    def feature_floors(self, library: Library) -> Iterator[Floor]:
+        """What the file's format asks of the loader."""
+
+    def dependencies(self, name: str) -> tuple[str, ...]:
+        """The dependencies of a system library that its users can rely on."""
+        return ()
+
+    def has(self, name: str) -> bool:
+        return name in self.target.system_libraries or self.library_since(name) is not None
