@@ -1,0 +1,1 @@
+"""The rebuild stage: links libraries for the target's page size."""
