@@ -1,0 +1,1 @@
+"""Moves the pins to another upstream version."""

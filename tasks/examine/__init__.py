@@ -1,0 +1,1 @@
+"""Commands that look at anyone's files: audit, show and diff."""
