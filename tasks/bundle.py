@@ -36,10 +36,10 @@ class Bundle:
     unreadable: dict[str, tuple[str, str]]  # name -> rule, message
 
 
-def read_bundle(folder: Path, target: Target) -> Bundle:
+def read_bundle(folder: Path, target: Target, *, every_file: bool = False) -> Bundle:
     bundle = Bundle(target, {}, {}, {})
     for path in sorted(folder.iterdir()):
-        if path.is_dir() or not is_library(path):
+        if path.is_dir() or not (every_file or is_library(path)):
             continue
         try:
             if not path.is_file():
