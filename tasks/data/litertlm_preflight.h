@@ -27,6 +27,39 @@ enum {
  */
 int32_t litertlm_preflight_sampler(const char *kind, char *message, size_t message_size);
 
+enum { /* VkPhysicalDeviceType */
+  LITERTLM_DEVICE_OTHER = 0,
+  LITERTLM_DEVICE_INTEGRATED_GPU = 1,
+  LITERTLM_DEVICE_DISCRETE_GPU = 2,
+  LITERTLM_DEVICE_VIRTUAL_GPU = 3,
+  LITERTLM_DEVICE_CPU = 4
+};
+
+typedef struct {
+  int32_t type;
+  char name[260]; /* Vulkan's 256 bytes, and always a NUL */
+} litertlm_vulkan_device;
+
+/* Copies up to `capacity` of the Vulkan devices, and returns how many there are. Returns -1 if no complete
+ * list can be had, and always on Android. `devices` may be NULL.
+ *
+ * The system's Vulkan loader is asked once in the life of the process, by the first call that needs it.
+ */
+int32_t litertlm_preflight_vulkan_devices(litertlm_vulkan_device *devices, size_t capacity);
+
+enum {
+  LITERTLM_BACKEND_REFUSED = -1, /* only as a result */
+  LITERTLM_BACKEND_CPU = 0,
+  LITERTLM_BACKEND_GPU = 1,
+  LITERTLM_BACKEND_AUTO = 2 /* only as a request: the GPU, unless it would be refused */
+};
+
+/* Returns the backend to create the engine with. On Linux, if Vulkan lists devices and all are software,
+ * GPU is REFUSED and AUTO gives CPU; `message` then names the devices. In every other case, and always on
+ * Android, the request stands and AUTO gives GPU. A request for CPU never touches Vulkan.
+ */
+int32_t litertlm_preflight_backend(int32_t requested, char *message, size_t message_size);
+
 #ifdef __cplusplus
 }
 #endif
