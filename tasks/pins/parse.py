@@ -10,6 +10,9 @@ from .document import Document, Fields, Value
 from .model import Build, Edits, Packaging, Pins, PreflightBuild, TargetPins, Waiver
 from .sources import SourceReader
 
+UNKNOWN_COMMIT = "0" * 40
+"""Stands in for a commit that a bump is about to fill in."""
+
 
 def load_pins(path: Path) -> Pins:
     return parse_pins(Document.read(path))
@@ -29,7 +32,7 @@ def parse_pins(document: Document, *, allow_unpinned: bool = False) -> Pins:
         if "commit" in upstream:
             placeholders["commit"] = values.commit(upstream["commit"])
         elif allow_unpinned:
-            placeholders["commit"] = "0" * 40
+            placeholders["commit"] = UNKNOWN_COMMIT
     reader = SourceReader(placeholders, allow_unpinned)
     builds = {key.matching(r"\w[\w.-]*", "a plain name"): entry for key, entry in top["builds"].pairs()}
     package = top["package"].fields(optional=["archive", "folder", "checksums", "aar", "sbom"])
