@@ -23,12 +23,10 @@ from ..pins import BazelBuild
 from ..targets import Target
 from ..text import last_lines, listing, one_line, redact
 from ..toolchains import Ndk, require_bazel
+from .bazel_remote import write_shared_settings
 from .cc import page_size_flags
 from .source_tree import prepare_tree
 
-_FROM_ENVIRONMENT = {
-    flag: f"LITERT_BUNDLER_BAZEL_{flag.upper()}" for flag in ("remote_cache", "disk_cache", "remote_executor")
-}
 _WORKSPACE_FILES = ("WORKSPACE", "WORKSPACE.bazel", "MODULE.bazel", "REPO.bazel")
 _LARGEST_SEARCHED = 4 << 20
 
@@ -83,19 +81,13 @@ def build_bazel(
 
 
 def _run(build: BazelBuild, target: Target, ndk: Ndk | None, store: Store, tree: Path, log_path: Path) -> _Result:
-    shared = {flag: value for flag, variable in _FROM_ENVIRONMENT.items() if (value := os.environ.get(variable))}
-    if "disk_cache" in shared:
-        shared["disk_cache"] = str(store.root / os.path.expanduser(shared["disk_cache"]))
-    passwords = [password for value in shared.values() for password in re.findall(r"://[^/:]*:(.+)@", value)]
-    env = dict.fromkeys(_FROM_ENVIRONMENT.values()) | ({"ANDROID_NDK_HOME": str(ndk.root)} if ndk else {})
     with files.scratch(store.scratch) as private:
-        # An rc file in a private folder keeps credentials off the command line, which every user can see.
-        (private / "rc").write_text("".join(f"build {shlex.quote(f'--{f}={v}')}\n" for f, v in shared.items()))
+        env = write_shared_settings(private, store.root) | ({"ANDROID_NDK_HOME": str(ndk.root)} if ndk else {})
         near = os.path.relpath(private, tree)  # some launchers of Bazel split arguments at spaces
         command: process.Command = [
             require_bazel(),
             "--batch",  # no server, so none is left running
-            f"--bazelrc={near}/rc",
+            f"--bazelrc={near}/bazelrc",
             "build",
             *bazel_arguments(build, target),
             f"--build_event_json_file={near}/events",
@@ -115,8 +107,6 @@ def _run(build: BazelBuild, target: Target, ndk: Ndk | None, store: Store, tree:
             process.started(command, cwd=tree, env=env, stderr=subprocess.STDOUT) as child,
         ):
             for line in child.stdout or ():
-                for password in passwords:
-                    line = line.replace(password, "***").replace(unquote(password), "***")
                 output.write(redact(line))
                 bar.set_postfix_str(one_line(redact(line).strip()))
             status = child.wait()

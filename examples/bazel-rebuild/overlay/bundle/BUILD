@@ -1,0 +1,6 @@
+cc_binary(
+    name = "runtime",
+    srcs = ["bridge.c"],
+    linkshared = True,
+    deps = ["//lib:engine"],
+)

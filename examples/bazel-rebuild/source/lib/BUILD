@@ -1,0 +1,21 @@
+config_setting(
+    name = "traced",
+    define_values = {"runtime_tracing": "on"},
+)
+
+cc_library(
+    name = "engine",
+    srcs = ["engine.c"],
+    local_defines = select({
+        ":traced": ["TRACING=1"],
+        "//conditions:default": ["TRACING=0"],
+    }),
+    visibility = ["//visibility:public"],
+    alwayslink = True,
+)
+
+cc_binary(
+    name = "runtime",
+    linkshared = True,
+    deps = [":engine"],
+)

@@ -1,0 +1,7 @@
+"""Nothing here is Java."""
+
+def rules_java_dependencies():
+    pass
+
+def rules_java_toolchains():
+    pass

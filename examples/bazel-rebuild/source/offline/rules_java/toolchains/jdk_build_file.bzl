@@ -1,0 +1,3 @@
+"""Nothing here is Java."""
+
+JDK_BUILD_TEMPLATE = ""

@@ -1,0 +1,4 @@
+"""Nothing here is Java."""
+
+def local_java_repository(**_attributes):
+    pass
