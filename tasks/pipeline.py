@@ -37,9 +37,7 @@ class RejectedError(BundlerError):
 def _own_identity() -> str:
     """An upgrade of this program, or of a package that writes bytes for it, makes every step stale."""
     code = sorted(path for path in Path(__file__).parent.rglob("*") if path.suffix in (".py", ".c", ".h"))
-    return files.fingerprint(
-        [files.sha256(path) for path in code], [version(n) for n in ("deflate", "lief", "ziglang")]
-    )
+    return files.fingerprint([files.sha256(path) for path in code], [version(n) for n in ("deflate", "ziglang")])
 
 
 class Pipeline:

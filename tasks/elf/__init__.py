@@ -1,1 +1,1 @@
-"""Facts about ELF files, and the two ways to edit one."""
+"""Facts about ELF files, and the editor."""

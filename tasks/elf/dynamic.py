@@ -10,7 +10,6 @@ from .image import PT_DYNAMIC, Image, MalformedError, decode
 class Tag(IntEnum):
     NEEDED = 1
     PLTRELSZ = 2
-    PLTGOT = 3
     HASH = 4
     STRTAB = 5
     SYMTAB = 6
@@ -50,6 +49,7 @@ class Tag(IntEnum):
 
 LINKAGE_TAGS = (Tag.NEEDED, Tag.SONAME, Tag.RPATH, Tag.RUNPATH)
 OTHER_STRING_TAGS = (0x6FFFFEFA, 0x6FFFFEFB, 0x6FFFFEFC, 0x7FFFFFFD, 0x7FFFFFFF)  # audit and filter libraries
+MOVABLE_TABLES = (Tag.STRTAB, Tag.SYMTAB, Tag.HASH, Tag.GNU_HASH, Tag.VERSYM, Tag.VERDEF, Tag.VERNEED)
 SIZED_TABLES = {
     Tag.RELA: Tag.RELASZ,
     Tag.JMPREL: Tag.PLTRELSZ,
@@ -116,7 +116,7 @@ class Dynamic:
             if self.values.get(table) and self.required(size):
                 image.offset_of(self.values[table], self.values[size], f"DT_{table.name}")
         self.version_strings: set[int] = set()  # offsets of the names of versions
-        self.file_fields: dict[int, int] = {}  # address of each vn_file -> the offset that it holds
+        self.need_records: list[tuple[int, list[tuple[int, ...]]]] = []  # each vn_file, with its Vernaux records
         self.version_definitions = self._definitions(image)
         single = {tag: self.string(value) for tag, value in self.entries if tag in LINKAGE_TAGS}
         self.linkage = Linkage(
@@ -131,6 +131,11 @@ class Dynamic:
         if tag not in self.values:
             raise MalformedError(f"its dynamic section has no DT_{tag.name}")
         return self.values[tag]
+
+    @property
+    def needs_size(self) -> int:
+        """Of the version-needs table, in bytes."""
+        return sum(16 * (1 + len(records)) for _, records in self.need_records)
 
     def has_flag(self, tag: Tag, flag: int) -> bool:
         return bool(self.values.get(tag, 0) & flag)
@@ -160,8 +165,9 @@ class Dynamic:
     def _needs(self, image: Image) -> tuple[VersionNeed, ...]:
         needs = []
         for address, (_, count, file, first, _) in self._versions(image, Tag.VERNEED, "<HHIII"):
-            self.file_fields[address + 4] = file
-            for _, (_, flags, index, name, _) in _chain(image, address + first, count, "<IHHII"):
+            records = [record for _, record in _chain(image, address + first, count, "<IHHII")]
+            self.need_records.append((file, records))
+            for _, flags, index, name, _ in records:
                 weak = bool(flags & _VER_FLG_WEAK)
                 needs.append(VersionNeed(self.string(file), self._version_name(name), weak, index & 0x7FFF))
             if len(needs) > _MOST_VERSIONS:

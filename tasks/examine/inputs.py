@@ -85,6 +85,15 @@ def _traits(path: Path) -> tuple[int | None, bool | None]:
     return machine, None
 
 
+def _has_android_pages(path: Path) -> bool:
+    """The last resort: linkers for Linux default to 64 KB on arm64 and to 4 KB on x86-64."""
+    with suppress(MalformedError, OSError):
+        image = read_image(path)
+        usual = (4096, 16384) if image.machine == TARGETS["android-arm64"].machine else (16384,)
+        return any(load.align in usual for load in image.loads)
+    return False
+
+
 def _infer_target(libraries: Sequence[Path], android: bool | None) -> Target:
     """The target of most of the files. The others then show up as findings."""
     traits = [_traits(path) for path in libraries if path.is_file()]
@@ -94,7 +103,7 @@ def _infer_target(libraries: Sequence[Path], android: bool | None) -> Target:
     machine = machines[0][0] if machines else 62 if intel_32 else 183
     if android is None:
         votes = Counter(vote for _, vote in traits if vote is not None).most_common(1)
-        android = votes[0][0] if votes else not machines  # a folder of DSP files is Android's
+        android = votes[0][0] if votes else not machines or any(_has_android_pages(p) for p in libraries if p.is_file())
     return next(t for t in TARGETS.values() if (t.machine, t.android) == (machine, android))
 
 

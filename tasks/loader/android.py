@@ -8,7 +8,7 @@ from pathlib import Path
 from ..elf.dynamic import DF_STATIC_TLS, Tag, VersionNeed
 from ..elf.image import PT_TLS, MalformedError
 from ..elf.library import Library, read_library
-from ..elf.relocations import THREAD_POINTER_OFFSET, relocations
+from ..elf.relocations import THREAD_POINTER_OFFSET, relocation_types
 from ..elf.symbols import STT_TLS
 from ..errors import BundlerError
 from ..targets import Target, Version
@@ -80,7 +80,5 @@ class Android(System):
         if library.image.segment(PT_TLS) or any(symbol.type == STT_TLS for symbol in library.symbols.imports):
             yield (29,), "ELF thread-local storage"
             initial_exec = THREAD_POINTER_OFFSET[library.image.machine]
-            if library.dynamic.has_flag(Tag.FLAGS, DF_STATIC_TLS) or any(
-                relocation.type == initial_exec for relocation in relocations(library)
-            ):
+            if library.dynamic.has_flag(Tag.FLAGS, DF_STATIC_TLS) or initial_exec in relocation_types(library):
                 yield NEVER, "initial-exec thread-local storage in a library that is opened with dlopen"

@@ -1,19 +1,17 @@
-"""What must hold between a library and its edited copy before the copy is kept."""
+"""What must hold between a library and its edited copy before the copy is kept. Both are read afresh from disk."""
 
 from collections.abc import Iterator
-from itertools import repeat
 
-from ..elf.dynamic import LINKAGE_TAGS, OTHER_STRING_TAGS, Linkage, Tag
-from ..elf.image import SHF_ALLOC, SHF_WRITE, SHT_PROGBITS
+from ..elf.dynamic import DF_1_NOW, LINKAGE_TAGS, MOVABLE_TABLES, Linkage, Tag
+from ..elf.image import SECTION_HEADER, SEGMENT_HEADER, read_range
 from ..elf.library import Library
 from ..elf.pages import page_faults
-from ..elf.relocations import INDIRECT, RELATIVE, relocations
-from ..elf.symbols import ENTRY, SHN_ABS, STT_TLS
 from ..files import CHUNK
 from ..targets import Target
 
 MOST_GROWTH = 256 << 10
-_CALLED_TAGS = (Tag.INIT, Tag.FINI, Tag.INIT_ARRAY, Tag.FINI_ARRAY, Tag.PLTGOT)
+_MAY_CHANGE = {*LINKAGE_TAGS, *MOVABLE_TABLES, Tag.STRSZ, Tag.VERNEEDNUM, Tag.RELACOUNT}
+_BLOCK = 4096
 
 
 def broken_guarantee(old: Library, new: Library, wanted: Linkage, target: Target) -> str | None:
@@ -23,80 +21,79 @@ def broken_guarantee(old: Library, new: Library, wanted: Linkage, target: Target
     for rule, message in page_faults(new.image, target).items():
         if rule not in held:
             return f"the result would break {rule}. {message.removesuffix('.')}"
-    shift = _shift(old, new)
-    strings_moved = new.dynamic.values[Tag.STRTAB] > old.dynamic.values[Tag.STRTAB] + shift
+    strings_moved = new.dynamic.values[Tag.STRTAB] != old.dynamic.values[Tag.STRTAB]
     growth = new.image.size - old.image.size - (len(new.dynamic.strings) if strings_moved else 0)
     if growth > MOST_GROWTH:
         return f"it would grow by {growth} bytes"
-    dropped = {need.index for need in old.linkage.version_needs} - {need.index for need in wanted.version_needs}
-    if _symbols(old, shift, dropped) != _symbols(new, 0, set()) or len(new.symbols.unreachable()) > len(
-        old.symbols.unreachable()
-    ):
+    if new.image.loads[: len(old.image.loads)] != old.image.loads:
+        return "its segments would change"
+    if not _same_symbols(old, new):
         return "its symbols would change"
-    if _entries(old, shift) != _entries(new, 0):
+    if _other_entries(old) != _other_entries(new):
         return "its other dynamic entries would change"
-    if shift and sorted(_fixups(old, shift)) != sorted(_fixups(new, 0)):
-        return "its relocations would change"
-    return next((f"its {part} would change" for part in _changed_parts(old, new, shift)), None)
+    for offset, size in _untouchable(old):
+        if read_range(old.path, offset, size, "the file") != read_range(new.path, offset, size, "the file"):
+            return f"its code or data would change after offset {offset:#x}"
+    return None
 
 
-def _shift(old: Library, new: Library) -> int:
-    """How far the image moved, by the end of its first segment."""
-    return new.image.loads[0].end - old.image.loads[0].end
-
-
-def _symbols(library: Library, shift: int, dropped_versions: set[int]) -> int:
-    """A digest of the symbols that does not depend on their order, and takes no memory."""
-    total, name = 0, library.dynamic.raw_string
-    rows = zip(ENTRY.iter_unpack(library.symbols.table), library.symbols.versions or repeat(1), strict=False)
-    for (offset, info, other, section, value, size), version in rows:
-        if shift and value and section not in (0, SHN_ABS) and info & 0xF != STT_TLS:
-            value += shift
-        version = 1 if version in dropped_versions else version or 1
-        total += hash((name(offset), info, other, section == 0, value, size, version))
-    return total
-
-
-def _entries(library: Library, shift: int) -> tuple[object, ...]:
-    """Which entries there are, the flags, and the addresses that the loader calls or writes to."""
-    dynamic = library.dynamic
-    optional = {*LINKAGE_TAGS, Tag.FLAGS_1, Tag.RELACOUNT, Tag.VERNEED, Tag.VERNEEDNUM, Tag.VERSYM}
-    flags = dynamic.values.get(Tag.FLAGS, 0), dynamic.values.get(Tag.FLAGS_1, 0) | 1
+def _same_symbols(old: Library, new: Library) -> bool:
+    before, after = (memoryview(each.symbols.table).cast("I") for each in (old, new))
+    if any(before[word::6] != after[word::6] for word in range(1, 6)):  # all but the names
+        return False
+    # A name has to be read only if its offset has changed, or the bytes near it have.
+    strings, now = old.dynamic.strings, new.dynamic.strings
+    starts = range(0, len(strings), _BLOCK)
+    dirty = [at for at in starts if strings[at : at + _BLOCK] != now[at : min(at + _BLOCK, len(strings))]]
+    suspect = range(strings.rfind(0, 0, dirty[0]), dirty[-1] + _BLOCK) if dirty else range(0)
+    if any(
+        old.dynamic.raw_string(a) != new.dynamic.raw_string(b)
+        for a, b in zip(old.symbols.name_offsets, new.symbols.name_offsets, strict=True)
+        if a != b or a in suspect
+    ):
+        return False
+    dropped = {need.index for need in old.linkage.version_needs} - {need.index for need in new.linkage.version_needs}
+    if dropped:
+        expected = [1 if index & 0x7FFF in dropped else index for index in old.symbols.versions or ()]
+        same_versions = (
+            list(new.symbols.versions) == expected if new.symbols.versions else max(expected, default=0) <= 1
+        )
+    else:
+        same_versions = old.symbols.versions == new.symbols.versions
     return (
-        dynamic.values.keys() - optional,
-        flags,
-        dynamic.version_definitions,
-        [dynamic.values[tag] + shift for tag in _CALLED_TAGS if dynamic.values.get(tag)],
-        [dynamic.string(value) for tag, value in dynamic.entries if tag in OTHER_STRING_TAGS],
+        same_versions
+        and old.dynamic.version_definitions == new.dynamic.version_definitions
+        and old.symbols.unreachable() == new.symbols.unreachable()
     )
 
 
-def _fixups(library: Library, shift: int) -> Iterator[tuple[int, int, bytes, int]]:
-    image, names = library.image, library.symbols.name_offsets
-    for address, kind, symbol, addend in relocations(library):
-        value = image.unpack("<q", address, "a relocated word")[0] if addend is None else addend
-        if kind in (RELATIVE[image.machine], INDIRECT[image.machine]) and value:
-            value += shift
-        yield (address + shift, kind, library.dynamic.raw_string(names[symbol]) if symbol < len(names) else b"?", value)
+def _other_entries(library: Library) -> list[tuple[int, int]]:
+    return [
+        entry for entry in library.dynamic.entries if entry[0] not in _MAY_CHANGE and entry != (Tag.FLAGS_1, DF_1_NOW)
+    ]
 
 
-def _changed_parts(old: Library, new: Library, shift: int) -> Iterator[str]:
-    """Code and constants must be the same. In data, an address may have moved with the image."""
-    for section in old.image.sections:
-        if section.type != SHT_PROGBITS or not section.flags & SHF_ALLOC:
-            continue
-        end = section.address + section.size
-        for address in range(section.address, end, CHUNK):
-            size = min(CHUNK, end - address)
-            before = old.image.read(address, size, section.name)
-            after = new.image.read(address + shift, size, section.name)
-            if before != after and not (section.flags & SHF_WRITE and _only_shifted(before, after, address, shift)):
-                yield section.name
-
-
-def _only_shifted(before: bytes, after: bytes, address: int, shift: int) -> bool:
-    skip = -address % 8
-    if before[:skip] != after[:skip]:
-        return False
-    words = ((before[at : at + 8], after[at : at + 8]) for at in range(skip, len(before), 8))
-    return all(a == b or int.from_bytes(b, "little") - int.from_bytes(a, "little") == shift for a, b in words)
+def _untouchable(library: Library) -> Iterator[tuple[int, int]]:
+    """The whole file, in pieces, but for its headers and the tables that are compared by meaning."""
+    image, dynamic, symbols = library.image, library.dynamic, library.symbols
+    tables = {
+        Tag.STRTAB: len(dynamic.strings),
+        Tag.SYMTAB: len(symbols.table),
+        Tag.VERSYM: 2 * len(symbols.name_offsets),
+        Tag.VERNEED: dynamic.needs_size,
+    }
+    editable = [
+        (56, 2),  # e_phnum
+        (image.segments_offset, SEGMENT_HEADER * (len(image.segments) + 1)),
+        (image.sections_offset, SECTION_HEADER * len(image.sections)),
+        (dynamic.segment.offset, dynamic.segment.file_size),
+        *(
+            (image.offset_of(dynamic.values[tag], 0, tag.name), size)
+            for tag, size in tables.items()
+            if tag in dynamic.values
+        ),
+    ]
+    position = 0
+    for start, size in sorted([*editable, (image.size, 0)]):
+        yield from ((offset, min(CHUNK, start - offset)) for offset in range(position, start, CHUNK))
+        position = max(position, start + size)

@@ -6,13 +6,11 @@ from pathlib import Path
 from ..bundle import sentence
 from ..elf import readelf
 from ..elf.dynamic import DF_1_NOOPEN, DF_1_PIE, DF_TEXTREL, Tag
-from ..elf.image import PF_W, PF_X, PT_GNU_STACK, PT_PHDR, SHT_DYNAMIC, SHT_STRTAB, Image
+from ..elf.image import PF_W, PF_X, PT_GNU_STACK, PT_PHDR, SEGMENT_HEADER, SHT_DYNAMIC, SHT_STRTAB, Image
 from ..elf.library import Library
 from ..elf.pages import page_faults
 from ..findings import Fault
 from ..targets import Target
-
-_PROGRAM_HEADER = 56
 
 
 def check_pages(image: Image, target: Target) -> Iterator[Fault]:
@@ -89,7 +87,7 @@ def _bionic_defects(image: Image) -> Iterator[str]:
         yield "its header tables are not aligned to 8 bytes, which Android refuses"
     own, first = image.segment(PT_PHDR), image.loads[0]
     address = own.address if own else first.address + image.segments_offset if first.offset == 0 else -1
-    end = address + _PROGRAM_HEADER * len(image.segments)
+    end = address + SEGMENT_HEADER * len(image.segments)
     holders = (load for load in image.loads if load.address <= address and end <= load.address + load.file_size)
     if not any(load.offset + address - load.address == image.segments_offset for load in holders):
         yield "its program headers lie outside every PT_LOAD, which Android refuses"

@@ -1,66 +1,28 @@
-"""Edits a library's linkage within the room that the file already has, so that nothing in it moves."""
+"""Finds room for new strings in a string table that is full. A runtime's table is 9 to 20 MB: too much to copy."""
 
 import struct
 from bisect import bisect_left
-from collections.abc import Iterator
 from itertools import pairwise
 
-from .dynamic import DF_1_NOW, DF_BIND_NOW, LINKAGE_TAGS, OTHER_STRING_TAGS, Linkage, Tag
+from .dynamic import LINKAGE_TAGS, OTHER_STRING_TAGS, Tag
 from .image import encode
 from .library import Library
 from .symbols import ENTRY
 
-Writes = dict[int, bytes]
-"""Bytes to write, by address."""
 
-
-def plan_writes(library: Library, wanted: Linkage) -> Writes | None:
-    """The writes that give `library` the `wanted` linkage, or None if it has no room."""
-    dynamic = library.dynamic
-    if len(wanted.version_needs) != len(library.linkage.version_needs):
-        return None
-    slots = dynamic.segment.file_size // 16
-    others = [entry for entry in dynamic.entries if entry[0] not in LINKAGE_TAGS]
-    spare = list(_spare_entries(library))
-    while len(wanted.entries()) + len(others) >= slots:  # the last slot is DT_NULL
-        if not spare:
-            return None
-        others.remove(spare.pop(0))
-    renamed = {old.file: new.file for old, new in zip(library.linkage.version_needs, wanted.version_needs, strict=True)}
-    strings = _Strings(library)
-    if not strings.place([*(text for _, text in wanted.entries()), *renamed.values()]):
-        return None
-    writes = strings.writes
-    for field, offset in dynamic.file_fields.items():
-        writes[field] = struct.pack("<I", strings.offsets[renamed[dynamic.string(offset)]])
-    entries = [(tag, strings.offsets[text]) for tag, text in wanted.entries()] + others
-    writes[dynamic.segment.address] = b"".join(struct.pack("<QQ", *e) for e in entries).ljust(16 * slots, b"\0")
-    return writes
-
-
-def _spare_entries(library: Library) -> Iterator[tuple[int, int]]:
-    """Entries that a loader can do without, the most useless first."""
-    dynamic = library.dynamic
-    if dynamic.values.get(Tag.FLAGS_1) == DF_1_NOW and dynamic.has_flag(Tag.FLAGS, DF_BIND_NOW):
-        yield Tag.FLAGS_1, DF_1_NOW  # DT_FLAGS says the same
-    if Tag.RELACOUNT in dynamic.values:
-        yield Tag.RELACOUNT, dynamic.values[Tag.RELACOUNT]  # a hint for speed
-
-
-class _Strings:
-    """Finds places for new strings in a full string table."""
-
+class StringRoom:
     def __init__(self, library: Library) -> None:
         self.dynamic, self.symbols = library.dynamic, library.symbols
         self.table = self.dynamic.strings
         self.offsets: dict[str, int] = {}
-        self.writes: Writes = {}
+        self.writes: dict[int, bytes] = {}  # by address
         self.in_use = self.dynamic.version_strings | {v for t, v in self.dynamic.entries if t in OTHER_STRING_TAGS}
         self.symbol_names = sorted(self.symbols.name_offsets)
 
     def place(self, texts: list[str]) -> bool:
+        """Fill `offsets` and `writes`, reusing the bytes of linkage strings that are not among `texts`."""
         old = {value for tag, value in self.dynamic.entries if tag in LINKAGE_TAGS}
-        old |= set(self.dynamic.file_fields.values())
+        old |= {file for file, _ in self.dynamic.need_records}
         present = {self.dynamic.string(offset): offset for offset in sorted(old)}
         for text in texts:
             offset = present[text] if text in present else self.table.find(encode(text) + b"\0")
