@@ -1,0 +1,218 @@
+import lief
+import pytest
+from elfkit import (
+    ANDROID,
+    HOST,
+    LINUX,
+    RUNTIME_CODE,
+    SAMPLER,
+    SAMPLER_CODE,
+    build,
+    calling,
+    dlopen,
+    dynamic,
+    needs_linux,
+    poke,
+    program,
+    run,
+    runtime,
+    stub,
+)
+from litert_bundler.elf.image import read_image
+from litert_bundler.elf.library import read_library
+from litert_bundler.errors import BundlerError
+from litert_bundler.examine.audit import audit
+from litert_bundler.patch import patch_folder, write
+from litert_bundler.patch.guarantee import broken_guarantee
+from litert_bundler.pins import Edits
+from litert_bundler.targets import TARGETS
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "bundle"
+
+
+def patch(folder, target=ANDROID, *edits, **options):
+    """Patch, and see that a second patch changes nothing."""
+    made = patch_folder(folder, TARGETS[target], edits, **options)
+    once = {path: path.read_bytes() for path in folder.iterdir()}
+    assert patch_folder(folder, TARGETS[target], edits, **options) == {}
+    assert once == {path: path.read_bytes() for path in folder.iterdir()}
+    return made
+
+
+@pytest.mark.parametrize("code", [SAMPLER_CODE, "extern int kLiteRtRuntimeBuiltin; int *p = &kLiteRtRuntimeBuiltin;"])
+def test_the_provider_of_a_function_or_of_data_is_added_last(folder, tmp_path, code, capsys):
+    untouched = runtime(folder).read_bytes()
+    sampler = build(folder / SAMPLER, code, needs=[stub(tmp_path, "libm.so"), stub(tmp_path, "libc.so")])
+    assert patch(folder) == {SAMPLER: ["added DT_NEEDED libLiteRtLm.so"]}
+    assert dynamic(sampler, "NEEDED") == ["libm.so", "libc.so", "libLiteRtLm.so"]
+    assert (folder / "libLiteRtLm.so").read_bytes() == untouched
+    assert "needed_before=[libm.so, libc.so] needed_after=[libm.so, libc.so, libLiteRtLm.so]" in capsys.readouterr().err
+
+
+def test_a_separate_litert_is_the_provider(folder):
+    litert = build(folder / "libLiteRt.so", "int LiteRtCreateEnvironment(void) { return 0; }")
+    runtime(folder, code="void litert_lm_engine_create(void) {}", needs=[litert])
+    build(folder / SAMPLER, SAMPLER_CODE)
+    assert patch(folder) == {SAMPLER: ["added DT_NEEDED libLiteRt.so"]}
+
+
+def test_a_sampler_that_upstream_has_fixed_is_left_alone(folder):
+    build(folder / SAMPLER, SAMPLER_CODE, needs=[runtime(folder)])
+    assert patch(folder) == {}
+
+
+def test_a_global_runtime_needs_no_edit(folder):
+    runtime(folder, link=["-z", "global"])
+    build(folder / SAMPLER, SAMPLER_CODE)
+    assert patch(folder) == {}
+
+
+def test_two_providers_need_a_choice(folder):
+    runtime(folder)
+    build(folder / "libLiteRt.so", RUNTIME_CODE)
+    sampler = build(folder / SAMPLER, SAMPLER_CODE)
+    with pytest.raises(BundlerError, match=r"(?s)libLiteRt.so, libLiteRtLm.so.*patch:"):
+        patch(folder)
+    patch(folder, ANDROID, Edits(SAMPLER, add_needed=("libLiteRt.so",)))
+    assert dynamic(sampler, "NEEDED") == ["libLiteRt.so"]
+
+
+@pytest.mark.parametrize("soname", [False, "liblitert-lm.so"])
+def test_a_rename_is_followed_by_the_soname_and_by_dependants(folder, tmp_path, soname):
+    options = {"soname": soname, "versions": "V1 { global: *; };"}
+    old = build(tmp_path / "liblitert-lm.so", RUNTIME_CODE, **options)
+    sampler = build(folder / SAMPLER, SAMPLER_CODE, needs=[old])
+    renamed = old.rename(folder / "libLiteRtLm.so")
+    patch(folder, former_names={"liblitert-lm.so": "libLiteRtLm.so"})
+    assert dynamic(renamed, "SONAME") == dynamic(sampler, "NEEDED") == ["libLiteRtLm.so"]
+    assert audit([folder]).findings == []
+
+
+@pytest.mark.parametrize(
+    ("link", "runpath"),
+    [
+        (["--disable-new-dtags", "-rpath", "$ORIGIN:third_party/swiftshader"], "$ORIGIN"),
+        (["-rpath", "/home/build/out"], "$ORIGIN"),
+        (["-rpath", "$ORIGIN/../../_solib_k8/x:/opt/vendor/lib"], "$ORIGIN:/opt/vendor/lib"),
+        (["-rpath", "$ORIGIN/../lib"], "$ORIGIN/../lib"),
+    ],
+)
+def test_an_unsafe_search_path_becomes_origin(folder, link, runpath):
+    library = build(folder / "liba.so", target=LINUX, link=link)
+    patch(folder, LINUX)
+    assert (dynamic(library, "RPATH"), dynamic(library, "RUNPATH")) == ([], [runpath])
+
+
+@needs_linux
+def test_a_replacement_covers_the_version_needs_and_both_sides_find_their_sibling(folder, tmp_path):
+    absent = build(tmp_path / "libLiteRt.so", RUNTIME_CODE, HOST, versions="V1 { global: *; };")
+    engine = runtime(folder, HOST, link=[], versions="V1 { global: *; };")
+    sampler = build(folder / SAMPLER, SAMPLER_CODE, HOST, needs=[absent])
+    assert "libLiteRt.so" in dlopen(sampler).stderr
+    patch(folder, HOST, Edits(SAMPLER, replace_needed=(("libLiteRt.so", "libLiteRtLm.so"),)))
+    assert "File: libLiteRtLm.so" in run(program("readelf"), "-V", sampler, env={"LC_ALL": "C"})
+    assert dlopen(sampler, "LiteRtTopKOpenClSampler_Create").stdout == "42\n"
+    assert dynamic(engine, "RUNPATH") == ["$ORIGIN"]
+
+
+@needs_linux
+def test_removing_a_dependency_removes_its_version_needs(folder, tmp_path):
+    absent = build(tmp_path / "libLiteRt.so", RUNTIME_CODE, HOST, versions="V1 { global: *; };")
+    runtime(folder, HOST)
+    sampler = build(folder / SAMPLER, SAMPLER_CODE, HOST, needs=[absent])
+    patch(folder, HOST, Edits(SAMPLER, remove_needed=("libLiteRt.so",)))
+    assert dlopen(sampler, "LiteRtTopKOpenClSampler_Create").stdout == "42\n"
+
+
+@pytest.mark.parametrize(
+    ("edits", "words"),
+    [(Edits("libb.so"), "Did you mean 'liba.so'"), (Edits("liba.so", replace_needed=(("x", "y"),)), "does not need")],
+)
+def test_an_entry_that_cannot_apply_is_an_error(folder, edits, words):
+    build(folder / "liba.so")
+    with pytest.raises(BundlerError, match=words):
+        patch(folder, ANDROID, edits)
+
+
+def test_a_weak_import_gets_its_system_library_if_every_device_has_it(folder):
+    library = build(
+        folder / "liba.so", calling("AHardwareBuffer_allocate", "AAudio_createStreamBuilder", "__gcov_dump", weak=True)
+    )
+    patch(folder)
+    assert dynamic(library, "NEEDED") == ["libandroid.so"]
+
+
+def test_a_full_string_table_finds_room_in_a_shared_tail(folder):
+    names = ["a_name_that_is_long_enough", "and_a_name_that_is_long_enough"]
+    code = "".join(f"int {name}(void) {{ return {value}; }}" for value, name in enumerate(names))
+    library = build(folder / "liba.so", code, HOST or LINUX, soname=False, link=["-z", "now"])
+    size = library.stat().st_size
+    patch(folder, HOST or LINUX)
+    assert (library.stat().st_size, dynamic(library, "SONAME")) == (size, ["liba.so"])
+    assert not HOST or [dlopen(library, name).stdout for name in names] == ["0\n", "1\n"]
+
+
+@needs_linux
+@pytest.mark.parametrize("linker", [None, "ld.bfd"])
+def test_the_build_id_stays_where_a_crash_reporter_finds_it(folder, linker):
+    note = 'asm(".section .note.first,\\"a\\",@note; .balign 4; .long 4, 0, 1; .asciz \\"abc\\"; .text");'
+    library = build(
+        folder / "liba.so",
+        note + "int f(void) { return 1; }",
+        HOST,
+        soname=False,
+        link=["--build-id=0x0123abcd"],
+        linker=linker,
+    )
+    patch(folder, HOST)
+    image = read_image(library)
+    assert any(bytes.fromhex("0123abcd") in image.read(s.address, s.size, "") for s in image.segments if s.type == 4)
+
+
+def test_a_write_that_goes_wrong_is_not_kept(folder, monkeypatch):
+    """The real LIEF, left to its defaults, stands in for an editor with a fault."""
+
+    def by_lief(stream, library, wanted, page_size):
+        binary = lief.parse(str(library.path))
+        binary.add(lief.ELF.DynamicSharedObject(wanted.soname))
+        binary.write(stream.name)
+
+    monkeypatch.setattr(write, "set_linkage", by_lief)
+    library = build(folder / "liba.so", soname=False)
+    before = library.read_bytes()
+    with pytest.raises(BundlerError, match=r"would break (page-|relro-)"):
+        patch(folder)
+    assert library.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("section", "at", "words"),
+    [
+        (".text", 0, "code or data"),
+        (".data", 0, "code or data"),
+        (".rela.dyn", 16, "code or data"),
+        (".dynsym", 24 + 8, "symbols"),
+        (".dynstr", 2, "symbols"),
+        (".dynamic", 16 * 2 + 8, "dynamic entries"),
+        (None, 0, "grow by"),
+    ],
+)
+def test_the_guarantee_notices_each_kind_of_damage(tmp_path, section, at, words):
+    old, path = read_library(build(tmp_path / "old" / "liba.so")), build(tmp_path / "liba.so")
+    assert broken_guarantee(old, read_library(path), old.linkage, TARGETS[ANDROID]) is None
+    if section:
+        poke(path, next(s.offset for s in old.image.sections if s.name == section) + at, "B", 0x18)
+    else:
+        path.write_bytes(path.read_bytes() + bytes(262_145))
+    assert words in broken_guarantee(old, read_library(path), old.linkage, TARGETS[ANDROID])
+
+
+def test_a_patched_file_can_be_patched_further(folder):
+    library = build(folder / "liba.so", target=HOST or LINUX, soname=False, link=["--build-id"])
+    for name in ("libm.so.6", "libdl.so.2", "librt.so.1"):
+        patch(folder, HOST or LINUX, Edits("liba.so", add_needed=(name,)))
+    assert dynamic(library, "NEEDED") == ["libm.so.6", "libdl.so.2", "librt.so.1"]
+    assert not HOST or dlopen(library, "answer").stdout == "42\n"
