@@ -23,8 +23,8 @@ def plain_environment(monkeypatch, tmp_path_factory):
     for name in list(os.environ):
         if name.startswith(("LITERT_BUNDLER_", "ANDROID_", "GITHUB_")):
             monkeypatch.delenv(name)
-    empty_sdk = tmp_path_factory.getbasetemp() / "no-sdk"
-    monkeypatch.setattr(toolchains, "_STUDIO_FOLDERS", (str(empty_sdk),))
+    if toolchains.find_ndk():  # one of Android Studio's
+        monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
     monkeypatch.setenv("ZIG_GLOBAL_CACHE_DIR", str(CHECKOUT / "cache" / "zig-for-tests"))
     log._logger.cache_clear()

@@ -113,6 +113,9 @@ damaged("no_section_names", "malformed-elf", "e_shstrndx", lambda p: poke(p, 62,
 damaged("dynamic_size", "malformed-elf", "differs from PT_DYNAMIC", lambda p: add(p, section_at(p, 6) + 32, 16))
 damaged("dynamic_offset", "malformed-elf", "differs from PT_DYNAMIC", lambda p: add(p, section_at(p, 6) + 24, 16))
 damaged("dynamic_link", "malformed-elf", "string table", lambda p: poke(p, section_at(p, 6) + 40, "I", 1))
+damaged("dynamic_elsewhere", "malformed-elf", "different bytes", lambda p: add(p, segment_at(p, DYNAMIC) + 8, 1 << 56))
+damaged("huge_section", "malformed-elf", "a section runs past", lambda p: add(p, section_at(p, 11) + 32, 1 << 40))
+damaged("nameless_section", "malformed-elf", "section names", lambda p: poke(p, section_at(p, 6), "I", 0x7F5C))
 damaged("no_hash_table", "malformed-elf", "no hash table", without_hash_tables)
 damaged(
     "empty_bloom_filter",

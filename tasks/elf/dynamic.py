@@ -103,6 +103,8 @@ class Dynamic:
         segment = image.segment(PT_DYNAMIC)
         if not segment:
             raise MalformedError("it has no dynamic section")
+        if image.offset_of(segment.address, 0, "the dynamic section") != segment.offset:
+            raise MalformedError("the offset and the address of its PT_DYNAMIC lead to different bytes")
         self.segment = segment
         data = image.read(segment.address, segment.file_size // 16 * 16, "the dynamic section")
         entries = list(struct.iter_unpack("<QQ", data))

@@ -156,8 +156,14 @@ def read_image(path: Path) -> Image:
     names = b""
     if 0 < shstrndx < len(rows):
         names = read_range(path, rows[shstrndx][4], rows[shstrndx][5], "the table of section names")
+        if rows[shstrndx][1] != SHT_STRTAB or not names.endswith(b"\0") or any(r[0] >= len(names) for r in rows):
+            raise MalformedError("its table of section names is damaged")
+    elif shstrndx and rows:
+        raise MalformedError("its e_shstrndx names no section")
     sections = tuple(Section(decode(names[r[0] : r[0] + 256].partition(b"\0")[0]), *r[1:7]) for r in rows)
     size = path.stat().st_size
+    if any(section.type not in (0, SHT_NOBITS) and section.offset + section.size > size for section in sections):
+        raise MalformedError("a section runs past the end of the file, which may be cut short")
     for segment in segments:
         if segment.type == PT_LOAD and segment.offset + segment.file_size > size:
             raise MalformedError("a PT_LOAD segment runs past the end of the file, which may be cut short")

@@ -60,7 +60,7 @@ def write_aar(folder: Path, dist: Path, archives: Sequence[Artifact]) -> Path:
                             f"{name} cannot go into an AAR: Android installs only files named lib*.so.",
                             "Give it such a name in pins.yaml.",
                         )
-                    place = f"jni/{abi}/{name}" if library else f"META-INF/litert-lm/{abi}/{name}"
+                    place = f"jni/{abi}/{name}" if library else f"META-INF/litert-lm/{abi}-{name}"
                     with (
                         cast(IO[bytes], tar.extractfile(member)) as source,
                         aar.open(_entry(place, member.size), "w") as sink,

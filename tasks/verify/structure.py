@@ -6,7 +6,7 @@ from pathlib import Path
 from ..bundle import sentence
 from ..elf import readelf
 from ..elf.dynamic import DF_1_NOOPEN, DF_1_PIE, DF_TEXTREL, Tag
-from ..elf.image import PF_W, PF_X, PT_GNU_STACK, PT_PHDR, SEGMENT_HEADER, SHT_DYNAMIC, SHT_STRTAB, Image
+from ..elf.image import PF_W, PF_X, PT_DYNAMIC, PT_GNU_STACK, PT_PHDR, SEGMENT_HEADER, SHT_DYNAMIC, SHT_STRTAB, Image
 from ..elf.library import Library
 from ..elf.pages import page_faults
 from ..findings import Fault
@@ -44,11 +44,11 @@ def check_library(library: Library, target: Target, judge: Path) -> Iterator[Fau
 
 def _defects(library: Library, target: Target) -> Iterator[str]:
     image, dynamic = library.image, library.dynamic
+    if dynamic.segment.file_size % 16 or sum(segment.type == PT_DYNAMIC for segment in image.segments) > 1:
+        yield "its PT_DYNAMIC is not one whole table"
     for load in image.loads:
         if load.file_size > load.size:
             yield f"the PT_LOAD at {load.address:#x} is larger in the file than in memory"
-    if image.offset_of(dynamic.segment.address, 0, "the dynamic section") != dynamic.segment.offset:
-        yield "the offset and the address of PT_DYNAMIC lead to different bytes"
     if Tag.REL in dynamic.values or any(dynamic.values.get(tag, 24) != 24 for tag in (Tag.SYMENT, Tag.RELAENT)):
         yield "its symbols or relocations are not in the 64-bit format"
     for tag in (Tag.INIT, Tag.FINI):
@@ -65,14 +65,16 @@ def _defects(library: Library, target: Target) -> Iterator[str]:
 def _section_defects(library: Library) -> Iterator[str]:
     image, segment = library.image, library.dynamic.segment
     section = image.section(SHT_DYNAMIC)
-    if not section:
-        yield "it has no .dynamic section header"
+    if [s for s in image.sections if s.type == SHT_DYNAMIC or s.name == ".dynamic"] != [section] or not section:
+        yield "it has no .dynamic section header, or more than one"
     elif (section.offset, section.size) != (segment.offset, segment.file_size):
         yield "the offset or size of its .dynamic section differs from PT_DYNAMIC's"
     elif section.link >= len(image.sections) or image.sections[section.link].type != SHT_STRTAB:
         yield "its .dynamic section is not linked to a string table"
     else:
         strings = image.sections[section.link]
+        if any(s.name == ".dynstr" and s is not strings for s in image.sections):
+            yield "its .dynamic section is not linked to .dynstr"
         offset = image.offset_of(library.dynamic.values[Tag.STRTAB], 0, "the string table")
         if strings.offset != offset or not len(library.dynamic.strings) <= strings.size <= image.size - offset:
             yield "its .dynstr section is not where DT_STRTAB and DT_STRSZ say"

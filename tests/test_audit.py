@@ -1,0 +1,217 @@
+import json
+import os
+import random
+import zipfile
+
+import pytest
+from elfkit import (
+    ANDROID,
+    HOST,
+    LINUX,
+    SAMPLER,
+    SAMPLER_CODE,
+    build,
+    calling,
+    need,
+    needs_linux,
+    program,
+    run,
+    runtime,
+    stub,
+)
+from litert_bundler.errors import BundlerError
+from litert_bundler.examine.audit import audit
+from litert_bundler.targets import TARGETS
+from workspace import tar_of, zip_of
+
+
+def found(report):
+    return sorted((finding.target, finding.file, finding.rule) for finding in report.findings)
+
+
+def library(folder, target, symbol="malloc", version=None, **options):
+    """One that shows its platform by its libc, as real ones do."""
+    libc = stub(folder.parent / "stubs", "libc.so" if TARGETS[target].android else "libc.so.6", symbol, target, version)
+    return build(folder / "liba.so", calling(symbol), target, needs=[libc], **options)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_target_comes_from_the_files(tmp_path, target):
+    report = audit([library(tmp_path / "x", target, page=65536)])
+    assert (report.bundles[0].target, report.findings) == (target, [])
+
+
+def test_loose_libraries_are_one_bundle_wherever_they_lie(tmp_path):
+    provider = stub(tmp_path / "one", "libb.so", "f", LINUX)
+    user = build(tmp_path / "two" / "liba.so", calling("f"), LINUX, needs=[provider], link=["-rpath", "$ORIGIN"])
+    assert audit([user, provider]).findings == []
+    assert {rule for *_, rule in found(audit([user]))} == {"missing-dependency", "unresolved-symbol"}
+
+
+@pytest.mark.parametrize("kind", ["folder", "x.tar.gz", "x.zip", "x.aar", "x.apk"])
+def test_each_abi_folder_is_one_bundle(tmp_path, kind):
+    root = tmp_path / "folder"
+    for abi, target in (("arm64-v8a", ANDROID), ("x86_64", "android-x86_64")):
+        build(
+            root / "jni" / abi / "liba.so",
+            calling("f"),
+            target,
+            needs=[stub(root / "jni" / abi, "libb.so", "f", target)],
+        )
+    (root / "jni" / "x86_64" / "libb.so").unlink()
+    build(root / "jni" / "armeabi-v7a" / "liba.so", triple="armv7a-linux-androideabi")
+    members = {str(path.relative_to(root)): path.read_bytes() for path in root.rglob("*.so")}
+    if kind != "folder":
+        (tmp_path / kind).write_bytes(tar_of(members.items()) if "tar" in kind else zip_of(members))
+    assert found(audit([tmp_path / kind])) == [
+        (ANDROID, "liba.so", "wrong-machine"),
+        ("android-x86_64", "liba.so", "missing-dependency"),
+        ("android-x86_64", "liba.so", "unresolved-symbol"),
+    ]
+    assert audit([tmp_path / kind], TARGETS[ANDROID]).findings == []
+
+
+def test_with_no_floor_stated_it_reports_the_one_it_found(tmp_path):
+    path = library(tmp_path / "x", ANDROID, "getrandom", "LIBC_P")
+    report = audit([path])
+    assert (report.ok, report.bundles[0].floor, report.bundles[0].floor_set_by) == (
+        True,
+        {"min_api": 28},
+        "getrandom@LIBC_P in liba.so",
+    )
+    for level, ok in ((27, False), (28, True)):
+        wheel, aar = tmp_path / f"x-1-py3-none-android_{level}_arm64_v8a.whl", tmp_path / "x.aar"
+        wheel.write_bytes(zip_of({"x/liba.so": path}))
+        aar.write_bytes(
+            zip_of(
+                {"jni/arm64-v8a/liba.so": path, "AndroidManifest.xml": f'<uses-sdk android:minSdkVersion="{level}"/>'}
+            )
+        )
+        assert audit([wheel]).ok == audit([aar]).ok == ok
+
+
+def test_an_ordinary_repaired_wheel_passes(tmp_path):
+    vendored = stub(tmp_path, "libb-1a2b.so.1", "f", LINUX)
+    code = calling("f", "PyLong_FromLong") + "void PyInit_ext(void) {}"
+    extension = build(tmp_path / "ext.abi3.so", code, LINUX, needs=[vendored], link=["-rpath", "$ORIGIN/../x.libs"])
+    wheel = tmp_path / "x-1-cp311-abi3-manylinux2014_x86_64.whl"
+    wheel.write_bytes(zip_of({"x/ext.abi3.so": extension, "x.libs/libb-1a2b.so.1": vendored}))
+    assert audit([wheel]).findings == []
+
+
+@pytest.mark.parametrize(
+    ("padding", "compression", "ok"), [(0, 0, False), (16384 - 51, 0, True), (0, zipfile.ZIP_DEFLATED, True)]
+)
+def test_a_stored_library_in_an_apk_must_start_on_a_page(tmp_path, padding, compression, ok):
+    entry = zipfile.ZipInfo("lib/arm64-v8a/liba.so")
+    entry.extra, entry.compress_type = bytes(padding), compression
+    with zipfile.ZipFile(tmp_path / "app.apk", "w") as apk:
+        apk.writestr(entry, build(tmp_path / "liba.so").read_bytes())
+    assert found(audit([tmp_path / "app.apk"])) == ([] if ok else [(ANDROID, "liba.so", "page-alignment")])
+
+
+def test_one_of_our_archives_is_held_to_its_manifest(project):
+    project.write({ANDROID: project.faulty_pair()}).run()
+    assert audit([project.dist]).findings == []
+    folder = project.unpack()
+    (folder / "NOTICE").unlink()
+    (folder / "LICENSE").write_text("mine")
+    build(folder / "libextra.so")
+    assert found(audit([folder])) == [
+        (ANDROID, name, "checksum-mismatch") for name in ("LICENSE", "NOTICE", "libextra.so")
+    ]
+    (folder / "manifest.json").write_text((folder / "manifest.json").read_text()[:200])
+    assert found(audit([folder])) == [(ANDROID, "manifest.json", "checksum-mismatch")]
+
+
+@needs_linux
+def test_nothing_is_run_without_load(project):
+    code = "int creat(const char *, int);"
+    code += f'__attribute__((constructor)) static void go(void) {{ creat("{project.root}/ran", 0600); }}'
+    build(project.root / "liba.so", code, HOST)
+    assert json.loads(project.run("audit", "--json", "liba.so").stdout)["skipped"][0]["rule"] == "load-failed"
+    project.run("show", "liba.so")
+    assert not (project.root / "ran").exists()
+    project.run("audit", "liba.so", "--load")
+    assert (project.root / "ran").exists()
+
+
+def test_what_is_not_a_library_gets_a_finding_or_an_error(tmp_path):
+    (tmp_path / "x").mkdir()
+    (tmp_path / "x" / "notes.txt").write_text("words")
+    with pytest.raises(BundlerError, match="holds no shared library"):
+        audit([tmp_path / "x"])
+    with pytest.raises(BundlerError, match="not a file or a folder"):
+        audit([tmp_path / "absent.so"])
+    assert [finding.rule for finding in audit([tmp_path / "x" / "notes.txt"]).findings] == ["not-elf"]
+    os.mkfifo(tmp_path / "x" / "libpipe.so")
+    (tmp_path / "x" / "liblink.so").symlink_to("nowhere")
+    assert [finding.rule for finding in audit([tmp_path / "x"]).findings] == ["not-elf", "not-elf"]
+
+
+def test_random_damage_never_raises_and_both_readelfs_agree(tmp_path, monkeypatch):
+    rng = random.Random(1)
+    good = library(tmp_path / "x", ANDROID, version="LIBC", link=["-s", "--pack-dyn-relocs=android"]).read_bytes()
+    for name in ("readelf", "llvm-readelf"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "readelf").symlink_to(program(name))
+    rejected = 0
+    for round_number in range(120):
+        data = bytearray(good[: rng.randrange(len(good))] if round_number % 10 == 0 else good)
+        for _ in range(2 * bool(data)):
+            data[rng.randrange(len(data))] = rng.choice([0, 1, 0x7F, 0xFF])
+        (tmp_path / "liba.so").write_bytes(data)
+        verdicts = []
+        for name in ("readelf", "llvm-readelf"):
+            monkeypatch.setenv("PATH", str(tmp_path / name))
+            verdicts.append(found(audit([tmp_path / "liba.so"], TARGETS[ANDROID])))
+        assert verdicts[0] == verdicts[1], round_number
+        rejected += bool(verdicts[0])
+    assert 20 < rejected < 110
+
+
+def test_a_translated_readelf_changes_nothing(project):
+    need(os.path.exists("/usr/share/i18n/locales/fr_FR"), "the sources of locales (Debian: locales)")
+    run(program("localedef"), "-i", "fr_FR", "-f", "UTF-8", project.root / "fr_FR.UTF-8")
+    path = build(project.root / "liba.so")
+    env = {"LOCPATH": str(project.root), "LC_ALL": "fr_FR.UTF-8", "LANGUAGE": "fr"}
+    need("ELF Header" not in run(program("readelf"), "-h", path, env=env), "a readelf that speaks French")
+    assert project.run("audit", "liba.so", env=env).stdout == project.run("audit", "liba.so").stdout
+
+
+def test_show_prints_the_tree(project):
+    project.write({ANDROID: project.faulty_pair()})
+    assert "NO PROVIDER for LiteRtCreateEnvironment" in project.run("show", f"vendor/{ANDROID}").stdout
+    lines = project.run("show").stdout.splitlines()
+    assert "|  |- needs libLiteRtLm.so  bundle, 1 import" in [line.replace("`", "|") for line in lines]
+    assert lines[-4:-1] == ["|- floor: API 21; stated: API 24", "|- samplers: OpenCl plug-in", "`- findings: none"]
+
+
+def test_diff_tells_what_changed(project):
+    old, new = project.root / "old", project.root / "new"
+    extra = "void litert_lm_old(void) {} void _Z3cxxv(void) {}"
+    build(old / "liblitert-lm.so", "void litert_lm_engine_create(void) {}" + extra, soname=False)
+    build(old / "libgone.so")
+    libc = stub(project.root, "libc.so", "getrandom", version="LIBC_P")
+    engine = runtime(
+        new,
+        code="void litert_lm_engine_create(void) {} void LiteRtCreateEnvironment(void) {}" + calling("getrandom"),
+        needs=[libc],
+    )
+    build(new / SAMPLER, SAMPLER_CODE, needs=[engine])
+    build(new / "libnew.so", soname=False)
+    said = project.run("diff", "old", "new").stdout
+    for words in (
+        f"files added: {SAMPLER} (",
+        "files dropped: libgone.so",
+        "bytes), was liblitert-lm.so",
+        "DT_NEEDED added: libc.so",
+        "C API added (1): LiteRtCreateEnvironment",
+        "C API removed (1): litert_lm_old",
+        "floor: API 21 -> API 28",
+        "samplers: none -> OpenCl plug-in",
+        "findings new: soname (libnew.so)",
+        "findings gone: sampler-missing (libLiteRtLm.so), soname (libLiteRtLm.so)",
+    ):
+        assert words in said
+    assert "cxx" not in said
