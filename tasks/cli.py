@@ -1,5 +1,7 @@
 """The command line: the same under `litert-bundler` and under `doit`."""
 
+import atexit
+import gc
 import getopt
 import io
 import os
@@ -47,6 +49,7 @@ def take_over_from_doit(arguments: Sequence[str]) -> None:
 def _run_own_command(words: list[str]) -> int | None:
     """The exit status, or None if the words are for doit."""
     process.exit_on_signals()
+    atexit.register(gc.freeze)  # collecting at exit would be a tenth of a run that has nothing to do
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

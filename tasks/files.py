@@ -88,25 +88,26 @@ def scratch(parent: Path | None = None) -> Iterator[Path]:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Write beside `path`, and take its name only when all is on disk."""
+def replacing(path: Path, *, durable: bool = True) -> Iterator[IO[bytes]]:
+    """Write beside `path`, and take its name only when all is written. If `durable`, that survives a power cut."""
     with os_errors(path), temporary(path.with_name(PARTIAL + os.urandom(6).hex())) as partial:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("wb") as stream:
             yield stream
             stream.flush()
-            os.fsync(stream.fileno())
+            if durable:
+                os.fsync(stream.fileno())
         with suppress(FileNotFoundError):
             shutil.copymode(path, partial)
         partial.replace(path)
 
 
-def write(path: Path, content: bytes) -> None:
+def write(path: Path, content: bytes, *, durable: bool = False) -> None:
     """Replace `path` with `content`, unless it holds just that already."""
     with suppress(OSError):
         if path.read_bytes() == content:
             return
-    with replacing(path) as stream:
+    with replacing(path, durable=durable) as stream:
         stream.write(content)
 
 

@@ -1,11 +1,12 @@
 """Joins the stages into steps with receipts. It knows nothing of doit, and loads a stage only to run it."""
 
 import functools
+import hashlib
 import os
 import shutil
 from collections.abc import Callable
 from dataclasses import replace
-from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -36,8 +37,14 @@ class RejectedError(BundlerError):
 @functools.cache
 def _own_identity() -> str:
     """An upgrade of this program, or of a package that writes bytes for it, makes every step stale."""
-    code = sorted(path for path in Path(__file__).parent.rglob("*") if path.suffix in (".py", ".c", ".h"))
-    return files.fingerprint([files.sha256(path) for path in code], [version(n) for n in ("deflate", "ziglang")])
+    code = hashlib.sha256()
+    for folder, children, names in os.walk(os.path.dirname(__file__)):
+        children[:] = sorted(name for name in children if name != "__pycache__")
+        for name in sorted(name for name in names if name.endswith((".py", ".c", ".h"))):
+            with open(os.path.join(folder, name), "rb") as stream:
+                code.update(stream.read())
+    origins = (spec and spec.origin for spec in map(find_spec, ("deflate", "ziglang")))
+    return files.fingerprint(code.hexdigest(), [toolchains.identity(Path(origin)) for origin in origins if origin])
 
 
 class Pipeline:
@@ -182,9 +189,13 @@ class TargetPipeline:
                         "Give one of the two files another name, or drop it.",
                     )
                 origins[name] = origin
-                shutil.copyfile(step.folder / name, folder / name)
+                (folder / name).symlink_to(step.folder / name)  # a file that is patched is copied by that
         former = {origin["member"].rpartition("/")[2]: name for name, origin in origins.items() if "member" in origin}
         edits = patch_folder(folder, self.target, self.entry.edits, former, self.project.scratch)
+        for link in [path for path in folder.iterdir() if path.is_symlink()]:
+            source = link.readlink()
+            link.unlink()
+            shutil.copyfile(source, link)
         return Done({name: {"source": origin, "edits": edits.get(name, [])} for name, origin in origins.items()})
 
     def verify(self, *, with_dist: bool = False) -> Report:

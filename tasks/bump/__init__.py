@@ -74,7 +74,7 @@ def bump(project: Project, version: str | None = None, *, dry_run: bool = False)
             archives = [target.packed() for target in new.targets.values()]
             with files.scratch(project.scratch) as rehearsal:  # the AAR can still be refused, or the disk be full
                 replace(new.dist, folder=rehearsal / "dist", work=rehearsal).update(archives)
-            files.write(project.pins.resolve(), edited.encode())
+            files.write(project.pins.resolve(), edited.encode(), durable=True)
             new.dist.update(archives)
         return outcome
 

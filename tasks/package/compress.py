@@ -21,7 +21,7 @@ import deflate
 from ..errors import BundlerError
 
 _PIECE = 1 << 20
-_LEVEL = 6
+_LEVEL = 5  # within 1% of the size that `gzip -6` gives
 _HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"  # no name, no time, no operating system
 _EMPTY_LAST_BLOCK = b"\x03\x00"
 _Z_BLOCK = 5
