@@ -11,16 +11,17 @@ from .findings import Finding, Report
 from .text import one_line
 
 
-def finding_text(finding: Finding, waived_for: str | None = None) -> str:
-    place = one_line(finding.file) + (f"  (in {one_line(finding.bundle)})" if finding.bundle else "")
+def _finding_text(finding: Finding, several: bool, waived_for: str | None = None) -> str:
+    place = one_line(finding.file) + (f"  (in {one_line(finding.bundle)})" if several and finding.bundle else "")
     lines = [f"{'waived' if waived_for else finding.severity} {finding.rule}  {finding.target}  {place}"]
     lines += [*finding.message.split("\n"), f"Reason: {waived_for}" if waived_for else finding.remedy]
     return "\n  ".join(lines)
 
 
 def report_text(report: Report) -> str:
-    blocks = [finding_text(finding) for finding in report.findings]
-    blocks += [finding_text(finding, reason) for finding, reason in report.waived]
+    several = len(report.bundles) > 1
+    blocks = [_finding_text(finding, several) for finding in report.findings]
+    blocks += [_finding_text(finding, several, reason) for finding, reason in report.waived]
     blocks += [f"skipped {each.rule}  {each.target}  {each.reason}" for each in report.skipped]
     return "\n".join(blocks)
 

@@ -1,0 +1,16 @@
+name: Test
+on: pull_request
+permissions:
+  contents: read
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - uses: mamba-org/setup-micromamba@v2
+      - name: Allow the private mounts of the full-disk tests
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
+      - run: PATH=$HOME/micromamba-bin:$PATH .ci/run
