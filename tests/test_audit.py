@@ -92,7 +92,7 @@ def test_with_no_floor_stated_it_reports_the_one_it_found(tmp_path):
 
 def test_an_ordinary_repaired_wheel_passes(tmp_path):
     vendored = stub(tmp_path, "libb-1a2b.so.1", "f", LINUX)
-    code = calling("f", "PyLong_FromLong") + "void PyInit_ext(void) {}"
+    code = calling("f", "PyLong_FromLong", "cos", "pthread_key_create") + "void PyInit_ext(void) {}"
     extension = build(tmp_path / "ext.abi3.so", code, LINUX, needs=[vendored], link=["-rpath", "$ORIGIN/../x.libs"])
     wheel = tmp_path / "x-1-cp311-abi3-manylinux2014_x86_64.whl"
     wheel.write_bytes(zip_of({"x/ext.abi3.so": extension, "x.libs/libb-1a2b.so.1": vendored}))
@@ -147,6 +147,12 @@ def test_what_is_not_a_library_gets_a_finding_or_an_error(tmp_path):
     os.mkfifo(tmp_path / "x" / "libpipe.so")
     (tmp_path / "x" / "liblink.so").symlink_to("nowhere")
     assert [finding.rule for finding in audit([tmp_path / "x"]).findings] == ["not-elf", "not-elf"]
+
+
+def test_an_archive_that_is_not_opened_is_listed(tmp_path):
+    build(tmp_path / "sub" / "liba.so")
+    (tmp_path / "sub" / "x.aar").write_bytes(zip_of({"liba.so": b""}))
+    assert "sub/x.aar is an archive, and was not opened" in str(audit([tmp_path]).skipped)
 
 
 def test_random_damage_never_raises_and_both_readelfs_agree(tmp_path, monkeypatch):

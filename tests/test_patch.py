@@ -210,9 +210,40 @@ def test_the_guarantee_notices_each_kind_of_damage(tmp_path, section, at, words)
     assert words in broken_guarantee(old, read_library(path), old.linkage, TARGETS[ANDROID])
 
 
-def test_a_patched_file_can_be_patched_further(folder):
-    library = build(folder / "liba.so", target=HOST or LINUX, soname=False, link=["--build-id"])
-    for name in ("libm.so.6", "libdl.so.2", "librt.so.1"):
-        patch(folder, HOST or LINUX, Edits("liba.so", add_needed=(name,)))
-    assert dynamic(library, "NEEDED") == ["libm.so.6", "libdl.so.2", "librt.so.1"]
-    assert not HOST or dlopen(library, "answer").stdout == "42\n"
+@needs_linux
+@pytest.mark.parametrize("linker", [None, "ld.bfd"])
+@pytest.mark.parametrize("strip_between", [False, True])
+def test_a_patched_file_can_be_patched_further(folder, linker, strip_between):
+    library = build(folder / "liba.so", target=HOST, soname=False, link=["--build-id", "-z", "now"], linker=linker)
+    names = ["libm.so.6", "libdl.so.2", "librt.so.1", "libutil.so.1", "libpthread.so.0", "libc.so.6"]
+    for count, name in enumerate(names, 1):
+        patch(folder, HOST, Edits("liba.so", add_needed=(name,)))
+        stripped = library if strip_between else folder.parent / "stripped.so"
+        run(program("strip"), "--strip-unneeded", library, "-o", stripped)
+        assert dynamic(stripped, "NEEDED") == names[:count]
+        assert dlopen(library, "answer").stdout == dlopen(stripped, "answer").stdout == "42\n"
+
+
+def test_two_needed_providers_of_one_symbol_need_a_choice(folder):
+    for name in "ab":
+        stub(folder, f"lib{name}.so", f"only_{name} both")
+    build(folder / "libuser.so", calling("only_a", "only_b", "both"))
+    with pytest.raises(BundlerError, match="imports both"):
+        patch(folder)
+
+
+@needs_linux
+def test_code_right_after_the_program_headers(folder, tmp_path):
+    """Red Hat's ld, and so manylinux, lays libraries out like this."""
+    (tmp_path / "script").write_text(
+        "SECTIONS { . = SIZEOF_HEADERS; .note.gnu.build-id : { *(.note.gnu.build-id) } .text : { *(.text*) }"
+        " . = ALIGN(0x10000); .dynsym : { *(.dynsym) } .eh_frame : { *(.eh_frame) }"
+        " . = ALIGN(0x10000); .data : { *(.data*) } }"
+    )
+    link = ["--build-id=0x0123abcd", "-z", "noseparate-code", "-T", tmp_path / "script"]
+    library = build(folder / "liba.so", target=HOST, soname=False, link=link, linker="ld.bfd")
+    patch(folder, HOST)
+    assert read_image(library).segment(4) is None
+    run(program("strip"), library)
+    assert dlopen(library, "answer").stdout == "42\n"
+    assert "0123abcd" in run(program("readelf"), "-n", library)

@@ -14,6 +14,7 @@ from .image import (
     PT_DYNAMIC,
     PT_INTERP,
     PT_LOAD,
+    PT_NOTE,
     PT_PHDR,
     SECTION_HEADER,
     SEGMENT_HEADER,
@@ -67,7 +68,7 @@ class NewSegment:
         image, start = self._image, self._image.segments_offset
         end = start + SEGMENT_HEADER * (len(image.segments) + 1)
         first = image.loads[0]
-        if first.offset or end > first.file_size:
+        if first.offset or end - SEGMENT_HEADER > first.file_size:
             raise MalformedError("its program headers are not at the start of its first segment")
         if (own := image.segment(PT_PHDR)) and not image.segment(PT_INTERP):
             # lld writes a PT_PHDR that only a program needs: both loaders find a library's through the ELF header.
@@ -75,9 +76,6 @@ class NewSegment:
             return
         if not image.sections:
             raise MalformedError("it has no room, and no section headers to tell what could make way")
-        if own:
-            size = end - start
-            self._segments[self._segments.index(own)] = replace(own, file_size=size, size=size)
         # Otherwise what follows the table makes way. A segment such as PT_NOTE has to move whole.
         riders = [s for s in image.segments if s.type not in (PT_LOAD, PT_PHDR) and s.file_size]
         while reach := [s.offset + s.file_size for s in riders if s.offset < end < s.offset + s.file_size]:
@@ -85,8 +83,15 @@ class NewSegment:
         block = [
             s for s in image.sections if s.flags & SHF_ALLOC and s.type != SHT_NOBITS and s.size and s.offset < end
         ]
-        if stuck := [s.name for s in block if s.type not in _MOVABLE and s.name != ".interp"]:
-            raise MalformedError(f"it has no room for another program header, because {stuck[0]} cannot move")
+        if end > first.file_size or any(s.type not in _MOVABLE and s.name != ".interp" for s in block):
+            # Red Hat's ld puts code there. No loader needs PT_NOTE, and tools still find the notes by their sections.
+            if not (note := image.segment(PT_NOTE)):
+                raise MalformedError("it has no room for another program header")
+            self._segments.remove(note)
+            return
+        if own:
+            size = SEGMENT_HEADER * (len(image.segments) + 1)
+            self._segments[self._segments.index(own)] = replace(own, file_size=size, size=size)
         if not block:
             return
         low, high = min(s.offset for s in block), max(s.offset + s.size for s in block)
@@ -124,7 +129,12 @@ class NewSegment:
             self._move(section, offset, address, len(table))
 
     def finish(self) -> None:
-        size = self._end - self._offset
+        size, last = self._end - self._offset, self._image.loads[-1]
+        inside = {
+            s.address for s in self._image.sections if s.flags & SHF_ALLOC and last.address <= s.address < last.end
+        }
+        if inside and inside <= self.moved.keys():  # one from an earlier edit; GNU strip breaks on it once it is empty
+            self._segments.remove(last)
         last_load = max(index for index, segment in enumerate(self._segments) if segment.type == PT_LOAD)
         self._segments.insert(
             last_load + 1, Segment(PT_LOAD, self._flags, self._offset, self._address, size, size, self._align)

@@ -3,15 +3,20 @@
 import struct
 from collections.abc import Iterator
 
-from .dynamic import SIZED_TABLES, Tag
+from .dynamic import DF_STATIC_TLS, SIZED_TABLES, Tag
 from .image import MalformedError
 from .library import Library
 
-THREAD_POINTER_OFFSET = {62: 18, 183: 1030}
-"""The type that initial-exec thread-local storage leaves, by machine."""
+_THREAD_POINTER_OFFSET = {62: 18, 183: 1030}  # a relocation type, by machine
 
 
-def relocation_types(library: Library) -> set[int]:
+def has_initial_exec_tls(library: Library) -> bool:
+    """Not every linker sets the flag that says so."""
+    flagged = library.dynamic.has_flag(Tag.FLAGS, DF_STATIC_TLS)
+    return flagged or _THREAD_POINTER_OFFSET[library.image.machine] in _relocation_types(library)
+
+
+def _relocation_types(library: Library) -> set[int]:
     def table(tag: Tag) -> bytes:
         size = library.dynamic.values.get(SIZED_TABLES[tag], 0)
         address = library.dynamic.values.get(tag)

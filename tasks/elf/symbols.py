@@ -15,7 +15,7 @@ from .image import SHT_DYNSYM, Image, MalformedError, encode
 ENTRY = struct.Struct("<IBBHQQ")
 STT_FUNC, STT_TLS, STT_IFUNC = 2, 6, 10
 SHN_ABS = 0xFFF1
-_STB_LOCAL, _STB_WEAK = 0, 2
+_STB_LOCAL, _STB_WEAK, _STB_GNU_UNIQUE = 0, 2, 10
 _HIDDEN = 0x8000
 
 
@@ -25,6 +25,7 @@ class Symbol(NamedTuple):
     weak: bool
     version_index: int  # 0 and 1: no version
     hidden: bool  # `name@V`, not the default `name@@V`
+    unique: bool  # STB_GNU_UNIQUE, which only glibc binds to
 
 
 @functools.lru_cache(maxsize=1 << 14)
@@ -129,8 +130,8 @@ class Symbols:
         if info >> 4 == _STB_LOCAL:
             return None
         version = self.versions[index] if self.versions else 1
-        weak = info >> 4 == _STB_WEAK
-        return Symbol(self._dynamic.string(name), info & 0xF, weak, version & ~_HIDDEN, version >= _HIDDEN)
+        weak, unique = info >> 4 == _STB_WEAK, info >> 4 == _STB_GNU_UNIQUE
+        return Symbol(self._dynamic.string(name), info & 0xF, weak, version & ~_HIDDEN, version >= _HIDDEN, unique)
 
     def _export(self, index: int) -> Symbol | None:
         defined = ENTRY.unpack_from(self.table, index * ENTRY.size)[3]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from .. import files
 from ..findings import Fault
-from ..package.dist import GENERATOR, MANIFEST
+from ..package.ledger import GENERATOR, MANIFEST
 from ..pins import Waiver
 from ..targets import TARGETS, Target, Version, parse_version
 
@@ -31,7 +31,8 @@ class Claim:
 
 
 def tag_claim(root: Path, name: str) -> Claim:
-    metadata = "".join(_text(path) for path in root.glob("*.dist-info/WHEEL"))
+    wheels = list(root.glob("*.dist-info/WHEEL"))
+    metadata = _text(wheels[0]) if len(wheels) == 1 else ""  # several are a site-packages folder
     tags = (_TAG.findall(name) if name.endswith(".whl") else None) or _TAG.findall(metadata)
     if tags:
         floors = [(int(api),) if api else (2, max(int(minor or 0), _OLDEST_GLIBC)) for _, api, minor, _ in tags]

@@ -15,7 +15,7 @@ from ..elf.image import MalformedError, read_image
 from ..elf.library import Library, library_from
 from ..errors import BundlerError
 from ..fetch.archives import is_archive, open_archive
-from ..findings import Fault
+from ..findings import Fault, Skip
 from ..targets import TARGETS, Target, find_target
 from .claims import Claim, manifest_claim, tag_claim
 
@@ -31,7 +31,7 @@ class Subject:
     bundle: Bundle
     claim: Claim = field(default_factory=Claim)
     nearby: Sequence[Library] = ()  # in other folders of the same input
-    faults: Sequence[Fault] = ()  # of the container
+    faults: Sequence[Fault | Skip] = ()  # of the container
 
 
 @contextmanager
@@ -153,11 +153,15 @@ class _Reader:
     def _tree(self, root: Path, given: Path, faults: dict[Path, list[Fault]], android: bool | None) -> list[Subject]:
         tagged = tag_claim(root, given.name)
         outer = given.absolute().parts[-2:] if root == given else ()
-        found = []
+        found, unopened = [], []
         for parent, children, names in os.walk(root, onerror=_raise if root.exists() else None):
             children.sort()
             folder, claim = Path(parent), manifest_claim(Path(parent))
             libraries = [folder / name for name in sorted(names) if is_library(folder / name)]
+            if folder != given:  # those at the top of a named folder are opened
+                unopened += [
+                    str(given / folder.relative_to(root) / name) for name in names if _ARCHIVE_NAME.search(name)
+                ]
             if libraries or claim:
                 inner = folder.relative_to(root).parts
                 named = _folder_target((*outer, *inner)) or (
@@ -176,6 +180,10 @@ class _Reader:
             for folder, claim, named, libraries in found
         }
         subjects = []
+        skips = [
+            Skip("not-elf", f"{name} is an archive, and was not opened; name it to check it")
+            for name in sorted(unopened)
+        ]
         for folder, (claim, bundle) in bundles.items():
             others = (
                 other
@@ -184,7 +192,7 @@ class _Reader:
             )
             nearby = [library for other in others for library in other.libraries.values()]
             label = str(given / folder.relative_to(root)) if len(bundles) > 1 else str(given)
-            subjects.append(Subject(label, folder, bundle, claim, nearby, faults.get(folder, ())))
+            subjects.append(Subject(label, folder, bundle, claim, nearby, [*faults.get(folder, ()), *skips]))
         return subjects
 
 

@@ -5,16 +5,16 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..elf.dynamic import DF_STATIC_TLS, Tag, VersionNeed
+from ..elf.dynamic import Tag, VersionNeed
 from ..elf.image import PT_TLS, MalformedError
 from ..elf.library import Library, read_library
-from ..elf.relocations import THREAD_POINTER_OFFSET, relocation_types
+from ..elf.relocations import has_initial_exec_tls
 from ..elf.symbols import STT_TLS
 from ..errors import BundlerError
 from ..targets import Target, Version
 from ..toolchains import Ndk
-from .android_api import FAMILIES, LIBC_TAGS, ONLY_IN_GLIBC, PUBLIC_LIBRARIES
-from .glibc_symbols import glibc_symbols
+from .android_api import FAMILIES, LIBC_TAGS, LINUX_ONLY, NOT_IN_BIONIC, PUBLIC_LIBRARIES
+from .libc_symbols import libc_symbols
 from .system import NEVER, Floor, System, owners_by_family
 
 _FEATURES = {
@@ -50,6 +50,7 @@ class Android(System):
     def __init__(self, target: Target, ndk: Ndk | None) -> None:
         super().__init__(target)
         self.stubs = tuple(ndk.stubs(target).items()) if ndk else ()
+        self.always_versioned = () if self.stubs else ("libc.so", "libm.so", "libdl.so")
 
     def library_since(self, name: str) -> Version | None:
         return (PUBLIC_LIBRARIES[name],) if name in PUBLIC_LIBRARIES else None
@@ -63,13 +64,16 @@ class Android(System):
         by_stubs = _stub_symbols(self.stubs).get(symbol, {})
         if need and self.has(need.file):
             # A tag that is newer than this NDK is still a tag, so a stub can only raise the level.
-            by_family = owners_by_family(FAMILIES, symbol) if not need.name.startswith("LIBC") else {}
+            by_family = owners_by_family(FAMILIES, symbol)
             return {need.file: max(_tag_level(need.name), (by_stubs or by_family).get(need.file, ()))}
         if self.stubs:
             return by_stubs
         if by_family := owners_by_family(FAMILIES, symbol):
             return by_family
-        in_glibc = {} if re.fullmatch(ONLY_IN_GLIBC, symbol) else glibc_symbols(self.target.cpu).get(symbol, {})
+        portable = symbol in libc_symbols("freebsd", "x86_64-freebsd-none") or re.fullmatch(LINUX_ONLY, symbol)
+        if not portable or re.fullmatch(NOT_IN_BIONIC, symbol):
+            return {}
+        in_glibc = libc_symbols("glibc", f"{self.target.cpu}-linux-gnu").get(symbol, {})
         return {"libm.so" if name == "m" else "libc.so": () for name in in_glibc}
 
     def feature_floors(self, library: Library) -> Iterator[Floor]:
@@ -79,6 +83,5 @@ class Android(System):
             yield (23,), "a GNU hash table with no DT_HASH"
         if library.image.segment(PT_TLS) or any(symbol.type == STT_TLS for symbol in library.symbols.imports):
             yield (29,), "ELF thread-local storage"
-            initial_exec = THREAD_POINTER_OFFSET[library.image.machine]
-            if library.dynamic.has_flag(Tag.FLAGS, DF_STATIC_TLS) or initial_exec in relocation_types(library):
+            if has_initial_exec_tls(library):
                 yield NEVER, "initial-exec thread-local storage in a library that is opened with dlopen"

@@ -72,17 +72,23 @@ FAMILIES = (
     _family(r"backtrace\w*|p(read|write)v(64v)?2", "c", 33),
     _family(r"copy_file_range|close_range|memset_explicit", "c", 34),
     _family(
-        r"__(errno|sF|assert2?|stack_chk_(fail|guard)|cxa_(atexit|finalize)|system_property_\w+|\w+_chk2?|open(at)?_2"
+        r"__(errno|sF|assert2?|stack_chk_(fail|guard)|cxa_(atexit|finalize)|system_property_\w+|open(at)?_2"
+        r"|(mem(cpy|move|set)|str(n?cpy|n?cat|len|r?chr|lcpy|lcat)|v?sn?printf|read|fgets|umask|FD_[A-Z]+)_chk"
         r"|ctype_get_mb_cur_max|get_h_errno|libc_init|progname|register_atfork)"
         r"|_(exit|Exit|ctype_|setjmp|longjmp)|android_set_abort_message|[gs]etprogname|pthread_(setname|getattr|gettid)_np",
         "c",
     ),
 )
 
-# Any other name counts as Bionic's if glibc has it, but for these.
-ONLY_IN_GLIBC = (
-    r"_.*|(aio|lio|mq|argp|argz|envz|obstack|xdr|svc|clnt|shm|gnu_get|program_invocation)_\w+|wordexp|wordfree"
-    r"|(get|set|make|swap)context|pthread_(cancel|setcancel\w+|testcancel|yield|\w+_np)|\w*gettext|\w*textdomain"
-    r"|secure_getenv|canonicalize_file_name|get_current_dir_name|malloc_(trim|stats)|strverscmp|rawmemchr|qsort_r"
-    r"|dl(info|mopen|addr1)|bcmp|bcopy|bzero|r?index|explicit_bzero|exp10[fl]?|\w+f(32|64|128)x?"
+# Any other name counts as Bionic's if glibc has it and it is no invention of GNU's: that is, if FreeBSD has it too,
+# or it is one of Linux's own calls.
+LINUX_ONLY = (
+    r"epoll_\w+|eventfd\w*|inotify_\w+|timerfd_\w+|signalfd|sched_\w+|[fl]?(get|set|list|remove)xattr|gettid|tgkill|prctl"
+    r"|getauxval|sysinfo|get_nprocs(_conf)?|memalign|malloc_usable_size|mallinfo|mremap|clone|sendfile|splice|fallocate"
+    r"|process_vm_(read|write)v|(f?stat(v?fs)?|lstat|open(at)?|lseek|mmap|p(read|write)|f?truncate|readdir|fopen)64"
+)
+NOT_IN_BIONIC = (
+    r"_.*|(aio|lio|mq|xdr|svc|clnt|shm|auth|pmap|key|yp|dbm|fe(enable|disable|get)except)_\w+|wordexp|wordfree"
+    r"|(get|set|make|swap)context|pthread_(cancel|setcancel\w+|testcancel|yield|\w+_np|\w+(robust|ceiling|consistent))"
+    r"|secure_getenv|strverscmp|qsort_r|dlinfo|bcmp|bcopy|bzero|r?index|explicit_bzero|\w*(rpc|ttyent|fsent|netgr)\w*"
 )

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator
 
 from ..elf.dynamic import Tag, VersionNeed
+from ..elf.image import PT_TLS
 from ..elf.library import Library
+from ..elf.relocations import has_initial_exec_tls
 from ..targets import Target, Version, parse_version
-from .glibc_symbols import glibc_symbols
+from .libc_symbols import libc_symbols
 from .system import NEVER, Family, Floor, System, owners_by_family
 
 _LOADERS = {"x86_64": "ld-linux-x86-64.so.2", "aarch64": "ld-linux-aarch64.so.1"}
@@ -27,7 +29,8 @@ ZLIB = (
 )
 _FAMILIES = (
     Family(
-        r"_Z(T[VIST])?N?[KR]*(St|S[absiod]|9__gnu_cxx|10__cxxabiv1).*|_Z(n[wa]|d[la]|TI[a-z]$).*", ("libstdc++.so.6",)
+        r"_Z(T[VIST])?N?[KR]*(St(?!3__[u12]|6__ndk1)|S[absiod]|9__gnu_cxx|10__cxxabiv1).*|_Z(n[wa]|d[la]|TI[a-z]$).*",
+        ("libstdc++.so.6",),
     ),
     Family(r"__cxa_\w+|__gxx_personality_v0|__dynamic_cast|__once_proxy", ("libstdc++.so.6",)),
     Family(r"_Unwind_\w+|__\w+[sdtx][icf][234]", ("libgcc_s.so.1",)),
@@ -50,6 +53,7 @@ _COMPANIONS = {
 }
 _PAST_THE_TABLE = (2, 42)
 _RELR = (2, 36)
+_SPARE_STATIC_TLS = 1664
 
 
 def _version_since(name: str) -> Version:
@@ -66,6 +70,7 @@ def _version_since(name: str) -> Version:
 
 class Linux(System):
     baseline = (2, 17)
+    always_versioned = ("libstdc++.so.6", "libgcc_s.so.1")
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
@@ -84,7 +89,7 @@ class Linux(System):
     def owners(self, symbol: str, need: VersionNeed | None) -> dict[str, Version]:
         if need and self.has(need.file):
             return {need.file: () if need.weak else _version_since(need.name)}
-        in_glibc = glibc_symbols(self.target.cpu).get(symbol, {})
+        in_glibc = libc_symbols("glibc", f"{self.target.cpu}-linux-gnu").get(symbol, {})
         return {self._glibc[name]: since for name, since in in_glibc.items()} or owners_by_family(_FAMILIES, symbol)
 
     def feature_floors(self, library: Library) -> Iterator[Floor]:
@@ -96,3 +101,6 @@ class Linux(System):
             yield _RELR, "RELR relocations"
         if library.dynamic.values.keys() & {Tag.ANDROID_RELA, Tag.ANDROID_RELR}:
             yield NEVER, "Android's packed relocations"
+        local = library.image.segment(PT_TLS)
+        if local and local.size > _SPARE_STATIC_TLS and has_initial_exec_tls(library):
+            yield NEVER, f"{local.size} bytes of initial-exec thread-local storage, more than dlopen has room for"

@@ -11,10 +11,12 @@ from ..elf.symbols import Symbol
 from ..targets import Target, Version
 from ..toolchains import Ndk
 from .android import Android
+from .engine import find_runtime
 from .linux import Linux
 from .system import Floor, System
 
 _INTERPRETER = "the Python interpreter"
+_INTERPRETERS_LIBRARIES = ("libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1", "libutil.so.1")
 
 
 @dataclass(frozen=True)
@@ -44,12 +46,13 @@ class Resolver:
         self.system: System = Android(target, ndk) if target.android else Linux(target)
         self.libraries = {library.name: library for library in libraries}
         self._by_path = {os.path.abspath(each.path): each for each in (*nearby, *self.libraries.values())}
-        self._global = [
-            each
-            for each in self.libraries.values()
-            if target.android and each.dynamic.has_flag(Tag.FLAGS_1, DF_1_GLOBAL)
-        ]
         self._bindings: dict[Library, list[Binding]] = {}
+        self._floors: dict[Library, list[Floor]] = {}
+        self._exporters: dict[tuple[str, str | None], list[str]] = {}
+        # A DF_1_GLOBAL library serves those that are opened after it, and an app opens the runtime first.
+        runtime = find_runtime(self.libraries.values())
+        early = self.closure(runtime).libraries if runtime else self.libraries.values()
+        self._global = [each for each in early if target.android and each.dynamic.has_flag(Tag.FLAGS_1, DF_1_GLOBAL)]
 
     def find(self, name: str, requesters: list[Library]) -> Library | None:
         """The file that the first of `requesters` gets for `name`. The rest are those that led to it."""
@@ -68,7 +71,7 @@ class Resolver:
         loaded = {root.linkage.soname: root}
         chains = {root: [root]}
         queue = [root]
-        system = dict.fromkeys(self.system.always_loaded)
+        system = dict.fromkeys(self.system.always_loaded + _INTERPRETERS_LIBRARIES * _is_python_module(root))
         direct: dict[str, Library | None] = {}
         missing = []
         for library in queue:
@@ -98,7 +101,7 @@ class Resolver:
                 fits = version == (need.name if need.name in versions.values() else None)
             else:
                 fits = version == need.name or (version is None and not symbol.hidden)
-            if fits:
+            if fits and not (symbol.unique and self.target.android):
                 return True
         return False
 
@@ -115,15 +118,27 @@ class Resolver:
         for provider in scope:
             if self.defines(provider, symbol.name, need):
                 return Binding(symbol, provider.name)
-        owners = self.system.owners(symbol.name, need)
+        owners = self.system_owners(library, symbol)
         if reached := sorted((since, name) for name, since in owners.items() if name in system):
             return Binding(symbol, reached[0][1], reached[0][0])
-        if symbol.name.startswith(("Py", "_Py")) and library.exports(f"PyInit_{library.name.partition('.')[0]}"):
+        if symbol.name.startswith(("Py", "_Py")) and _is_python_module(library):
             return Binding(symbol, _INTERPRETER)
         unknown = [name for name in system if not self.system.knows_symbols_of(name)]
         if unknown and not (symbol.weak or owners or _is_litert(symbol.name) or self.exporters(library, symbol)):
             return Binding(symbol, " or ".join(unknown), assumed=True)
         return Binding(symbol, None)
+
+    def system_owners(self, library: Library, symbol: Symbol) -> dict[str, Version]:
+        """The system libraries that could serve an import, needed or not."""
+        need = library.version_need(symbol)
+        seen = set() if need else {each.file for each in library.linkage.version_needs}
+        owners = self.system.owners(symbol.name, need).items()
+        # One that came later than the linker's stubs has no tag either; its owner then tells since when.
+        return {
+            name: since
+            for name, since in owners
+            if name not in seen or name not in self.system.always_versioned or since > self.system.baseline
+        }
 
     def unresolved(self, library: Library) -> list[Symbol]:
         return [b.symbol for b in self.bindings(library) if not b.provider and not b.symbol.weak]
@@ -131,7 +146,10 @@ class Resolver:
     def exporters(self, library: Library, symbol: Symbol) -> list[str]:
         """The libraries of the bundle that could serve an import, needed or not."""
         need = library.version_need(symbol)
-        return [name for name, each in self.libraries.items() if self.defines(each, symbol.name, need)]
+        key = symbol.name, need.name if need else None
+        if key not in self._exporters:
+            self._exporters[key] = [n for n, each in self.libraries.items() if self.defines(each, symbol.name, need)]
+        return self._exporters[key]
 
     def weak_strays(self, library: Library) -> dict[str, list[str]]:
         """Public Android libraries outside the closure, with the weak imports that they would serve."""
@@ -144,7 +162,12 @@ class Resolver:
                     strays.setdefault(min(public, key=public.__getitem__), []).append(binding.symbol.name)
         return strays
 
-    def floors(self, library: Library) -> Iterator[Floor]:
+    def floors(self, library: Library) -> list[Floor]:
+        if library not in self._floors:
+            self._floors[library] = list(self._find_floors(library))
+        return self._floors[library]
+
+    def _find_floors(self, library: Library) -> Iterator[Floor]:
         yield from self.system.feature_floors(library)
         for name, found in self.closure(library).direct.items():
             if not found and name not in self.target.system_libraries:
@@ -153,6 +176,11 @@ class Resolver:
             if not binding.symbol.weak:
                 need = library.version_need(binding.symbol)
                 yield binding.since, binding.symbol.name + (f"@{need.name}" if need else "")
+
+
+def _is_python_module(library: Library) -> bool:
+    """An extension module, as wheels have them, can count on what the interpreter has loaded."""
+    return library.exports(f"PyInit_{library.name.partition('.')[0]}")
 
 
 def _is_litert(name: str) -> bool:

@@ -37,6 +37,12 @@ class System(ABC):
     always_loaded: tuple[str, ...] = ()
     """Libraries that every lookup reaches, needed or not."""
 
+    always_versioned: tuple[str, ...] = ()
+    """Libraries that give every symbol a version, and whose symbols we know only by the look of their names.
+
+    A linker that saw one of them tagged each import that it has. So an import with no tag is not from there.
+    """
+
     def __init__(self, target: Target) -> None:
         self.target = target
 

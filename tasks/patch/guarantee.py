@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ..elf.dynamic import DF_1_NOW, LINKAGE_TAGS, MOVABLE_TABLES, Linkage, Tag
-from ..elf.image import SECTION_HEADER, SEGMENT_HEADER, read_range
+from ..elf.image import SECTION_HEADER, SEGMENT_HEADER, SHF_ALLOC, SHT_DYNAMIC, SHT_STRTAB, Segment, read_range
 from ..elf.library import Library
 from ..elf.pages import page_faults
 from ..files import CHUNK
@@ -25,7 +25,7 @@ def broken_guarantee(old: Library, new: Library, wanted: Linkage, target: Target
     growth = new.image.size - old.image.size - (len(new.dynamic.strings) if strings_moved else 0)
     if growth > MOST_GROWTH:
         return f"it would grow by {growth} bytes"
-    if new.image.loads[: len(old.image.loads)] != old.image.loads:
+    if not all(load in new.image.loads or _only_tables(old, load) for load in old.image.loads):
         return "its segments would change"
     if not _same_symbols(old, new):
         return "its symbols would change"
@@ -35,6 +35,12 @@ def broken_guarantee(old: Library, new: Library, wanted: Linkage, target: Target
         if read_range(old.path, offset, size, "the file") != read_range(new.path, offset, size, "the file"):
             return f"its code or data would change after offset {offset:#x}"
     return None
+
+
+def _only_tables(library: Library, load: Segment) -> bool:
+    sections = (s for s in library.image.sections if s.flags & SHF_ALLOC and load.address <= s.address < load.end)
+    kinds = {section.type for section in sections}
+    return bool(kinds) and kinds <= {SHT_STRTAB, SHT_DYNAMIC}
 
 
 def _same_symbols(old: Library, new: Library) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ..bundle import Bundle
 from ..elf.dynamic import Linkage
 from ..elf.library import Library
+from ..elf.symbols import Symbol
 from ..errors import BundlerError
 from ..loader import engine, search_path
 from ..loader.resolver import Resolver
@@ -42,7 +43,10 @@ def plan_bundle(bundle: Bundle, edits: Sequence[Edits], former_names: Mapping[st
     if any(stuck.values()):  # what one library gained may now serve another
         resolver = Resolver(map(view, libraries), target)
         for name in filter(stuck.get, libraries):
-            _refuse_to_guess(resolver, resolver.libraries[name])
+            planned = resolver.libraries[name]
+            for symbol in resolver.unresolved(planned):
+                if len(resolver.exporters(planned, symbol)) > 1:
+                    raise _ambiguity(resolver, planned, symbol)
     if not target.android:
         runtime = engine.find_runtime(libraries.values())
         opens_plug_ins = runtime and any(s.opened_by_name for s in engine.samplers(runtime, libraries))
@@ -91,8 +95,11 @@ def _apply(linkage: Linkage, edits: Edits) -> Linkage:
 
 def _additions(resolver: Resolver, library: Library, removed: Collection[str]) -> tuple[str, ...]:
     """The libraries that are the only possible source of an import."""
-    exporters = (resolver.exporters(library, symbol) for symbol in resolver.unresolved(library))
-    names = {names[0] for names in exporters if len(names) == 1}
+    exporters = {symbol: resolver.exporters(library, symbol) for symbol in resolver.unresolved(library)}
+    names = {names[0] for names in exporters.values() if len(names) == 1}
+    for symbol, candidates in exporters.items():
+        if len(names.intersection(candidates)) > 1:  # their order would decide
+            raise _ambiguity(resolver, library, symbol)
     names |= {name for name in resolver.weak_strays(library) if _exists_at_floor(resolver, name)}
     return tuple(sorted(names - {*library.linkage.needed, *removed, library.name}))
 
@@ -101,14 +108,13 @@ def _exists_at_floor(resolver: Resolver, name: str) -> bool:
     return (resolver.system.library_since(name) or ()) <= (resolver.target.floor or resolver.system.baseline)
 
 
-def _refuse_to_guess(resolver: Resolver, library: Library) -> None:
-    for symbol in resolver.unresolved(library):
-        if len(names := resolver.exporters(library, symbol)) > 1:
-            raise BundlerError(
-                f"{library.name} in {resolver.target.name} imports {symbol.name}, which more than one library "
-                f"of the bundle could provide: {listing(names)}.",
-                f"Choose in pins.yaml, under the target: `patch: {{{library.name}: {{add_needed: [{names[0]}]}}}}`.",
-            )
+def _ambiguity(resolver: Resolver, library: Library, symbol: Symbol) -> BundlerError:
+    names = resolver.exporters(library, symbol)
+    return BundlerError(
+        f"{library.name} in {resolver.target.name} imports {symbol.name}, which more than one library "
+        f"of the bundle could provide: {listing(names)}.",
+        f"Choose in pins.yaml, under the target: `patch: {{{library.name}: {{add_needed: [{names[0]}]}}}}`.",
+    )
 
 
 def _search_path(linkage: Linkage, needs_sibling: bool) -> Linkage:

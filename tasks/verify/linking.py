@@ -14,7 +14,7 @@ from ..text import listing
 def check_linking(library: Library, resolver: Resolver) -> Iterator[Fault | Skip]:
     yield from _dependencies(library, resolver)
     yield from _imports(library, resolver)
-    yield from _soname(library, resolver.target.android)
+    yield from _soname(library, resolver)
     yield from _floor(library, resolver)
     if not resolver.target.android and (entries := search_path.unsafe_entries(library.linkage)):
         tag = "RPATH" if library.linkage.runpath is None else "RUNPATH"
@@ -25,7 +25,7 @@ def _dependencies(library: Library, resolver: Resolver) -> Iterator[Fault]:
     closure, android = resolver.closure(library), resolver.target.android
     for name in closure.missing:
         if name in resolver.libraries:
-            message = f"It needs {name}, which is in the bundle, but its own search path has no $ORIGIN."
+            message = f"It needs {name}, which is in the bundle, but no $ORIGIN in its own search path leads there."
             yield Fault(
                 "missing-dependency",
                 library.name,
@@ -74,7 +74,7 @@ def _imports(library: Library, resolver: Resolver) -> Iterator[Fault | Skip]:
 
     if missing := resolver.unresolved(library):
         owners = {
-            symbol: resolver.exporters(library, symbol) or list(resolver.system.owners(symbol.name, None))
+            symbol: resolver.exporters(library, symbol) or list(resolver.system_owners(library, symbol))
             for symbol in missing
         }
         missing.sort(key=lambda symbol: (bool(owners[symbol]), symbol.name))  # first those that no edit can mend
@@ -96,12 +96,15 @@ def _imports(library: Library, resolver: Resolver) -> Iterator[Fault | Skip]:
         yield Skip("unresolved-symbol", f"{library.name} is taken to get {names} from {assumed[0].provider}")
 
 
-def _soname(library: Library, android: bool) -> Iterator[Fault]:
+def _soname(library: Library, resolver: Resolver) -> Iterator[Fault]:
     soname, name = library.linkage.soname, library.name
     if soname is None:
         yield Fault("soname", name, "It has no SONAME.", severity="warning")
-    elif soname != name and (android or not (name.startswith(f"{soname}.") or soname.startswith(f"{name}."))):
-        yield Fault("soname", name, f"Its SONAME is {soname}.")  # on Linux, libx.so.1.2 may well be libx.so.1
+    elif soname != name:
+        # On Linux, libx.so.1.2 may well be libx.so.1, and a link of that name may stand beside any library.
+        ordinary = name.startswith(f"{soname}.") or soname.startswith(f"{name}.") or soname in resolver.libraries
+        if resolver.target.android or not ordinary:
+            yield Fault("soname", name, f"Its SONAME is {soname}.")
 
 
 def _floor(library: Library, resolver: Resolver) -> Iterator[Fault]:

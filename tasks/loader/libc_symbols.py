@@ -1,4 +1,4 @@
-"""Which library of glibc has which symbol since when.
+"""Which library of a libc has which symbol since when.
 
 The embedded toolchain carries this table, to make its stub libraries from. Its format is described in the
 README of ziglang/libc-abi-tools.
@@ -14,9 +14,9 @@ _LAST = 0x80
 
 
 @functools.cache
-def glibc_symbols(cpu: str) -> dict[str, dict[str, Version]]:
+def libc_symbols(libc: str, triple: str) -> dict[str, dict[str, Version]]:
     """Symbol -> library (`c`, `m`, `dl` and so on) -> first version."""
-    stream = iter((zig_folder() / "lib" / "libc" / "glibc" / "abilists").read_bytes())
+    stream = iter((zig_folder() / "lib" / "libc" / libc / "abilists").read_bytes())
 
     def text() -> str:
         return bytes(iter(stream.__next__, 0)).decode()
@@ -33,9 +33,9 @@ def glibc_symbols(cpu: str) -> dict[str, dict[str, Version]]:
 
     libraries = [text() for _ in range(next(stream))]
     versions = [(next(stream), next(stream), next(stream))[:2] for _ in range(next(stream))]
-    wanted = 1 << [text() for _ in range(next(stream))].index(f"{cpu}-linux-gnu")
+    wanted = 1 << [text() for _ in range(next(stream))].index(triple)
     symbols: dict[str, dict[str, Version]] = {}
-    for has_size in (False, True):  # functions, then data
+    for has_size in (False, True):  # functions, then data; thread-local data would follow
         name = ""
         for _ in range(next(stream) | next(stream) << 8):
             name = name or text()
