@@ -59,6 +59,8 @@ def _run_own_command(words: list[str]) -> int | None:
             if {"-h", "--help"} & {*words} or words == ["help"]:
                 log.result(_usage())
                 return 0
+            if words[:1] == ["dumpdb"]:
+                raise BundlerError("doit keeps no database here.", "The receipts are the JSON files in cache/work.")
             if "" in words:
                 raise BundlerError("An argument is empty.", "Check for a variable that is not set.")
     except BundlerError as error:

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import re
 import sys
 import textwrap
@@ -152,11 +153,12 @@ def _bump(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
         raise BundlerError(
             f"'{options.version}' is not a version.", "Write one such as 0.18.1, or none for the newest."
         )
-    outcome = bump(Project(Path.cwd()), version[1] if version else None, dry_run=options.dry_run)
-    log.result(diff.as_text(outcome.sections(with_findings=False)))
-    _print_findings(outcome.report)
-    if options.markdown:
-        files.write(options.markdown, diff.as_markdown(outcome.title, outcome.sections(with_findings=True)).encode())
+    # Opened first: a report that cannot be written must not fail a bump that has happened.
+    with open(options.markdown or os.devnull, "w", encoding="utf-8") as markdown:
+        outcome = bump(Project(Path.cwd()), version[1] if version else None, dry_run=options.dry_run)
+        log.result(diff.as_text(outcome.sections(with_findings=False)))
+        _print_findings(outcome.report)
+        markdown.write(diff.as_markdown(outcome.title, outcome.sections(with_findings=True)))
     if not outcome.changed:
         log.result(f"The pins are at {outcome.old_version} and match their sources. Nothing was changed.")
     elif outcome.report.ok and not options.dry_run:

@@ -56,8 +56,13 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def files_under(path: Path) -> list[Path]:
-    return sorted(p for p in path.rglob("*") if not p.is_dir()) if path.is_dir() else [path]
+def files_under(path: Path, _above: tuple[str, ...] = ()) -> list[Path]:
+    """The files in and below a folder, or else just the path. Links are followed, but not in circles."""
+    if not os.path.isdir(path):
+        return [path]
+    real = os.path.realpath(path)
+    names = () if real in _above else sorted(os.listdir(path))
+    return [file for name in names for file in files_under(path / name, (*_above, real))]
 
 
 @contextmanager

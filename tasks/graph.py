@@ -1,6 +1,7 @@
 """The doit tasks. doit gives the order, the selection and the threads; receipts say what is up to date."""
 
 import fnmatch
+import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
@@ -41,6 +42,12 @@ DOCS = {
     "package": "verify each bundle, and pack those that pass into dist/ (the default)",
 }
 
+_UNSUPPORTED = {
+    r"(-\w*P ?|--parallel-type[= ])process": "targets already run in parallel, on threads",
+    r"(-\w*n ?|--process[= ])-\d+": "give 0 or more jobs",
+    r"(-o ?|--output-file[= ])\S+": "redirect stdout instead",
+}
+
 
 def create_tasks(root: Path, arguments: Sequence[str]) -> Iterator[Task]:
     """`arguments` is the command line, of which doit tells a task creator nothing."""
@@ -48,11 +55,12 @@ def create_tasks(root: Path, arguments: Sequence[str]) -> Iterator[Task]:
         yield _task(name, partial(_misplaced, name), doc=command.summary)
     for stage in STAGES:
         yield {"basename": stage, "name": None, "doc": DOCS[stage]}
+    _refuse_unsupported(arguments)
     project = Project(root)
     try:
         pipeline = Pipeline(project, load_pins(project.pins))
     except BundlerError as error:  # not raised here, where it would block `list` and `help`
-        yield _task("_pins", partial(_raise, error))
+        yield _task("_pins", partial(_raise, error), clean=[_Cleaner("nothing", partial(_raise, error))])
         for stage, target in ((stage, target) for stage in STAGES for target in TARGETS):
             yield {"basename": stage, "name": target, "actions": None, "task_dep": ["_pins"]}
         for word, name in _aliases(arguments).items():
@@ -75,6 +83,31 @@ def _task(basename: str, action: Callable[[], object], **more: object) -> Task:
 
     # With threads, doit's capture would leave sys.stdout broken.
     return {"basename": basename, "actions": [guarded], "io": {"capture": False}, **more}
+
+
+def _refuse_unsupported(arguments: Sequence[str]) -> None:
+    line = " ".join(arguments)
+    for pattern, reason in _UNSUPPORTED.items():
+        if match := re.search(rf"(?:^| )({pattern})(?= |$)", line):
+            raise InvalidCommand(f"`{match[1]}` is not supported: {reason}.")
+
+
+class _Cleaner:
+    """An action for `clean`, which prints the action's repr and would exit with 0 after an error."""
+
+    def __init__(self, what: str, remove: Callable[[], None]) -> None:
+        self.what, self.remove = what, remove
+
+    def __repr__(self) -> str:
+        return f"<remove {self.what}"
+
+    def __call__(self) -> None:
+        try:
+            with os_errors(self.what):
+                self.remove()
+        except BundlerError as error:
+            log.error(str(error))
+            raise SystemExit(1) from None
 
 
 def _raise(error: BundlerError) -> None:
@@ -134,7 +167,12 @@ class _Graph:
         self.pipeline.digests.save()
 
     def tasks(self) -> Iterator[Task]:
-        yield _task("_ready", self._ready, clean=[self._cleaner(self.project.work, self.project.reports)])
+        yield _task(
+            "_ready",
+            self._ready,
+            clean=[self._cleaner(self.project.work, self.project.reports)],
+            meta={"selection": self.selection},
+        )
         # No target's failure can hold this back, so an outdated archive never outlives a run that packages.
         yield _task("_tidy", self._tidy, task_dep=["_ready"])
         for name, target in self.pipeline.targets.items():
@@ -197,19 +235,14 @@ class _Graph:
         self.pipeline.digests.save()
         log.info("published", file=f"dist/{target.entry.archive}")
 
-    def _cleaner(self, *things: Step | Path, withdrawn: Sequence[str] = ()) -> Callable[[bool], None]:
-        def clean(dryrun: bool) -> None:
-            if dryrun:
-                return
-            try:
-                with os_errors(self.project.work):
-                    self._hold()
-                    if withdrawn:
-                        self.pipeline.dist.update(withdrawn=withdrawn)
-                    for thing in things:
-                        thing.clean() if isinstance(thing, Step) else files.remove(thing)
-            except BundlerError as error:  # doit would print it and still exit with 0
-                log.error(str(error))
-                raise SystemExit(1) from None
+    def _cleaner(self, *things: Step | Path, withdrawn: Sequence[str] = ()) -> _Cleaner:
+        def remove() -> None:
+            self._hold()
+            if withdrawn:
+                self.pipeline.dist.update(withdrawn=withdrawn)
+            for thing in things:
+                thing.clean() if isinstance(thing, Step) else files.remove(thing)
 
-        return clean
+        paths = [thing.folder if isinstance(thing, Step) else thing for thing in things]
+        paths += [self.project.dist / self.pipeline.pins.targets[target].archive for target in withdrawn]
+        return _Cleaner(", ".join(str(path.relative_to(self.project.root)) for path in paths) or "nothing", remove)

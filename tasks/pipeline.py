@@ -11,9 +11,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from . import files, toolchains
+from .build_inputs import input_files
 from .errors import BundlerError
 from .findings import Report
-from .package.dist import Artifact, Dist, artifact
+from .package.dist import Dist
+from .package.ledger import Artifact, artifact
 from .pins import BazelBuild, Build, CcBuild, Pins, PreflightBuild, TargetPins
 from .project import Project
 from .receipts import Digests, Done, Step
@@ -99,13 +101,12 @@ class TargetPipeline:
         link = build.link if isinstance(build, CcBuild) else ()
         built = {earlier.output: made for earlier, made in self.builds.items()}
         after = {made.folder: made for made in (built.get(name, self.fetch) for name in link)}
-        inputs = [self.project.root / path for path in build.local_paths]
+        inputs = input_files(build, self.project)
         return replace(step, name=f"{step.name} {build.name}", after=list(after.values()), inputs=inputs)
 
     def recipe(self) -> str:
         """A digest of all that the pins say about this target. It is the same on every machine."""
-        roots = (self.project.root / path for build in self.entry.builds for path in build.local_paths)
-        local = [self.whole.digests(file) for root in roots for file in files.files_under(root)]
+        local = [self.whole.digests(file) for step in self.builds.values() for file in step.inputs]
         sources = [(source.describe(), source.files, source.name) for source in self.entry.sources]
         return files.fingerprint(self.pins.version, self.pins.commit, replace(self.entry, sources=()), sources, local)
 

@@ -5,6 +5,7 @@ step removes its receipt before it starts and writes it when it is done, so a ki
 stale. The receipt seals everything: the step's key, the content of its inputs and outputs, and its result.
 """
 
+import os
 import stat
 import threading
 import time
@@ -74,7 +75,7 @@ class Step:
     key: Callable[[], object]
     digests: Digests
     after: Sequence["Step"] = ()
-    inputs: Sequence[Path] = ()  # the user's files and folders
+    inputs: Sequence[Path] = ()  # the user's files
     side_outputs: Sequence[Path] = ()
 
     @property
@@ -86,7 +87,7 @@ class Step:
 
     def _given(self) -> object:
         earlier = [files.read_record(step._receipt).get("made") for step in self.after]
-        return self.key(), earlier, self._contents(self.inputs)
+        return self.key(), earlier, self._contents(self.inputs), [os.access(path, os.X_OK) for path in self.inputs]
 
     def _sealed(self, given: object, result: object, also_read: list[str]) -> dict[str, Any]:
         made = files.fingerprint(self._contents([self.folder]), result)
@@ -115,9 +116,12 @@ class Step:
                 step.result()
             self.clean()
             self.folder.mkdir(parents=True)
+            started = self.folder.stat().st_ctime_ns
             given = self._given()  # before the work: an input that changes meanwhile must leave the step stale
             done = self.action(self.folder)
             receipt = self._sealed(given, done.result, [str(path) for path in done.also_read])
+            if edited := [path for path in done.also_read if path.stat().st_ctime_ns > started]:
+                raise BundlerError(f"{edited[0]} changed during {self.name}.", "Run again.")
             files.write(self._receipt, files.json_bytes(receipt))
         self.digests.save()
 

@@ -1,5 +1,6 @@
 """Ends a run with every target's findings, and a table."""
 
+import sys
 from contextlib import suppress
 from typing import Any, TextIO
 
@@ -9,7 +10,7 @@ from doit.reporter import ZeroReporter
 from . import files, log, render
 from .errors import BundlerError
 from .findings import Report
-from .text import size_text
+from .text import listing, size_text
 
 
 class Reporter(ZeroReporter):  # type: ignore[misc]
@@ -19,9 +20,15 @@ class Reporter(ZeroReporter):  # type: ignore[misc]
         super().__init__(outstream, options)
         self.stages: dict[str, dict[str, str]] = {}  # target -> stage -> how it ended
         self.places: dict[str, Any] = {}
+        self.awaited: set[str] = set()  # asked for, and not seen to end
+
+    def initialize(self, tasks: dict[str, Any], _selected: list[str]) -> None:
+        if "_ready" in tasks:
+            self.awaited = {f"{stage}:{target}" for stage, target in tasks["_ready"].meta["selection"]}
 
     def _note(self, task: Any, ending: str) -> None:
-        if task.meta:
+        self.awaited.discard(task.name)
+        if task.meta and "report" in task.meta:
             stage, _, target = task.name.partition(":")
             self.stages.setdefault(target, {})[stage] = ending
             self.places[target] = task.meta
@@ -37,6 +44,7 @@ class Reporter(ZeroReporter):  # type: ignore[misc]
         raise SystemExit(1)
 
     def add_failure(self, task: Any, fail: Any) -> None:
+        self.awaited.clear()  # the run fails anyway
         if isinstance(fail, UnmetDependency):
             return
         self._note(task, "failed")
@@ -60,6 +68,9 @@ class Reporter(ZeroReporter):  # type: ignore[misc]
                 render.summarise_step(rows)
             except BundlerError as error:
                 log.warning(str(error))
+        if self.awaited and not sys.exception():
+            log.error(f"{listing(sorted(self.awaited))} was asked for, and did not run.\nRun without doit's options.")
+            raise SystemExit(1)
 
     def _row(self, target: str, stages: dict[str, str], report: Report | None) -> tuple[str, str, str, str, str]:
         failed = next((stage for stage, ending in stages.items() if ending == "failed"), None)

@@ -77,6 +77,8 @@ def test_the_pipeline_relinks_it_and_shares_the_work(tmp_path, bazel, server):
     server.fallback = cache
     shared = {"LITERT_BUNDLER_BAZEL_REMOTE_CACHE": server.url.replace("//", "//me:hunter%402@")}
     project = example(tmp_path / "first one")
+    header = ("flags: [", "flags: [--bes_header, token=hunter3, ")
+    edit(project.pins, *header)
     said = project.run(env=shared).stderr
     assert "occurs nowhere" not in said
     folder, source = project.unpack(LINUX), project.manifest(LINUX)["files"][0]["source"]
@@ -89,6 +91,7 @@ def test_the_pipeline_relinks_it_and_shares_the_work(tmp_path, bazel, server):
     assert processes_in(project.root) == []
 
     second = example(tmp_path / "second")
+    edit(second.pins, *header)
     said += second.run(env=shared).stderr
     assert "3 remote cache hit" in bazel_log(second)
     assert second.published() == project.published()
@@ -206,3 +209,11 @@ def test_a_git_source_is_taken_at_its_commit_and_then_needs_no_repository(tree):
     tree.prepare()
     shutil.rmtree(tree.root / "source")
     assert "return 42" in tree.prepare()
+
+
+def test_an_overlay_can_be_a_link_to_a_folder(tree):
+    (tree.root / "common").mkdir()
+    (tree.root / "common" / "engine.c").write_text("linked")
+    (tree.root / "common" / "circle").symlink_to(".")
+    (tree.root / "overlay" / "lib").symlink_to("../common")
+    assert tree.prepare() == "linked"

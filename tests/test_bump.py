@@ -166,3 +166,18 @@ def test_a_shared_value_cannot_go_two_ways():
     editor.set(first, "sha256", "one")
     with pytest.raises(BundlerError, match="shared through an anchor"):
         editor.set(second, "sha256", "two")
+
+
+def test_an_outage_does_not_switch_the_comparison_off(project, upstream, server):
+    upstream("1.1")
+    server.routes["/1.0/x64.zip"] = status(403)
+    assert "HTTP 403" in project.run("bump", "1.1", ok=False).stderr
+    server.routes["/1.0/x64.zip"] = status(404)
+    assert f"skipped dropped-file  {OTHER}" in project.run("bump", "1.1", ok=None).stdout
+
+
+def test_it_warns_where_only_the_name_would_move(project):
+    before = project.write({ANDROID: project.faulty_pair()}).pins.read_text()
+    assert "Is a directory" in project.run("bump", "2", "--markdown", "vendor", ok=False).stderr
+    assert project.pins.read_text() == before
+    assert "WARNING: no source of this target moved" in project.run("bump", "2").stdout

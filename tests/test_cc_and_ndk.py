@@ -46,10 +46,22 @@ def test_a_build_links_against_the_bundle_and_follows_its_headers(project):
     with_bridge(project, flags=["-DEXTRA=1", "-Wl,-z,max-page-size=4096"]).run()
     bridge = project.unpack() / "libBridge.so"
     assert (dynamic(bridge, "NEEDED"), dynamic(bridge, "SONAME")) == (["libLiteRtLm.so"], ["libBridge.so"])
-    (project.root / "my include" / "unused.h").write_text("")
+    (project.root / "my include" / "notes.txt").write_text("")
     assert project.steps() == []
     (project.root / "my include" / "value.h").write_text("#define VALUE 200\n")
     assert project.steps() == [f"package:{ANDROID}", f"patch:{ANDROID}", f"rebuild:{ANDROID} bridge"]
+    (project.root / "value.h").write_text("#error this one is found first\n")
+    assert "found first" in project.run(ok=False).stderr
+    assert project.published() == {}
+
+
+def test_a_file_that_a_flag_names_is_an_input(project):
+    (project.root / "exports.map").write_text("{ local: *; };")
+    with_bridge(project, flags=["-DEXTRA=1", "-Wl,--version-script=exports.map"]).run()
+    before = project.published()
+    (project.root / "exports.map").write_text("{ global: bridge; local: *; };")
+    project.run()
+    assert project.published() != before
 
 
 @needs_linux

@@ -95,6 +95,8 @@ MISTAKES = [
     (CLEAN + "# \x07\n", ":13:", "character 0x7"),
     (CLEAN + 'ndk: "\\UFFFFFFFF"\n', ":13:", "impossible escape"),
     ("version: 1\ntargets: {}\n", ":2:", "no targets"),
+    (CLEAN.replace("glibc: ", "glibc:\xa0"), ":5:", "no-break"),
+    (f"```yaml\n{CLEAN}```", ":1:", "Markdown fence"),
     ("", ":1:", "empty"),
     ("\n\na: " + "[" * 5000, ":3:", "nested deeper"),
     ("a: &a [*a]", ":1:", "nested deeper"),

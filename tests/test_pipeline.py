@@ -146,6 +146,8 @@ def test_verify_cannot_pass_without_looking(project):
     assert "page-alignment" in project.run("verify", command=DOIT, ok=False).stdout
     for word in ("verify:ios*", "verify:linux-arm64", "verify=1", ""):
         assert project.run(word, ok=False).stderr
+    for words in (["-s", "verify:arm64-v8a"], ["-n", "-1", "verify"], ["-P", "process", "verify"]):
+        assert project.run(*words, ok=False).stderr
 
 
 @pytest.mark.parametrize("script", [None, "exit 0", "echo ELF Header:"])
@@ -212,10 +214,21 @@ def test_dist_loses_our_outdated_files_and_keeps_the_users(pair):
     assert len(list((pair.root / "cache" / "downloads").iterdir())) == 2
 
 
+@pytest.mark.parametrize("name", ["manifest.json", "SHA256SUMS", ARCHIVE])
+def test_a_file_of_the_users_is_never_overwritten(pair, name):
+    pair.dist.mkdir()
+    (pair.dist / name).write_text("mine")
+    for _ in range(2):
+        assert f"{name} is in the way" in pair.run(ok=False).stderr
+    pair.run("clean")
+    assert (pair.dist / name).read_text() == "mine"
+
+
 def test_broken_pins_block_the_build_and_nothing_else(project):
     assert "litert-bundler init" in project.run(ok=False).stderr
     project.pins.write_text("version: 1\ntarget: {}\n")
     assert "pins.yaml:2" in project.run(f"verify:{ANDROID}", ok=False, command=DOIT).stderr
+    assert "pins.yaml:2" in project.run("clean", ok=False).stderr
     assert "audit" in project.run("list", command=DOIT).stdout
     assert "exists already" in project.run("init", ok=False).stderr
     assert "Remedy: " in project.run("explain", "page-overlap").stdout

@@ -1,6 +1,7 @@
 """`bump`: moves the pins to another upstream version, all or nothing."""
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from .. import files, log
@@ -9,7 +10,7 @@ from ..errors import BundlerError, NotPublishedError
 from ..examine import diff
 from ..fetch.store import Store
 from ..findings import Report, Skip
-from ..pins import Pins
+from ..pins import Pins, TargetPins
 from ..pins.document import Document
 from ..pins.parse import parse_pins
 from ..pipeline import Pipeline, RejectedError, TargetPipeline
@@ -72,6 +73,7 @@ def bump(project: Project, version: str | None = None, *, dry_run: bool = False)
             if Document.read(project.pins) != document:
                 raise BundlerError("pins.yaml was edited during the bump, and is left as it is.", "Bump again.")
             archives = [target.packed() for target in new.targets.values()]
+            new.dist.check_room(archives)
             with files.scratch(project.scratch) as rehearsal:  # the AAR can still be refused, or the disk be full
                 replace(new.dist, folder=rehearsal / "dist", work=rehearsal).update(archives)
             files.write(project.pins.resolve(), edited.encode(), durable=True)
@@ -109,9 +111,12 @@ def _snapshot(target: TargetPipeline) -> tuple[diff.Snapshot, Report]:
 
 def _try_target(old: TargetPipeline, new: TargetPipeline, *, pack: bool) -> tuple[list[diff.Change], Report]:
     name, losses = new.target.name, Report()
+    for source in (source for source in old.entry.downloads if source.sha256):
+        with suppress(NotPublishedError):  # any other failure is an error: an outage must not switch the check off
+            old.whole.store.get(source)
     try:
         before = _snapshot(old)[0]
-    except BundlerError as error:  # a release that has been withdrawn must not block the way off it
+    except BundlerError as error:  # the release is withdrawn, or the patches are already the new one's
         before = None
         losses.add(name, [Skip("dropped-file", f"the old bundle cannot be made: {error.problem.splitlines()[0]}")])
     after, report = _snapshot(new)
@@ -126,4 +131,13 @@ def _try_target(old: TargetPipeline, new: TargetPipeline, *, pack: bool) -> tupl
             new.pack.ensure()
         except RejectedError as error:
             report = error.report
-    return diff.compare(before, after) if before else [("old bundle", "not available")], report
+    changes = diff.compare(before, after) if before else [("old bundle", "not available")]
+    if old.pins.version != new.pins.version and _contents(old.entry) == _contents(new.entry):
+        changes.insert(
+            0, ("WARNING", f"no source of this target moved, so its old files are now named {new.pins.version}")
+        )
+    return changes, report
+
+
+def _contents(entry: TargetPins) -> object:
+    return [source.sha256 for source in entry.downloads], entry.commits

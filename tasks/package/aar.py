@@ -13,7 +13,7 @@ from .. import files
 from ..bundle import is_named_as_library
 from ..errors import BundlerError
 from ..targets import TARGETS
-from .dist import EPOCH, Artifact
+from .ledger import EPOCH, Artifact
 
 # From target API 31 an app can open only the vendor libraries that it declares.
 _VENDOR_LIBRARIES = ("libOpenCL.so", "libvndksupport.so")

@@ -12,7 +12,7 @@ from .. import files
 from ..bundle import is_named_as_library
 from ..pins import Pins, TargetPins
 from .compress import GzipWriter
-from .dist import EPOCH, GENERATOR, MANIFEST
+from .ledger import EPOCH, GENERATOR, MANIFEST
 
 
 def write_archive(

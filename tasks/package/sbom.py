@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from .. import files
 from ..bundle import is_named_as_library
-from .dist import GENERATOR, Artifact
+from .ledger import GENERATOR, Artifact
 
 
 def sbom(version: str, archives: Sequence[Artifact]) -> dict[str, Any]:

@@ -202,6 +202,11 @@ class Document:
             problem = ", ".join(filter(None, (error.context, error.problem)))
             if "'\\t'" in problem:
                 problem, remedy = "a tab, which YAML does not allow there", "Use spaces."
+            elif "'`'" in problem:
+                remedy = "Remove the Markdown fence."
+            elif odd := re.search(r"^[^#\n]*[\xa0\u2000-\u200b\u3000]", self.text, re.MULTILINE):
+                line, problem = self.text.count("\n", 0, odd.end()), "a no-break or other special space"
+                remedy = "Use plain spaces."
         except yaml.reader.ReaderError as error:
             line, problem = self.text.count("\n", 0, error.position), f"character {error.character:#x}"
             remedy = "Remove it: YAML does not allow it."

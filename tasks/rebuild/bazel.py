@@ -73,9 +73,15 @@ def build_bazel(
         "patches": {patch: files.sha256(store.root / patch) for patch in build.patches},
         "overlay": {os.path.relpath(path, store.root): files.sha256(path) for path in overlaid},
         "label": build.label,
-        "flags": [redact(flag) for flag in bazel_arguments(build, target)],
+        "flags": _redacted(bazel_arguments(build, target)),
         "tools": {"bazel": result.version} | ({"ndk": ndk.version} if ndk else {}),
     }
+
+
+def _redacted(flags: list[str]) -> list[str]:
+    """A flag's value can also be the next word."""
+    pairs = zip(["", *flags], flags, strict=False)
+    return ["***" if re.fullmatch(r"--\w*header", before) else redact(flag) for before, flag in pairs]
 
 
 def _run(build: BazelBuild, target: Target, ndk: Ndk | None, store: Store, tree: Path, log_path: Path) -> _Result:

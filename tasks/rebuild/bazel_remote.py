@@ -24,6 +24,11 @@ def write_shared_settings(private: Path, root: Path) -> dict[str, str | None]:
             continue
         if flag == "disk_cache":
             value = str(root / os.path.expanduser(value))
+        elif "?" in value.rpartition("@")[2]:
+            raise BundlerError(
+                f"{variable} has a query, which Bazel would copy into its logs.",
+                "Give a user and password in the URL, or set --remote_header in ~/.bazelrc.",
+            )
         elif "@" in value:
             value, login = _split_login(variable, value)
             logins.append(login)

@@ -130,11 +130,17 @@ def build_cc(
     linked = [flag for name in build.link for flag in (f"-L{by_name[name].parent}", f"-l:{name}")]
     has_libc = bool(compiler.ndk) or not compiler.target.android
     compiler.link([*objects, *linked, *build.flags], folder / build.output, libc=has_libc)
+    toolchain = compiler.ndk.root if compiler.ndk else zig_folder()
+    own = sorted(path for path in read if not path.is_relative_to(toolchain))
     record = {
         "build": build.name,
         "toolchain": compiler.description,
-        "sources": {source: files.sha256(root / source) for source in build.sources},
+        "sources": {_name(path, root): files.sha256(path) for path in (*(root / s for s in build.sources), *own)},
         "flags": list(build.flags),
     }
-    toolchain = compiler.ndk.root if compiler.ndk else zig_folder()
-    return record, sorted(path for path in read if not path.is_relative_to(toolchain))
+    return record, own
+
+
+def _name(path: Path, root: Path) -> str:
+    """A header from elsewhere on the machine goes by its file name, so that the manifest holds no such path."""
+    return path.relative_to(root).as_posix() if path.is_relative_to(root) else path.name
