@@ -5,13 +5,14 @@ import gc
 import getopt
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from . import __version__, log, process, render
-from .commands import COMMANDS, run_command
 from .errors import BundlerError, os_errors
+from .usage import COMMANDS, usage
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -55,9 +56,11 @@ def _run_own_command(words: list[str]) -> int | None:
     try:
         with os_errors("litert-bundler"):
             if words and words[0] in COMMANDS:
+                from .commands import run_command
+
                 return run_command(words[0], words[1:])
             if {"-h", "--help"} & {*words} or words == ["help"]:
-                log.result(_usage())
+                log.result(usage())
                 return 0
             if words[:1] == ["dumpdb"]:
                 raise BundlerError("doit keeps no database here.", "The receipts are the JSON files in cache/work.")
@@ -70,20 +73,8 @@ def _run_own_command(words: list[str]) -> int | None:
     except BrokenPipeError:  # as under `| head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
+    if words[:1] in (["list"], ["info"], ["help"]):
+        signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # under `| head`, doit would print a traceback
     if words[:1] in (["ignore"], ["forget"], ["reset-dep"]):
         log.warning(f"`{words[0]}` has no lasting effect here. Use a waiver to accept a finding, or -a to run again.")
     return None
-
-
-def _usage() -> str:
-    from .graph import DOCS
-
-    steps = [(f"  {stage}[:TARGET]", doc) for stage, doc in DOCS.items()]
-    commands = [(f"  {name}", command.summary) for name, command in COMMANDS.items()]
-    own = [("  list, info, clean", "doit's own; clean keeps the downloads")]
-    return (
-        "usage: litert-bundler [-a] [-n JOBS] [STEP[:TARGET]...]\n"
-        "       litert-bundler COMMAND [--help] ...\n\n"
-        "Turns the files pinned in ./pins.yaml into one verified LiteRT-LM archive per ABI.\n\n"
-        + render.table_text([("steps", ""), *steps, ("", ""), ("commands", ""), *commands, *own])
-    )

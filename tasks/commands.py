@@ -6,8 +6,8 @@ import os
 import re
 import sys
 import textwrap
-from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 from . import files, log, render
@@ -20,29 +20,10 @@ from .project import Project
 from .rules import RULES
 from .targets import TARGETS, find_target
 from .text import suggest
+from .usage import COMMANDS
 
 
-@dataclass(frozen=True)
-class Command:
-    summary: str
-    run: Callable[[argparse.ArgumentParser, Sequence[str]], int]
-
-
-COMMANDS: dict[str, Command] = {}
-
-
-def _command(run: Callable[[argparse.ArgumentParser, Sequence[str]], int]) -> None:
-    COMMANDS[run.__name__.lstrip("_")] = Command(run.__doc__ or "", run)
-
-
-def run_command(name: str, words: Sequence[str]) -> int:
-    parser = argparse.ArgumentParser(f"litert-bundler {name}", description=COMMANDS[name].summary, allow_abbrev=False)
-    return COMMANDS[name].run(parser, words)
-
-
-@_command
 def _init(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
-    """write a starter pins.yaml"""
     parser.parse_args(words)
     path = Project(Path.cwd()).pins
     if path.exists():
@@ -52,9 +33,7 @@ def _init(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     return 0
 
 
-@_command
 def _audit(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
-    """apply the rules to anyone's libraries, folders, archives, wheels, AARs and APKs"""
     from .examine import audit
 
     parser.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="libraries named together are one bundle")
@@ -81,9 +60,7 @@ def _print_findings(report: Report) -> None:
     render.annotate_findings(report)
 
 
-@_command
 def _show(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
-    """print each library's dependencies and floor, and where each GPU sampler comes from"""
     from .bundle import read_bundle
     from .examine.claims import Claim
     from .examine.inputs import Subject, open_inputs
@@ -108,9 +85,7 @@ def _show(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     return 0
 
 
-@_command
 def _explain(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
-    """list the rules, or give one rule's cause and remedy"""
     parser.add_argument("rule", nargs="?", metavar="RULE")
     name = parser.parse_args(words).rule
     if name is None:
@@ -126,9 +101,7 @@ def _explain(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     return 0
 
 
-@_command
 def _diff(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
-    """say what changed between two archives, wheels or folders"""
     from .examine import diff
 
     parser.add_argument("old", type=Path, metavar="OLD")
@@ -138,9 +111,7 @@ def _diff(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     return 0
 
 
-@_command
 def _bump(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
-    """move the pins to another release, if that release builds and passes"""
     from .bump import bump
     from .examine import diff
 
@@ -168,9 +139,7 @@ def _bump(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     return 0 if outcome.report.ok else 1
 
 
-@_command
 def _merge(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
-    """join the dist/ folders of one job a target into this project's dist/"""
     parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER")
     folders = parser.parse_args(words).folders
     project = Project(Path.cwd())
@@ -181,9 +150,7 @@ def _merge(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
     return 0
 
 
-@_command
 def _gpu(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
-    """list this host's Vulkan devices, and refuse the GPU if all of them are software"""
     from .gpu import SoftwareGpuError, choose_backend
 
     parser.add_argument("--backend", choices=("gpu", "auto", "cpu"), default="gpu")
@@ -199,3 +166,18 @@ def _gpu(parser: argparse.ArgumentParser, words: Sequence[str]) -> int:
         log.result(render.table_text([("device:", device.name, device.type) for device in decision.devices]))
         log.result(f"backend: {decision.backend or 'refused'}\n{decision.message}")
     return 1 if decision.refused else 0
+
+
+def run_command(name: str, words: Sequence[str]) -> int:
+    runners = {
+        "init": _init,
+        "audit": _audit,
+        "show": _show,
+        "explain": _explain,
+        "diff": _diff,
+        "bump": _bump,
+        "merge": _merge,
+        "gpu": _gpu,
+    }
+    parser = argparse.ArgumentParser(f"litert-bundler {name}", description=COMMANDS[name], allow_abbrev=False)
+    return runners[name](parser, words)

@@ -12,15 +12,15 @@ from typing import Any
 from doit.exceptions import InvalidCommand, TaskFailed
 
 from . import files, log, render
-from .commands import COMMANDS
 from .errors import BundlerError, os_errors
 from .pins import load_pins
-from .pipeline import STAGES, Pipeline, RejectedError, TargetPipeline
+from .pipeline import Pipeline, RejectedError, TargetPipeline
 from .project import Project
 from .receipts import Step
 from .reporter import Reporter
 from .targets import TARGETS, find_target
 from .text import suggest
+from .usage import COMMANDS, STAGES
 
 Task = dict[str, Any]
 
@@ -34,14 +34,6 @@ DOIT_CONFIG = {
     "reporter": Reporter,
 }
 
-DOCS = {
-    "fetch": "download the pinned sources and unpack their files",
-    "rebuild": "compile and link for the target's page size",
-    "patch": "repair DT_NEEDED, SONAME and RUNPATH",
-    "verify": "bring the bundles up to date, then check them and dist/ afresh",
-    "package": "verify each bundle, and pack those that pass into dist/ (the default)",
-}
-
 _UNSUPPORTED = {
     r"(-\w*P ?|--parallel-type[= ])process": "targets already run in parallel, on threads",
     r"(-\w*n ?|--process[= ])-\d+": "give 0 or more jobs",
@@ -51,10 +43,10 @@ _UNSUPPORTED = {
 
 def create_tasks(root: Path, arguments: Sequence[str]) -> Iterator[Task]:
     """`arguments` is the command line, of which doit tells a task creator nothing."""
-    for name, command in COMMANDS.items():  # so that `list` shows them
-        yield _task(name, partial(_misplaced, name), doc=command.summary)
+    for name, summary in COMMANDS.items():  # so that `list` shows them
+        yield _task(name, partial(_misplaced, name), doc=summary)
     for stage in STAGES:
-        yield {"basename": stage, "name": None, "doc": DOCS[stage]}
+        yield {"basename": stage, "name": None, "doc": STAGES[stage]}
     _refuse_unsupported(arguments)
     project = Project(root)
     try:

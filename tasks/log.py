@@ -42,6 +42,8 @@ def error(event: str, **fields: object) -> None:
 
 def result(text: str) -> None:
     """Print a result in one write, so that parallel targets do not interleave."""
-    if text:
-        sys.stdout.write(printable(text) + "\n")
+    try:
+        sys.stdout.write(printable(text) + "\n" if text else "")
         sys.stdout.flush()
+    except BrokenPipeError:  # as under `| head`; the exit status must still tell the verdict
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -24,8 +24,6 @@ from .text import listing
 if TYPE_CHECKING:
     from .fetch.store import Store
 
-STAGES = ("fetch", "rebuild", "patch", "verify", "package")
-
 
 class RejectedError(BundlerError):
     """A bundle did not pass. Its report says why."""

@@ -2,11 +2,11 @@ import re
 
 import pytest
 from elfkit import ANDROID, SAMPLER
-from litert_bundler.commands import COMMANDS
 from litert_bundler.pins import load_pins
 from litert_bundler.pins.document import Document
 from litert_bundler.pins.parse import parse_pins
 from litert_bundler.rules import as_markdown
+from litert_bundler.usage import COMMANDS
 from workspace import CHECKOUT
 
 PAGES = {path: path.read_text() for path in [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]}
