@@ -17,7 +17,8 @@ from .text import last_lines
 Command = Sequence[str | Path]
 
 _GRACE_SECONDS = 5
-_lock = threading.RLock()
+_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_lock = threading.Lock()
 _groups: set[int] = set()
 
 
@@ -112,21 +113,36 @@ def _stop(groups: list[int]) -> None:
         _signal(group, signal.SIGKILL)
 
 
+def _end(number: int, _frame: object) -> None:
+    # Taken for good: no thread starts another child, or reports the death of these.
+    if not _lock.acquire(blocking=False):
+        return  # a child is being started, perhaps by this very thread; the signal will be repeated
+    _stop(list(_groups))
+    files.remove_temporaries()
+    with suppress(OSError):
+        as_json = os.environ.get("LITERT_BUNDLER_LOG") == "json"
+        os.write(2, b'{"event": "interrupted", "level": "error"}\n' if as_json else b"interrupted\n")
+    os._exit(128 + number)
+
+
+def _repeat_signal(wakeups: int, main_thread: int) -> None:
+    """Aim the first signal at the main thread until the program ends.
+
+    Any thread may take a signal, but Python runs the handler on the main one, and does not wake it for that.
+    """
+    while (number := os.read(wakeups, 1)[0]) not in _ENDINGS:
+        continue
+    while True:
+        signal.pthread_kill(main_thread, number)
+        time.sleep(0.02)
+
+
 def exit_on_signals() -> None:
     """Make Ctrl-C and SIGTERM end the program at once. Receipts make that safe at any moment."""
-    endings = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-
-    def end(number: int, _frame: object) -> None:
-        for ending in endings:
-            signal.signal(ending, signal.SIG_IGN)
-        _lock.acquire()  # for good: no thread starts another child, or reports the death of these
-        _stop(list(_groups))
-        files.remove_temporaries()
-        with suppress(OSError):
-            as_json = os.environ.get("LITERT_BUNDLER_LOG") == "json"
-            os.write(2, b'{"event": "interrupted", "level": "error"}\n' if as_json else b"interrupted\n")
-        os._exit(128 + number)
-
-    for ending in endings:
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+    threading.Thread(target=_repeat_signal, args=(reader, threading.get_ident()), daemon=True).start()
+    for ending in _ENDINGS:
         if ending != signal.SIGHUP or signal.getsignal(ending) != signal.SIG_IGN:  # respect nohup
-            signal.signal(ending, end)
+            signal.signal(ending, _end)

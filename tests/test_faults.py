@@ -7,6 +7,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from contextlib import suppress
 
@@ -76,8 +77,12 @@ def test_sigkill_during_a_pin_change_that_is_then_reverted(project, clean):
 
 @needs_linux
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_the_run_at_once_with_no_child_left(project, server, clean, number):
-    """One target hangs in a download, and the other in a child process."""
+@pytest.mark.parametrize("thread", [0, -1], ids=["main", "worker"])
+def test_a_signal_ends_the_run_at_once_with_no_child_left(project, server, clean, number, thread):
+    """One target hangs in a download, and the other in a child process.
+
+    Any thread may be the one that takes a signal. Linux offers it first to the thread whose id was named.
+    """
     code = "int pause(void); __attribute__((constructor)) static void hang(void) { pause(); }"
     hanging = build(project.root / "libLiteRtLm.so", code, HOST)
     server.routes["/a"] = stalling(bytes(100), 10)
@@ -89,12 +94,31 @@ def test_a_signal_ends_the_run_at_once_with_no_child_left(project, server, clean
     )
     with project.start() as child:
         wait_for(lambda: server.requests and processes_in(project.root / "cache" / "work" / HOST / "bundle"))
-        child.send_signal(number)
+        os.kill(int(os.listdir(f"/proc/{child.pid}/task")[thread]), number)
         said = child.communicate(timeout=25)[1]  # before the download or the child would time out
     assert (child.returncode, said.splitlines()[-1], "Traceback" in said) == (128 + number, "interrupted", False)
     assert processes_in(project.root) == []
     fill(project).run()
     assert project.published() == clean
+
+
+@needs_linux
+def test_a_signal_just_as_a_child_starts_stops_that_child_too(project):
+    script = """
+import signal, subprocess
+from litert_bundler import process
+
+class Interrupted(subprocess.Popen):
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        signal.raise_signal(signal.SIGTERM)
+
+subprocess.Popen = Interrupted
+process.exit_on_signals()
+process.run(["sleep", "20"])
+"""
+    done = project.run(ok=False, command=[sys.executable, "-c", script])
+    assert (done.returncode, done.stderr, processes_in(project.root)) == (128 + signal.SIGTERM, "interrupted\n", [])
 
 
 def test_two_runs_at_once_do_the_work_once(project, clean):
