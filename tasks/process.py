@@ -117,11 +117,16 @@ def _end(number: int, _frame: object) -> None:
     # Taken for good: no thread starts another child, or reports the death of these.
     if not _lock.acquire(blocking=False):
         return  # a child is being started, perhaps by this very thread; the signal will be repeated
+    stderr = 2
+    with suppress(OSError):  # the other threads run on, and would complain of the files that go next
+        stderr, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+        os.dup2(nowhere, 1)
+        os.dup2(nowhere, 2)
     _stop(list(_groups))
     files.remove_temporaries()
     with suppress(OSError):
         as_json = os.environ.get("LITERT_BUNDLER_LOG") == "json"
-        os.write(2, b'{"event": "interrupted", "level": "error"}\n' if as_json else b"interrupted\n")
+        os.write(stderr, b'{"event": "interrupted", "level": "error"}\n' if as_json else b"interrupted\n")
     os._exit(128 + number)
 
 

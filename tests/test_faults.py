@@ -103,10 +103,10 @@ def test_a_signal_ends_the_run_at_once_with_no_child_left(project, server, clean
 
 
 @needs_linux
-def test_a_signal_just_as_a_child_starts_stops_that_child_too(project):
+def test_a_signal_at_the_worst_moment_stops_the_child_and_blames_nothing_else(project):
     script = """
 import signal, subprocess
-from litert_bundler import process
+from litert_bundler import files, log, process
 
 class Interrupted(subprocess.Popen):
     def __init__(self, *arguments, **options):
@@ -114,6 +114,7 @@ class Interrupted(subprocess.Popen):
         signal.raise_signal(signal.SIGTERM)
 
 subprocess.Popen = Interrupted
+files.remove_temporaries = lambda: log.error("a thread at work misses its temporary file")
 process.exit_on_signals()
 process.run(["sleep", "20"])
 """
