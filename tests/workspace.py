@@ -9,6 +9,7 @@ import sys
 import tarfile
 import time
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
 import yaml
@@ -65,6 +66,18 @@ def processes_in(folder):
     return found
 
 
+class Child(subprocess.Popen):
+    """Ends with a test that fails, where Popen would wait for it without limit."""
+
+    def __exit__(self, failure, *details):
+        if failure:
+            self.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self.wait(10)
+            self.kill()
+        super().__exit__(failure, *details)
+
+
 class Workspace:
     def __init__(self, root):
         self.root, self.dist, self.pins = root, root / "dist", root / "pins.yaml"
@@ -89,7 +102,7 @@ class Workspace:
     def start(self, *words, env=None, command=COMMAND, **options):
         environment = {**os.environ, **self.env, **(env or {})}
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8", "errors": "replace"}
-        return subprocess.Popen([*command, *words], cwd=self.root, env=environment, **pipes | options)
+        return Child([*command, *words], cwd=self.root, env=environment, **pipes | options)
 
     def run(self, *words, ok=True, **options):
         with self.start(*words, **options) as child:
