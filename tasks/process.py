@@ -1,5 +1,6 @@
 """Child processes: never through a shell, and never left behind."""
 
+import atexit
 import os
 import signal
 import subprocess
@@ -17,7 +18,7 @@ from .text import last_lines
 Command = Sequence[str | Path]
 
 _GRACE_SECONDS = 5
-_ENDINGS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_REPEAT_SECONDS = 0.02
 _lock = threading.Lock()
 _groups: set[int] = set()
 
@@ -115,8 +116,10 @@ def _stop(groups: list[int]) -> None:
 
 def _end(number: int, _frame: object) -> None:
     # Taken for good: no thread starts another child, or reports the death of these.
-    if not _lock.acquire(blocking=False):
-        return  # a child is being started, perhaps by this very thread; the signal will be repeated
+    if not _lock.acquire(timeout=_REPEAT_SECONDS / 2):
+        # A child is being started, perhaps by this very thread. The signal is repeated, unless the work ends first.
+        atexit.register(_end, number, None)
+        return
     stderr = 2
     with suppress(OSError):  # the other threads run on, and would complain of the files that go next
         stderr, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
@@ -135,11 +138,11 @@ def _repeat_signal(wakeups: int, main_thread: int) -> None:
 
     Any thread may take a signal, but Python runs the handler on the main one, and does not wake it for that.
     """
-    while (number := os.read(wakeups, 1)[0]) not in _ENDINGS:
+    while signal.getsignal(number := os.read(wakeups, 1)[0]) is not _end:
         continue
     while True:
         signal.pthread_kill(main_thread, number)
-        time.sleep(0.02)
+        time.sleep(_REPEAT_SECONDS)
 
 
 def exit_on_signals() -> None:
@@ -147,7 +150,8 @@ def exit_on_signals() -> None:
     reader, writer = os.pipe()
     os.set_blocking(writer, False)
     signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
+    os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))  # a child's signals are not ours
     threading.Thread(target=_repeat_signal, args=(reader, threading.get_ident()), daemon=True).start()
-    for ending in _ENDINGS:
+    for ending in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if ending != signal.SIGHUP or signal.getsignal(ending) != signal.SIG_IGN:  # respect nohup
             signal.signal(ending, _end)

@@ -103,9 +103,10 @@ def test_a_signal_ends_the_run_at_once_with_no_child_left(project, server, clean
 
 
 @needs_linux
-def test_a_signal_at_the_worst_moment_stops_the_child_and_blames_nothing_else(project):
+@pytest.mark.parametrize("child", [["sleep", "20"], ["true"]], ids=["slow", "quick"])
+def test_a_signal_at_the_worst_moment_stops_the_child_and_blames_nothing_else(project, child):
     script = """
-import signal, subprocess
+import signal, subprocess, sys
 from litert_bundler import files, log, process
 
 class Interrupted(subprocess.Popen):
@@ -116,10 +117,24 @@ class Interrupted(subprocess.Popen):
 subprocess.Popen = Interrupted
 files.remove_temporaries = lambda: log.error("a thread at work misses its temporary file")
 process.exit_on_signals()
-process.run(["sleep", "20"])
+process.run(sys.argv[1:])
 """
-    done = project.run(ok=False, command=[sys.executable, "-c", script])
+    done = project.run(*child, ok=False, command=[sys.executable, "-c", script])
     assert (done.returncode, done.stderr, processes_in(project.root)) == (128 + signal.SIGTERM, "interrupted\n", [])
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "signal.signal(signal.SIGTERM, lambda *_: print('once')); signal.raise_signal(signal.SIGTERM)",
+        "os.wait() if os.fork() else signal.raise_signal(signal.SIGTERM); print('once')",
+    ],
+    ids=["own handler", "forked child"],
+)
+def test_a_signal_that_is_not_for_us_is_left_alone(project, code):
+    """As in a dodo.py that has tasks of its own beside ours."""
+    start = "import os, signal, time; from litert_bundler import process; process.exit_on_signals()"
+    assert project.run(command=[sys.executable, "-c", f"{start}; {code}; time.sleep(0.2)"]).stdout == "once\n"
 
 
 def test_two_runs_at_once_do_the_work_once(project, clean):
