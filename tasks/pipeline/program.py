@@ -9,6 +9,7 @@ from pathlib import Path
 from ..host import files, toolchains
 
 _PACKAGES_THAT_WRITE_BYTES = ("deflate", "ziglang")
+_SOURCE_ENDINGS = (".py", ".c", ".h", ".map", "LICENSE")  # all that can reach an archive
 _SHORT_DIGEST = 16
 
 
@@ -19,7 +20,7 @@ def code_digest() -> str:
     for folder, children, names in os.walk(Path(__file__).parent.parent):
         children[:] = sorted(name for name in children if name != "__pycache__")
         for name in sorted(names):
-            if name.endswith((".py", ".c", ".h")):
+            if name.endswith(_SOURCE_ENDINGS):
                 with open(os.path.join(folder, name), "rb") as stream:
                     digest.update(stream.read())
     return digest.hexdigest()
