@@ -2,10 +2,10 @@
 
 import getopt
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from itertools import takewhile
 from pathlib import Path
 
+import msgspec
 from doit.cmd_info import Info
 from doit.cmdparse import CmdOption
 from doit.doit_cmd import DoitMain
@@ -25,11 +25,11 @@ _TAKE_TASKS = ("run", "clean", "info", "list", "ignore", "forget", "reset-dep")
 _TASKS_NOT_LISTED = ("_", "dist/")  # private tasks, and targets by their file
 
 
-@dataclass
-class Invocation:
+class Invocation(msgspec.Struct):
     command: str = "run"  # one of ours or of doit's
-    words: list[str] = field(default_factory=list)  # ours: all that follows it. doit's: its tasks
-    doit_options: list[str] = field(default_factory=list)
+    # After a command of ours, all that follows it. After one of doit's, its tasks.
+    words: list[str] = msgspec.field(default_factory=list)
+    doit_options: list[str] = msgspec.field(default_factory=list)
     directory: Path | None = None
     quiet: bool = False
     as_json: bool = False

@@ -1,15 +1,15 @@
 """The one table of rules. Findings, `explain`, waivers and docs/rules.md all come from it."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+import msgspec
 
 from ..rule_ids import RuleId
 
 Severity = Literal["error", "warning"]
 
 
-@dataclass(frozen=True)
-class Rule:
+class Rule(msgspec.Struct, frozen=True):
     id: RuleId
     cause: str
     remedy: str

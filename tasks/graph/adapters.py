@@ -1,10 +1,10 @@
 """Our functions in the forms that doit calls: actions, `uptodate` checks and cleaners."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from doit.exceptions import TaskFailed
 
 from ..errors import BundlerError, os_errors
@@ -17,8 +17,7 @@ Task = dict[str, Any]
 META_KEY = "litert-bundler"
 
 
-@dataclass
-class TaskInfo:
+class TaskInfo(msgspec.Struct):
     """Marks a task as ours, under META_KEY in its `meta`, and tells the reporter what it is."""
 
     stage: str = ""

@@ -2,8 +2,8 @@
 
 import fnmatch
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 
+import msgspec
 from doit.cmd_base import DodoTaskLoader
 from doit.cmd_run import Run
 from doit.cmdparse import CmdOption, CmdParse, CmdParseError
@@ -13,8 +13,7 @@ from ..targets import advice_for_unknown_target, find_target
 from .usage import STAGES
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(msgspec.Struct, frozen=True):
     words: tuple[str, ...]  # the names of tasks, ours and the user's, and their patterns
     always: bool  # -a
 

@@ -1,7 +1,7 @@
 """The doit tasks of one pins.yaml."""
 
 import posixpath
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ class Graph:
             name: UpToDate(partial(self._why_unpublished, target))
             for name, target in pipeline.targets.items()
         }
+        self._is_complete = UpToDate(lambda: pipeline.dist.why_incomplete())
 
     def tasks(self) -> Iterator[Task]:
         subtasks = {f"{task['basename']}:{task['name']}": task for task in self._subtasks()}
@@ -64,13 +65,17 @@ class Graph:
                 partial(self._package, target),
                 task_dep=["_tidy", f"patch:{name}"],
                 targets=published,
-                uptodate=[self._is_published[name]],
+                uptodate=self._dist_checks([name]),
                 clean=[Cleaner(", ".join(published), partial(self._withdraw, target))],
             )
         for file_name, kind in wanted_artifacts(self.pipeline.pins).items():
             yield self._artifact_task(file_name, kind)
         if self.pipeline.pins.package.extra:
             yield self._extra_task()
+
+    def _dist_checks(self, targets: Iterable[str]) -> list[UpToDate]:
+        """That dist/ has the archives of these targets, and the files that go with them."""
+        return [*(self._is_published[name] for name in targets), self._is_complete]
 
     def _get_ready(self, selected: Sequence[TaskInfo]) -> None:
         """Fail for a missing tool before any work starts, and clear away a killed run's files."""
@@ -142,7 +147,7 @@ class Graph:
             doc=f"dist/{file_name}",
             task_dep=[f"package:{name}" for name in names],
             targets=[f"dist/{file_name}"],
-            uptodate=[self._is_published[name] for name in names],
+            uptodate=self._dist_checks(names),
         )
 
     def _extra_task(self) -> Task:
@@ -161,7 +166,7 @@ class Graph:
             name=_EXTRA,
             task_dep=[f"package:{name}" for name in pipeline.targets],
             targets=[f"dist/{name}" for name in names],
-            uptodate=list(self._is_published.values()),
+            uptodate=self._dist_checks(pipeline.targets),
         )
 
     def _make_artifact(self, file_name: str, kind: ArtifactKind) -> None:
@@ -183,7 +188,7 @@ class Graph:
     def _why_unpublished(self, target: TargetPipeline) -> str | None:
         if reason := target.pack.why_stale():
             return reason
-        return self.pipeline.dist.why_stale([target.pack.recorded_result()])
+        return self.pipeline.dist.why_unpublished(target.pack.recorded_result())
 
     def _package(self, target: TargetPipeline) -> None:
         try:

@@ -19,6 +19,7 @@ CHUNK = 1024 * 1024
 DATA = Path(__file__).parent.parent / "data"
 PARTIAL = ".litert-bundler-partial-"
 
+_CANONICAL_JSON = json.JSONEncoder(sort_keys=True, default=repr)
 _temporaries: set[Path] = set()
 
 
@@ -28,8 +29,8 @@ def sha256(path: Path) -> str:
 
 
 def fingerprint(*values: object) -> str:
-    """A digest of JSON values and frozen dataclasses."""
-    return hashlib.sha256(json.dumps(values, sort_keys=True, default=repr).encode()).hexdigest()
+    """A digest of JSON values and frozen records."""
+    return hashlib.sha256(_CANONICAL_JSON.encode(values).encode()).hexdigest()
 
 
 def is_plain_name(name: str) -> bool:
@@ -132,8 +133,15 @@ def json_bytes(value: object) -> bytes:
 def read_record(path: Path) -> dict[str, Any]:
     """A JSON object that we wrote earlier. One that is absent or damaged reads as empty."""
     try:
-        value = json.loads(path.read_bytes())
-    except (OSError, ValueError, RecursionError):
+        return decode_record(path.read_bytes())
+    except OSError:
+        return {}
+
+
+def decode_record(content: bytes) -> dict[str, Any]:
+    try:
+        value = json.loads(content)
+    except (ValueError, RecursionError):
         return {}
     return value if isinstance(value, dict) else {}
 

@@ -5,8 +5,9 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from ..errors import BundlerError
 from ..targets import Target, parse_version
@@ -26,8 +27,7 @@ def zig_folder() -> Path:
     return Path(spec.origin).parent
 
 
-@dataclass(frozen=True)
-class Ndk:
+class Ndk(msgspec.Struct, frozen=True):
     root: Path
     version: str
 

@@ -1,7 +1,7 @@
 """dist/manifest.json: the index of the published files."""
 
+import functools
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +26,7 @@ class Artifact(msgspec.Struct, frozen=True, omit_defaults=True):
     symbols: "Artifact | None" = None  # its debug files, which the index also lists on their own
 
 
-@dataclass(frozen=True)
-class ArtifactFile:
+class ArtifactFile(msgspec.Struct, frozen=True):
     """An artifact, and where its bytes can be read."""
 
     artifact: Artifact
@@ -66,7 +65,15 @@ def encode_index(
 
 def read_index(path: Path) -> list[Artifact]:
     """The entries that are as we wrote them. An absent or foreign file has none."""
-    index = files.read_record(path)
+    try:
+        return list(_decode_index(path.read_bytes()))
+    except OSError:
+        return []
+
+
+@functools.lru_cache(maxsize=8)  # each target reads the same two files
+def _decode_index(content: bytes) -> list[Artifact]:
+    index = files.decode_record(content)
     entries = index.get("artifacts")
     if index.get("generator") != GENERATOR or not isinstance(entries, list):
         return []

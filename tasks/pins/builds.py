@@ -1,7 +1,8 @@
 """Reads the entries under `builds`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+
+import msgspec
 
 from ..targets import Target
 from . import values
@@ -10,8 +11,7 @@ from .model import BazelBuild, Build, CcBuild, CommandBuild, Source
 from .sources import SourceReader
 
 
-@dataclass(frozen=True)
-class _Entry:
+class _Entry(msgspec.Struct, frozen=True):
     """One entry of `builds`, to be read for one target."""
 
     name: str

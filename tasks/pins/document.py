@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import yaml
 
 from ..errors import BundlerError, os_errors
@@ -29,8 +30,7 @@ _BYTE_ORDER_MARKS = (
 )
 
 
-@dataclass(frozen=True)
-class Value:
+class Value(msgspec.Struct, frozen=True):
     """One node of the document, under the name that an error about it should use."""
 
     node: yaml.Node
@@ -126,8 +126,7 @@ class Value:
         return fields
 
 
-@dataclass(frozen=True)
-class Fields:
+class Fields(msgspec.Struct, frozen=True):
     """A mapping with known keys. An absent key reads as an empty value at the mapping's line."""
 
     parent: Value

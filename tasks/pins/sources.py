@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from posixpath import basename
 from urllib.parse import unquote
+
+import msgspec
 
 from ..targets import Target
 from . import values
@@ -16,8 +18,7 @@ _GIT_KEYS = ("git", "commit", "files")
 _DEFAULT_PYTHON = "3.11"
 
 
-@dataclass(frozen=True)
-class _Address:
+class _Address(msgspec.Struct, frozen=True):
     """What the keys of one kind say about where its file is."""
 
     locations: tuple[str, ...]
@@ -57,8 +58,7 @@ def _names_version(location: Value) -> bool:
     return "{version}" in location.text() or "{commit}" in location.text()
 
 
-@dataclass(frozen=True)
-class _Syntax:
+class _Syntax(msgspec.Struct, frozen=True):
     required: tuple[str, ...]
     optional: tuple[str, ...]
     read: Callable[[Fields, values.Placeholders], _Address]
@@ -72,8 +72,7 @@ _DOWNLOAD_SYNTAX = {
 _TREE_KINDS = ("url", "path", "git")
 
 
-@dataclass(frozen=True)
-class SourceReader:
+class SourceReader(msgspec.Struct, frozen=True):
     placeholders: values.Placeholders
     allow_unpinned: bool
 

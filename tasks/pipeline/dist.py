@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
+
+import msgspec
 
 from ..errors import BundlerError, os_errors
 from ..findings import Finding
@@ -18,8 +19,7 @@ from .program import program_identity
 from .receipts import Step, StepOutput, changed_input
 
 
-@dataclass(frozen=True)
-class Dist:
+class Dist(msgspec.Struct, frozen=True):
     root: Path
     folder: Path
     work: Path
@@ -29,14 +29,18 @@ class Dist:
     digests: Digests
     extra: Mapping[str, Path]  # the user's files that are published as they are, by name
 
-    def why_stale(self, archives: Sequence[Artifact]) -> str | None:
-        """Why dist/ does not hold `archives` and all that is made from them. None if it does."""
+    def why_unpublished(self, archive: Artifact) -> str | None:
+        """Why dist/ does not hold this archive. None if it does."""
         ledger = self._ledger()
-        for archive in archives:
-            if ledger.find_archive(archive.name, archive.recipe) != archive:
-                return self._describe_difference(archive)
-            if archive.symbols and not ledger.is_published(archive.symbols):
-                return self._describe_difference(archive.symbols)
+        if ledger.find_archive(archive.name, archive.recipe) != archive:
+            return self._describe_difference(archive)
+        if archive.symbols and not ledger.is_published(archive.symbols):
+            return self._describe_difference(archive.symbols)
+        return None
+
+    def why_incomplete(self) -> str | None:
+        """Why dist/ does not hold all that goes with its archives. None if it does."""
+        ledger = self._ledger()
         current = self._published_archives(ledger)
         for file in self._extra_files(current):
             if not ledger.is_published(file.artifact):

@@ -3,8 +3,9 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
+
+import msgspec
 
 from ..errors import os_errors
 from ..host import files
@@ -13,8 +14,7 @@ from . import cache_folder
 PINS = "pins.yaml"
 
 
-@dataclass(frozen=True)
-class Project:
+class Project(msgspec.Struct, frozen=True):
     root: Path
 
     @property

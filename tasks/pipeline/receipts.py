@@ -5,9 +5,9 @@ at exit. Here a step removes its receipt before it starts and writes it when it 
 at any moment leaves it stale. The receipt has a digest of all that the step read and wrote.
 """
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -23,7 +23,7 @@ Contents = dict[str, str | None]
 """Digests by path. None stands for a file that is absent."""
 
 
-class Receipt(msgspec.Struct, frozen=True):
+class Receipt(msgspec.Struct, frozen=True, dict=True):
     settings: dict[str, str]  # a digest of each, by the words that `info` uses for it
     earlier: dict[str, str]  # what each earlier step had made, by its name
     inputs: Contents
@@ -33,20 +33,18 @@ class Receipt(msgspec.Struct, frozen=True):
     also_wrote: Contents
     result: Any
 
-    @property
+    @functools.cached_property
     def made(self) -> str:
         return files.fingerprint(self.outputs, self.result)
 
 
-@dataclass(frozen=True)
-class StepOutput(Generic[Result]):
+class StepOutput(msgspec.Struct, Generic[Result], frozen=True):
     result: Result
     also_read: Sequence[Path] = ()  # inputs that only doing the work revealed, such as headers
     also_wrote: Sequence[Path] = ()  # the same for side outputs, such as Git LFS objects
 
 
-@dataclass(frozen=True, kw_only=True)
-class Step(Generic[Result]):
+class Step(msgspec.Struct, Generic[Result], frozen=True, kw_only=True):
     name: str
     root: Path  # the project's folder
     folder: Path  # holds the outputs, and nothing else
@@ -62,7 +60,10 @@ class Step(Generic[Result]):
     def why_stale(self) -> str | None:
         """The first reason to run the step, for a person to read. None if it is up to date."""
         try:
-            return self._first_difference()
+            for step in self._with_earlier_steps().values():
+                if reason := step._first_difference():
+                    return reason
+            return None
         except BundlerError as error:
             return error.problem
         except OSError as error:
@@ -135,10 +136,14 @@ class Step(Generic[Result]):
             files.write(self._receipt_path, files.json_bytes(sealed))
         self.digests.save()
 
-    def _first_difference(self) -> str | None:
+    def _with_earlier_steps(self) -> dict[Path, "Step[Any]"]:
+        """This step and all that lead to it, by folder, in the order that they run."""
+        steps: dict[Path, Step[Any]] = {}
         for step in self.after:
-            if reason := step._first_difference():
-                return reason
+            steps |= step._with_earlier_steps()
+        return steps | {self.folder: self}
+
+    def _first_difference(self) -> str | None:
         receipt = self._read_receipt()
         if not receipt:
             return f"{self.name} has not run to its end"
@@ -163,13 +168,9 @@ class Step(Generic[Result]):
 
     def _read_receipt(self) -> Receipt | None:
         """None if it is absent or damaged, or was written by a release with another format."""
-        sealed = files.read_record(self._receipt_path)
-        record = sealed.get("receipt")
-        if sealed.get("seal") != files.fingerprint(record):
-            return None
         try:
-            return msgspec.convert(record, Receipt)
-        except msgspec.ValidationError:
+            return _decode_receipt(self._receipt_path.read_bytes())
+        except OSError:
             return None
 
     def _settings(self) -> dict[str, str]:
@@ -196,6 +197,18 @@ class Step(Generic[Result]):
     def _contents(self, paths: Iterable[Path], base: Path | None = None) -> Contents:
         prefix = f"{base or self.root}/"
         return {str(path).removeprefix(prefix): self.digests(path) for path in paths}
+
+
+@functools.lru_cache(maxsize=256)  # a receipt is read again for each step that comes after it
+def _decode_receipt(content: bytes) -> Receipt | None:
+    sealed = files.decode_record(content)
+    record = sealed.get("receipt")
+    if sealed.get("seal") != files.fingerprint(record):
+        return None
+    try:
+        return msgspec.convert(record, Receipt)
+    except msgspec.ValidationError:
+        return None
 
 
 def changed_input(inputs: Contents | None, root: Path, digests: Digests) -> str | None:

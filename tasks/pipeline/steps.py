@@ -2,9 +2,11 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+import msgspec
 
 from ..errors import BundlerError
 from ..findings import Finding, Report
@@ -34,8 +36,7 @@ class RejectedError(BundlerError):
         self.report = report
 
 
-@dataclass(frozen=True)
-class _BuildStep:
+class _BuildStep(msgspec.Struct, frozen=True):
     planned: PlannedBuild
     step: Step[Origins]
 
