@@ -15,6 +15,8 @@ from ..rule_ids import RuleId
 from ..smoke.generation import Generation, Trial, UsersModel, generate
 from ..smoke.places import Unavailable, find_place
 
+_PINS_KEY = "`smoke` in pins.yaml"
+
 
 @dataclass(frozen=True)
 class SmokePlan:
@@ -23,13 +25,14 @@ class SmokePlan:
     native_only: bool = False
     serial: str | None = None
     users_model: UsersModel | None = None
+    chosen_by: str = "--backend"  # where the user asks for other backends
 
     @classmethod
     def for_pins(cls, smoke: tuple[str, ...] | None) -> "SmokePlan":
         """By default, the CPU where this host runs the target natively."""
         if smoke is None:
-            return cls(("cpu",), native_only=True)
-        return cls(smoke, required=True)
+            return cls(("cpu",), native_only=True, chosen_by=_PINS_KEY)
+        return cls(smoke, required=True, chosen_by=_PINS_KEY)
 
 
 def check_generation(
@@ -54,7 +57,7 @@ def check_generation(
             "Run this target on a host that can, or take that backend out of `smoke`.",
         )
     if len(report.runs) < len(BACKENDS):
-        report.add(name, [_what_was_not_run(report, not_run)])
+        report.add(name, [_what_was_not_run(report, plan, not_run)])
     return report
 
 
@@ -88,9 +91,9 @@ def _with_log(generation: Generation, logs: Path | None) -> list[Finding]:
     ]
 
 
-def _what_was_not_run(report: Report, not_run: dict[str, str]) -> Skipped:
+def _what_was_not_run(report: Report, plan: SmokePlan, not_run: dict[str, str]) -> Skipped:
     ran = [run.backend for run in report.runs]
     backends = [backend for backend in BACKENDS if backend not in ran]
-    reasons = "; ".join(dict.fromkeys(not_run.values())) or "not asked for (see `smoke`)"
+    reasons = "; ".join(dict.fromkeys(not_run.values())) or f"not asked for (see {plan.chosen_by})"
     rule = RuleId.SAMPLER_FALLBACK if ran == ["cpu"] else RuleId.GENERATE_FAILED
     return Skipped.of(rule, f"no generation on {' or '.join(backends)}: {reasons}")
