@@ -135,7 +135,7 @@ def default_pins(root: Path) -> list[Row]:
     for folder in (ours, script, empty):
         folder.mkdir()
     (empty / "dodo.py").touch()
-    for name in ("dodo.py", "pins.yaml"):
+    for name in ("dodo.py", "doit.cfg", "pins.yaml"):
         shutil.copy(CHECKOUT / name, ours)
     (ours / "tasks").symlink_to(CHECKOUT / "tasks")
     measure([*DOIT, "fetch"], ours)

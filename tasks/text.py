@@ -55,8 +55,9 @@ def suggest(word: str, valid: Iterable[str]) -> str:
 def nearest(word: str, names: Sequence[str]) -> str | None:
     import difflib  # only needed for errors, so kept out of start-up
 
-    matches = difflib.get_close_matches(word, names, n=1, cutoff=0.5)
-    return matches[0] if matches else None
+    bare_names = {name.lstrip("-"): name for name in names}  # all options have the dashes alike
+    matches = difflib.get_close_matches(word.lstrip("-"), bare_names, n=1, cutoff=0.5)
+    return bare_names[matches[0]] if matches else None
 
 
 def size_text(size: int) -> str:

@@ -24,12 +24,12 @@ from ..graph.usage import COMMANDS, usage
 from ..host import log, signals
 from .invocation import (
     Invocation,
-    check_tasks,
-    check_the_task_of_info,
+    has_option_unknown_to_doit,
     is_step_with_an_option,
     read_invocation,
     without_dodo_options,
 )
+from .unknown_tasks import check_tasks, check_tasks_inside_doit
 
 # Our tasks have receipts, and under `litert-bundler` there are no others that need a database.
 _NO_DATABASE = {"backend": "sqlite3", "dep_file": ":memory:"}
@@ -60,12 +60,12 @@ def take_over_from_doit(arguments: Sequence[str]) -> None:
 
 
 def _is_for_us(words: list[str]) -> bool:
-    """A command of ours, or a step with an option after it, which doit would refuse."""
+    """A command of ours, or an option that doit would refuse."""
     if not words:
         return False
     if words[0] in COMMANDS or words == ["help"]:
         return True
-    return is_step_with_an_option(words)
+    return is_step_with_an_option(words) or has_option_unknown_to_doit(words)
 
 
 def _with_clear_errors(work: Callable[[], int]) -> int:
@@ -139,8 +139,7 @@ def _prepare_for_doit(words: list[str]) -> int:
         raise BundlerError(
             "`-P process` is not supported.", "Leave it out: targets already run on threads."
         )
-    if words[:1] == ["info"]:
-        check_the_task_of_info()
+    check_tasks_inside_doit()
     if words and words[0] in ("list", "info", "help"):
         signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # under `| head`, doit prints a traceback
     return 0

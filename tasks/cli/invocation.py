@@ -6,10 +6,8 @@ from itertools import takewhile
 from pathlib import Path
 
 import msgspec
-from doit.cmd_info import Info
 from doit.cmdparse import CmdOption
 from doit.doit_cmd import DoitMain
-from doit.exceptions import InvalidCommand
 
 from ..errors import BundlerError
 from ..graph.usage import COMMANDS, STAGES
@@ -17,12 +15,9 @@ from ..text import nearest
 
 DOIT_COMMANDS = {command.get_name(): command for command in DoitMain.DOIT_CMDS}
 
-_DOITS_INFO = Info._execute
 _OWN_SHORT, _OWN_LONG = "hqC:", ["help", "quiet", "json", "directory="]
 _DODO_SHORT, _DODO_LONG = "f:d:k", ["file=", "dir=", "seek-file"]
 _DODO_OPTIONS = ("-f", "--file", "-d", "--dir", "-k", "--seek-file")
-_TAKE_TASKS = ("run", "clean", "info", "list", "ignore", "forget", "reset-dep")
-_TASKS_NOT_LISTED = ("_", "dist/")  # private tasks, and targets by their file
 
 
 class Invocation(msgspec.Struct):
@@ -93,6 +88,18 @@ def is_step_with_an_option(words: list[str]) -> bool:
     return bool(steps and following) and following[0].startswith("-")
 
 
+def has_option_unknown_to_doit(words: list[str]) -> bool:
+    """Whether doit would refuse an option. It reads only those that come before the tasks."""
+    words = [word for word in words if word.startswith("-") or "=" not in word]  # no variables
+    command = words.pop(0) if words and words[0] in DOIT_COMMANDS else "run"
+    short, long = _doit_options(command)
+    try:
+        getopt.getopt(words, short + _DODO_SHORT, long + _DODO_LONG)
+    except getopt.GetoptError:
+        return True
+    return False
+
+
 def _doit_options(command_name: str) -> tuple[str, list[str]]:
     """The short and the long options of one of doit's commands, as getopt takes them."""
     command = DOIT_COMMANDS[command_name]
@@ -116,8 +123,9 @@ def _take_options(invocation: Invocation, words: list[str]) -> None:
     try:
         options, invocation.words = getopt.gnu_getopt(words, short + _OWN_SHORT, long)
     except getopt.GetoptError as error:
-        names = [f"--{name.rstrip('=')}" for name in long]
-        raise BundlerError(f"{error.msg}.", _suggestion(f"--{error.opt}", names)) from None
+        is_long = len(error.opt) > 1  # a single letter resembles too many names
+        names = [f"--{name.rstrip('=')}" for name in long if is_long]
+        raise BundlerError(f"{error.msg}.", suggestion(f"--{error.opt}", names)) from None
     for name, value in options:
         if name not in doits:
             _set_option(invocation, name, value)
@@ -136,36 +144,7 @@ def _set_option(invocation: Invocation, name: str, value: str) -> None:
         invocation.wants_help = True
 
 
-def check_tasks(invocation: Invocation) -> None:
-    """Where there are no tasks but ours, each word must name one. Targets are checked later."""
-    if invocation.command not in _TAKE_TASKS:
-        return
-    names = [*STAGES, *COMMANDS, "list", "info", "clean"]
-    for word in invocation.words:
-        stage, _, _ = word.partition(":")
-        is_known = stage in STAGES or word in COMMANDS or word.startswith(_TASKS_NOT_LISTED)
-        if not is_known and not ("*" in word and invocation.command in ("run", "clean")):
-            raise BundlerError(f"'{word}' is not a step or a command.", _suggestion(stage, names))
-
-
-def check_the_task_of_info() -> None:
-    """Have doit's `info` refuse a name that is no task, for which it raises a KeyError.
-
-    The check has to run inside the command: a dodo.py's tasks are not known before then.
-    """
-    Info._execute = _checked_info
-
-
-def _checked_info(self: Info, pos_args: list[str], hide_status: bool = False) -> object:
-    """doit passes the arguments by these names."""
-    names = [task.name for task in self.task_list]
-    for word in pos_args:
-        if word not in names:
-            raise InvalidCommand(f"'{word}' is not a task. {_suggestion(word, names)}")
-    return _DOITS_INFO(self, pos_args, hide_status)
-
-
-def _suggestion(word: str, names: Sequence[str]) -> str:
+def suggestion(word: str, names: Sequence[str]) -> str:
     close = nearest(word, names)
     if close and close != word:
         return f"Did you mean '{close}'?"

@@ -1,6 +1,7 @@
 """What the terminal shows: for a healthy run, for a mistake, and for a program that reads it."""
 
 import json
+import shutil
 import sys
 
 import pytest
@@ -62,9 +63,28 @@ def test_the_json_is_not_ok_when_a_step_fails(pair):
     assert not json.loads(pair.run("--json", "verify", ok=False).stdout)["ok"]
 
 
+@pytest.fixture
+def clone(pair):
+    """The same project, with the files that make `doit` work in a clone."""
+    for name in ("dodo.py", "doit.cfg"):
+        shutil.copy(CHECKOUT / name, pair.root)
+    (pair.root / "tasks").symlink_to(CHECKOUT / "tasks")
+    return pair
+
+
+@pytest.mark.parametrize("program", ["litert_bundler", "doit"])
 @pytest.mark.parametrize(
     ("words", "advice"),
     [
+        (["--quite"], "Did you mean '--quiet'?"),
+        (["--foo", "verify"], "--help"),
+        (["mode=x", "--nosuch"], "--nosuch not recognized"),
+        (["forget", "--nosuch"], "--nosuch not recognized"),
+        (["help", "--nosuch"], "--nosuch not recognized"),
+        (["dumpdb", "--nosuch"], "--nosuch not recognized"),
+        (["verify", "-b"], "--help"),
+        (["lsit"], "Did you mean 'list'?"),
+        (["list", "fecth"], "Did you mean 'fetch'?"),
         (["verfy"], "Did you mean 'verify'?"),
         (["info", "pakage"], "Did you mean 'package'?"),
         (["info", "dist/nosuch"], "is not a task"),
@@ -80,8 +100,8 @@ def test_the_json_is_not_ok_when_a_step_fails(pair):
         (["audit", "--target", "macos_arm64", "x"], "Only Android and Linux"),
     ],
 )
-def test_a_mistake_gets_one_line_and_a_suggestion(pair, words, advice):
-    said = pair.run(*words, ok=False).stderr
+def test_a_mistake_gets_one_line_and_a_suggestion(clone, program, words, advice):
+    said = clone.run(*words, ok=False, command=[sys.executable, "-m", program]).stderr
     assert advice in said
     assert len(said.splitlines()) <= 2
 
@@ -92,9 +112,25 @@ def test_under_doit_an_option_may_follow_the_steps(pair, words):
     assert (done.stderr, done.stdout.count("done")) == ("", 2)
 
 
-def test_under_doit_info_suggests_a_task(pair):
-    said = pair.run("info", "pakage", ok=False, command=DOIT).stderr
-    assert said == "ERROR: 'pakage' is not a task. Did you mean 'package'?\n"
+def test_under_doit_an_option_may_come_first(clone):
+    doit = [sys.executable, "-m", "doit"]
+    done = clone.run("-q", "fetch", command=doit)
+    assert (done.stderr, done.stdout.count("done")) == ("", 2)
+    assert json.loads(clone.run("--json", "verify", command=doit).stdout)["ok"]
+    audited = clone.run("-C", "cache/work", "audit", f"{OTHER}/bundle", command=doit)
+    assert "passed" in audited.stdout
+
+
+def test_under_doit_the_users_own_tasks_are_suggested_and_keep_their_options(clone):
+    task = {"actions": ["echo %(mode)s > linted"]}
+    task["params"] = [{"name": "mode", "long": "mode", "default": "lax"}]
+    with (clone.root / "dodo.py").open("a") as dodo:
+        dodo.write(f"def task_lint(): return {task!r}")
+    doit = [sys.executable, "-m", "doit"]
+    said = clone.run("lintt", ok=False, command=doit).stderr
+    assert said == "ERROR: 'lintt' is not a task. Did you mean 'lint'?\n"
+    clone.run("-n", "1", "lint", "--mode", "strict", command=doit)
+    assert (clone.root / "linted").read_text() == "strict\n"
 
 
 def test_another_system_in_the_pins(pair):

@@ -11,7 +11,7 @@ from workspace import CHECKOUT
 SOURCE = CHECKOUT / "tasks"
 LAYERS = [
     {"__main__"},
-    {"cli"},
+    {"cli", "doit_commands"},
     {"graph"},
     {"starter", "ci"},
     {"bump", "examine", "gpu"},
@@ -70,7 +70,7 @@ def test_only_the_top_two_layers_import_doit():
     for part, names in imports_by_part().items():
         if any(name.split(".")[0] == "doit" for name in names):
             users.add(part)
-    assert users == {"cli", "graph"}
+    assert users == {"cli", "doit_commands", "graph"}
 
 
 def test_no_init_file_holds_logic():
