@@ -60,6 +60,7 @@ class Symbols:
 
         # This raises an error if any name lies outside the string table.
         dynamic.raw_string(max(self.name_offsets, default=0))
+        self._unexported = self._find_unexported()
         self.imports = tuple(self._read_imports())
         self._check_versions_are_known()
 
@@ -99,6 +100,9 @@ class Symbols:
 
     def unexported(self) -> set[int]:
         """The indexes of the imports and of the local symbols, the null symbol among them."""
+        return set(self._unexported)
+
+    def _find_unexported(self) -> set[int]:
         indexes = set(_indexes_of_true(map(operator.not_, self._section_indexes)))
         infos = self.table[ST_INFO_OFFSET :: SYMBOL.size]
         indexes.update(match.start() for match in _LOCAL_INFO.finditer(infos))

@@ -6,6 +6,7 @@ in the README of ziglang/libc-abi-tools.
 
 import functools
 import io
+import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -27,26 +28,44 @@ class _Entry:
     version_indexes: list[int]
 
 
+@dataclass(frozen=True)
+class _Table:
+    libraries: list[str]
+    versions: list[Version]
+    triples: list[str]
+    entries: list[_Entry]
+
+
+_reading = threading.Lock()  # the targets' threads all ask at once, and one reading serves them
+
+
 @functools.cache
 def libc_symbols(libc: str, triple: str) -> dict[str, dict[str, Version]]:
     """Symbol -> library (`c`, `m`, `dl` and so on) -> first version."""
-    reader = _Reader((zig_folder() / "lib" / "libc" / libc / "abilists").read_bytes())
-    libraries = reader.strings()
-    versions = reader.versions()
-    target_bit = 1 << reader.strings().index(triple)
-    functions = list(reader.entries(have_sizes=False))
-    variables = list(reader.entries(have_sizes=True))  # thread-local ones follow, and are not read
-
+    with _reading:
+        table = _read_table(libc)
+    target_bit = 1 << table.triples.index(triple)
     symbols: dict[str, dict[str, Version]] = {}
-    for entry in functions + variables:
+    for entry in table.entries:
         if not entry.target_mask & target_bit:
             continue
-        library = libraries[entry.library_index]
-        since = min(versions[index] for index in entry.version_indexes)
+        library = table.libraries[entry.library_index]
+        since = min(table.versions[index] for index in entry.version_indexes)
         owners = symbols.setdefault(entry.symbol, {})
         if library not in owners or since < owners[library]:
             owners[library] = since
     return symbols
+
+
+@functools.cache
+def _read_table(libc: str) -> _Table:
+    reader = _Reader((zig_folder() / "lib" / "libc" / libc / "abilists").read_bytes())
+    libraries = reader.strings()
+    versions = reader.versions()
+    triples = reader.strings()
+    functions = list(reader.entries(have_sizes=False))
+    variables = list(reader.entries(have_sizes=True))  # thread-local ones follow, and are not read
+    return _Table(libraries, versions, triples, functions + variables)
 
 
 class _Reader:
