@@ -51,6 +51,16 @@ def test_each_fault_is_a_finding_with_its_log(tmp_path, monkeypatch, behaviour, 
 
 
 @pytest.mark.parametrize(
+    ("plan", "place"),
+    [(SmokePlan(("cpu",)), "--backend"), (SmokePlan.for_pins(None), "`smoke` in pins.yaml")],
+)
+def test_a_backend_that_is_left_out_names_where_to_ask_for_it(tmp_path, plan, place):
+    fake_runtime(tmp_path, text=RIGHT)
+    report = check_generation(read_bundle(tmp_path, TARGETS[HOST]), plan, None, tmp_path)
+    assert report.skipped[-1].reason == f"no generation on gpu: not asked for (see {place})"
+
+
+@pytest.mark.parametrize(
     ("file", "code", "opened", "sampler", "rules"),
     [
         (PLUG_IN, CREATE, True, "plug-in", []),
