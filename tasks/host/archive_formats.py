@@ -11,6 +11,8 @@ import zlib
 from pathlib import Path
 from typing import IO, Any, cast
 
+from zlib_ng import zlib_ng
+
 from .content import head_of
 
 ZIP = "zip"
@@ -52,13 +54,14 @@ DAMAGE = (
     zipfile.BadZipFile,
     lzma.LZMAError,
     zlib.error,
+    cast(type[Exception], zlib_ng.error),  # its stub calls it an instance
     struct.error,
     EOFError,
     ValueError,
     NotImplementedError,
     RecursionError,
 )
-"""What the standard library raises on a damaged file. gzip and bz2 also raise a bare OSError."""
+"""What the readers raise on a damaged file. gzip and bz2 also raise a bare OSError."""
 
 
 def format_of(path: Path) -> str | None:

@@ -9,20 +9,20 @@ gzip, but many readers stop silently after the first member: zlib's own `inflate
 only the first megabyte.
 
 Splicing needs the bits at which a piece's last block starts and ends. Only zlib's C API tells those
-(`Z_BLOCK`); going through it also proves that each piece decompresses to its input.
+(`Z_BLOCK`); going through it also proves that each piece decompresses to its input. We call the
+API in zlib-ng's extension module, which inflates twice as fast as the system's zlib.
 """
 
 import ctypes
-import functools
 import os
 import struct
-import sys
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from types import TracebackType
 from typing import IO, Self
 
 import deflate
+from zlib_ng import zlib_ng
 
 from ..errors import BundlerError
 
@@ -34,7 +34,9 @@ _EMPTY_STORED_BLOCK = b"\x00\x00\xff\xff"  # a length of 0, and its complement
 _BLOCK_HEADER_BITS = 3
 _MOST_THREADS = 8
 
-# From zlib.h.
+_ZLIB = ctypes.CDLL(zlib_ng.__file__)
+
+# From zlib-ng.h.
 _Z_OK = 0
 _Z_BLOCK = 5  # makes inflate return at the end of each block
 _RAW_DEFLATE = -15  # as windowBits: the largest window, and no header
@@ -47,31 +49,20 @@ _AT_BLOCK_END = 128
 class _ZStream(ctypes.Structure):
     _fields_ = (
         ("next_in", ctypes.c_char_p),
-        ("avail_in", ctypes.c_uint),
-        ("total_in", ctypes.c_ulong),
+        ("avail_in", ctypes.c_uint32),
+        ("total_in", ctypes.c_size_t),
         ("next_out", ctypes.c_void_p),
-        ("avail_out", ctypes.c_uint),
-        ("total_out", ctypes.c_ulong),
+        ("avail_out", ctypes.c_uint32),
+        ("total_out", ctypes.c_size_t),
         ("msg_state_and_allocator", ctypes.c_void_p * 5),
         ("data_type", ctypes.c_int),
-        ("adler_and_reserved", ctypes.c_ulong * 2),
+        ("adler", ctypes.c_uint32),
+        ("reserved", ctypes.c_ulong),
     )
-
-
-@functools.cache
-def _zlib() -> ctypes.CDLL:
-    name = "/usr/lib/libz.1.dylib" if sys.platform == "darwin" else "libz.so.1"
-    try:
-        return ctypes.CDLL(name)
-    except OSError as error:
-        raise BundlerError(
-            f"{name} cannot be loaded: {error}.", "Install zlib (`apt install zlib1g`)."
-        ) from None
 
 
 def _last_block(compressed: bytes, original: bytes) -> tuple[int, int]:
     """The bit positions at which the last block of a deflate stream starts and ends."""
-    zlib = _zlib()
     output = ctypes.create_string_buffer(len(original) + 1)
     stream = _ZStream(
         next_in=compressed,
@@ -81,10 +72,10 @@ def _last_block(compressed: bytes, original: bytes) -> tuple[int, int]:
     )
     handle = ctypes.byref(stream)
     start = 0
-    status = zlib.inflateInit2_(handle, _RAW_DEFLATE, b"1", ctypes.sizeof(stream))
+    status = _ZLIB.zng_inflateInit2(handle, _RAW_DEFLATE)
     try:
         while status == _Z_OK:
-            status = zlib.inflate(handle, _Z_BLOCK)
+            status = _ZLIB.zng_inflate(handle, _Z_BLOCK)
             if not stream.data_type & _AT_BLOCK_END:
                 continue
             position = 8 * stream.total_in - (stream.data_type & _UNUSED_BITS)
@@ -93,16 +84,16 @@ def _last_block(compressed: bytes, original: bytes) -> tuple[int, int]:
             elif ctypes.string_at(output, stream.total_out) == original:
                 return start, position
     finally:
-        zlib.inflateEnd(handle)
+        _ZLIB.zng_inflateEnd(handle)
     raise BundlerError(
         "A compressed block does not decompress to its input.",
         "Run again, and check the machine's memory.",
     )
 
 
-def _joinable(piece: bytes) -> bytes:
+def _joinable(piece: bytes) -> bytearray:
     """The piece as a deflate stream that another can follow."""
-    data = bytearray(deflate.deflate_compress(piece, _LEVEL))
+    data: bytearray = deflate.deflate_compress(piece, _LEVEL)
     start, end = _last_block(bytes(data), piece)
     # A block's first bit says that it is the last.
     byte, bit = divmod(start, 8)
@@ -112,7 +103,8 @@ def _joinable(piece: bytes) -> bytes:
     data[-1] &= 0xFF >> padding_bits
     if padding_bits < _BLOCK_HEADER_BITS:
         data.append(0)
-    return bytes(data) + _EMPTY_STORED_BLOCK
+    data += _EMPTY_STORED_BLOCK
+    return data
 
 
 class GzipWriter:
@@ -120,7 +112,7 @@ class GzipWriter:
         self._stream = stream
         self._threads = threads or min(os.cpu_count() or 1, _MOST_THREADS)
         self._pool = ThreadPoolExecutor(self._threads)
-        self._pending: deque[Future[bytes]] = deque()
+        self._pending: deque[Future[bytearray]] = deque()
         self._buffer = bytearray()
         self._crc = self._size = 0
 

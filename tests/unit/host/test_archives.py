@@ -129,6 +129,18 @@ def test_a_tar_is_not_read_only_as_far_as_its_damage(unpack, kind):
         unpack(DAMAGED_TARS[kind], {"a": "libA.so"})
 
 
+@pytest.mark.parametrize("position", [0, 2000])
+def test_damage_to_a_deflated_member_is_named(unpack, position):
+    """The first byte stops the decompressor. A later one may be caught only by the checksum."""
+    text = " ".join(map(str, range(5000)))
+    content = bytearray(zip_by(lambda archive: archive.writestr("a", text, zipfile.ZIP_DEFLATED)))
+    start = zipfile.sizeFileHeader + len("a")
+    assert content[start + position] != 0xFF
+    content[start + position] = 0xFF
+    with pytest.raises(BundlerError, match="damaged"):
+        unpack(bytes(content), {"a": "a"})
+
+
 def test_a_glob_with_two_matches_cannot_have_one_name(unpack):
     with pytest.raises(BundlerError, match="cannot all be named"):
         unpack(zip_of({"a.so": b"", "b.so": b""}), {"*.so": "libA.so"})
