@@ -123,14 +123,25 @@ def _take_options(invocation: Invocation, words: list[str]) -> None:
     try:
         options, invocation.words = getopt.gnu_getopt(words, short + _OWN_SHORT, long)
     except getopt.GetoptError as error:
-        is_long = len(error.opt) > 1  # a single letter resembles too many names
-        names = [f"--{name.rstrip('=')}" for name in long if is_long]
-        raise BundlerError(f"{error.msg}.", suggestion(f"--{error.opt}", names)) from None
+        raise _bad_option(error, long) from None
     for name, value in options:
         if name not in doits:
             _set_option(invocation, name, value)
         else:
             invocation.doit_options.append(_as_word(name, value))
+
+
+def _bad_option(error: getopt.GetoptError, long: list[str]) -> BundlerError:
+    is_long = len(error.opt) > 1
+    option = f"--{error.opt}" if is_long else f"-{error.opt}"
+    if option in _DODO_OPTIONS:
+        return BundlerError(
+            f"{option} cannot be used here.",
+            "Under doit, put it first and the other options last: `doit -f FILE verify -q`.",
+        )
+    # A single letter resembles too many names to be worth a guess.
+    names = [f"--{name.rstrip('=')}" for name in long if is_long]
+    return BundlerError(f"{error.msg}.", suggestion(option, names))
 
 
 def _set_option(invocation: Invocation, name: str, value: str) -> None:

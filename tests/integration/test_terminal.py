@@ -83,6 +83,7 @@ def clone(pair):
         (["help", "--nosuch"], "--nosuch not recognized"),
         (["dumpdb", "--nosuch"], "--nosuch not recognized"),
         (["verify", "-b"], "--help"),
+        (["-f", "dodo.py", "-q", "verify"], "put it first"),
         (["lsit"], "Did you mean 'list'?"),
         (["list", "fecth"], "Did you mean 'fetch'?"),
         (["verfy"], "Did you mean 'verify'?"),
