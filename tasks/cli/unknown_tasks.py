@@ -42,7 +42,7 @@ def check_tasks_inside_doit() -> None:
 
 def _checked(execute: Callable[..., object]) -> Callable[..., object]:
     @functools.wraps(execute)  # doit chooses the arguments by the signature
-    def check_and_execute(command: DoitCmdBase, **options: Any) -> object:
+    def check_and_execute(command: DoitCmdBase, *arguments: Any, **options: Any) -> object:
         names = [task.name for task in command.task_list]
         # Only `run` itself can tell the names of tasks from their files and their own arguments.
         if command.name != "run" and not command.sel_default_tasks:
@@ -50,7 +50,7 @@ def _checked(execute: Callable[..., object]) -> Callable[..., object]:
                 if word not in names and not _is_pattern(word, command.name):
                     raise _not_a_task(word, names)
         try:
-            return execute(command, **options)
+            return execute(command, *arguments, **options)
         except InvalidCommand as error:
             if error.not_found:
                 raise _not_a_task(error.not_found, [*names, *_WORTH_SUGGESTING]) from None
