@@ -15,6 +15,7 @@ from ..pipeline import RejectedError
 Task = dict[str, Any]
 
 META_KEY = "litert-bundler"
+_NOT_CHECKED = "it has not been checked"
 
 
 class TaskInfo(msgspec.Struct):
@@ -80,12 +81,12 @@ class UpToDate:
     """An `uptodate` check. `doit info` prints the repr of one that fails, so that is the reason.
 
     A task shares its check with its group, and with the tasks that stand for its files. Once it
-    has passed, it is not made again in this run.
+    has passed, it is not made again in this run, unless it is told to forget that.
     """
 
     def __init__(self, why_stale: Callable[[], str | None]) -> None:
         self._why_stale = why_stale
-        self._reason: str | None = "it has not been checked"
+        self._reason: str | None = _NOT_CHECKED
 
     def __call__(self) -> bool:
         if self._reason is None:
@@ -95,6 +96,9 @@ class UpToDate:
         except (BundlerError, OSError) as error:  # running the task will report it properly
             self._reason = str(error)
         return self._reason is None
+
+    def forget(self) -> None:
+        self._reason = _NOT_CHECKED
 
     def __repr__(self) -> str:
         return self._reason or "up to date"

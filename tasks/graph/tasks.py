@@ -159,6 +159,8 @@ class Graph:
             self._update_dist()
 
         names = [posixpath.basename(path) for path in pipeline.pins.package.extra]
+        # A task of the user's may have written these files since the shared check was made.
+        is_complete_now = UpToDate(lambda: pipeline.dist.why_incomplete())
         return new_task(
             "package",
             publish,
@@ -166,7 +168,7 @@ class Graph:
             name=_EXTRA,
             task_dep=[f"package:{name}" for name in pipeline.targets],
             targets=[f"dist/{name}" for name in names],
-            uptodate=self._dist_checks(pipeline.targets),
+            uptodate=[*self._is_published.values(), is_complete_now],
         )
 
     def _make_artifact(self, file_name: str, kind: ArtifactKind) -> None:
@@ -197,6 +199,7 @@ class Graph:
             self.pipeline.dist.update(withdrawn=[target.target.name])
             raise
         self.pipeline.dist.update([target.packed()])
+        self._is_complete.forget()  # it may have passed only because dist/ had no archive
 
     def _withdraw(self, target: TargetPipeline) -> None:
         with self.project.exclusive():

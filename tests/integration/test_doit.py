@@ -5,7 +5,7 @@ import shutil
 import sys
 
 import pytest
-from elfkit import ANDROID, SAMPLER
+from elfkit import ANDROID, SAMPLER, program
 from workspace import CHECKOUT
 
 DOIT = [sys.executable, "-m", "doit"]
@@ -56,6 +56,30 @@ def test_the_users_tasks_are_ordinary_doit_tasks(user, start):
     user.pins.write_text("version: [")
     user.doit("lint")
     assert "pins.yaml:1" in str(user.doit("copy", ok=False))
+
+
+@pytest.mark.parametrize(
+    ("asked_for", "built_before"),
+    [("package:extra", False), ("package:checksums", False), ("package:extra", True)],
+)
+def test_an_extra_file_that_a_task_writes_during_the_run_is_published(
+    user, asked_for, built_before
+):
+    user.write(user.targets, package={"extra": ["notes.txt"]})
+    (user.root / "notes.txt").write_text("old\n")
+    task = {"file_dep": [f"dist/{ARCHIVE}"], "actions": ["echo new > notes.txt"]}
+    user.dodo.write_text(f"{ONE_LINE}def task_notes(): return {task!r}")
+    if built_before:
+        user.doit("package")
+    user.doit("notes", asked_for)
+    assert (user.dist / "notes.txt").read_text() == "new\n"
+
+
+def test_strace_runs_a_task_of_the_users(user):
+    program("strace")
+    user.dodo.write_text(WITH_OUR_CONFIG + OWN_TASKS)
+    user.doit("strace", "lint")
+    assert (user.root / "linted").read_text() == "lax\n"
 
 
 def test_the_manuals_dodo_runs_with_worker_processes_too(user):
