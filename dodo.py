@@ -2,8 +2,8 @@
 
 import sys
 
-from tasks.cli import take_over_from_doit
-from tasks.graph import DOIT_CONFIG, task_commands, task_pipeline
+from litert_bundler.cli import take_over_from_doit
+from litert_bundler.graph import DOIT_CONFIG, task_commands, task_pipeline
 
 __all__ = ["DOIT_CONFIG", "task_commands", "task_pipeline"]
 

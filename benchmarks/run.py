@@ -137,7 +137,6 @@ def default_pins(root: Path) -> list[Row]:
     (empty / "dodo.py").touch()
     for name in ("dodo.py", "doit.cfg", "pins.yaml"):
         shutil.copy(CHECKOUT / name, ours)
-    (ours / "tasks").symlink_to(CHECKOUT / "tasks")
     measure([*DOIT, "fetch"], ours)
     wheels = sorted(filter(zipfile.is_zipfile, (ours / "cache" / "downloads").iterdir()))
     baseline: list[str | Path] = ["bash", CHECKOUT / "benchmarks" / "baseline.sh", "out"]

@@ -1,78 +1,82 @@
-"""doit's commands as plug-ins that leave an unknown option to dodo.py. doit.cfg lists them.
+"""doit's commands, as the plug-ins that doit.cfg lists. They answer a mistake in one line."""
 
-doit reads the options before it loads dodo.py. It answers `doit -q verify`, or a mistyped option,
-with a dump of its parser. These load dodo.py first, whose `take_over_from_doit` then runs the
-command or names the mistake.
+from typing import Any
 
-This module imports none of our others: the clone's dodo.py loads those as the package `tasks`.
-"""
-
-from doit import (
-    cmd_clean,
-    cmd_completion,
-    cmd_dumpdb,
-    cmd_forget,
-    cmd_help,
-    cmd_ignore,
-    cmd_info,
-    cmd_list,
-    cmd_resetdep,
-    cmd_run,
-    cmd_strace,
-)
+from doit import cmd_clean, cmd_info, cmd_list, cmd_run
 from doit.cmd_base import DoitCmdBase
+
+# The doit.cfg of earlier releases, which users have copied, names these too.
+from doit.cmd_completion import TabCompletion
+from doit.cmd_dumpdb import DumpDB
+from doit.cmd_forget import Forget
+from doit.cmd_help import Help
+from doit.cmd_ignore import Ignore
+from doit.cmd_resetdep import ResetDep
+from doit.cmd_strace import Strace
 from doit.cmdparse import CmdParseError
+from doit.exceptions import InvalidCommand
+
+from .graph.command_line import read_command_line
+from .graph.usage import suggestion
+
+__all__ = [
+    "Clean",
+    "DumpDB",
+    "Forget",
+    "Help",
+    "Ignore",
+    "Info",
+    "List",
+    "ResetDep",
+    "Run",
+    "Strace",
+    "TabCompletion",
+]
 
 
-class _AsksTheDodo(DoitCmdBase):  # type: ignore[misc]
+class _PlugIn(DoitCmdBase):  # type: ignore[misc]
+    task_list: Any = ()  # doit sets it once the tasks are loaded
+
     def parse_execute(self, words: list[str]) -> object:
+        """doit refuses `doit -q verify` before it loads dodo.py. This lets dodo.py take it over."""
         try:
             self.cmdparser.parse(words)
         except CmdParseError:
-            defaults, _ = self.cmdparser.parse([])
-            self.loader.setup(defaults | self.opt_vals)
+            line = read_command_line([self.name, *words], under_doit=True)
+            options, _ = self.cmdparser.parse(line.dodo_options)
+            self.loader.setup(options | self.opt_vals)
         return super().parse_execute(words)
 
+    def execute(self, options: object, words: list[str]) -> object:
+        """For a name that is no task, doit suggests nothing, and its `info` raises a KeyError."""
+        try:
+            return super().execute(options, words)
+        except (InvalidCommand, KeyError) as error:
+            names = [task.name for task in self.task_list]
+            word = self._unknown_word(error, words, names)
+            if not word:
+                raise
+            known = [*names, List.get_name(), Info.get_name(), Clean.get_name()]
+            advice = suggestion(word, [name for name in known if not name.startswith("_")])
+            raise InvalidCommand(f"{word!r} is not a task. {advice}") from None
 
-class Run(_AsksTheDodo, cmd_run.Run):  # type: ignore[misc]
+    def _unknown_word(self, _error: Exception, words: list[str], names: list[str]) -> str | None:
+        return next((word for word in words if names and word not in names), None)
+
+
+class Run(_PlugIn, cmd_run.Run):  # type: ignore[misc]
+    def _unknown_word(self, error: Exception, _words: list[str], _names: list[str]) -> str | None:
+        """Only doit can tell the names of tasks from their files and their own arguments."""
+        return error.not_found if isinstance(error, InvalidCommand) else None
+
+
+class List(_PlugIn, cmd_list.List):  # type: ignore[misc]
     pass
 
 
-class List(_AsksTheDodo, cmd_list.List):  # type: ignore[misc]
+class Info(_PlugIn, cmd_info.Info):  # type: ignore[misc]
     pass
 
 
-class Info(_AsksTheDodo, cmd_info.Info):  # type: ignore[misc]
+class Clean(_PlugIn, cmd_clean.Clean):  # type: ignore[misc]
     pass
-
-
-class Clean(_AsksTheDodo, cmd_clean.Clean):  # type: ignore[misc]
-    pass
-
-
-class Forget(_AsksTheDodo, cmd_forget.Forget):  # type: ignore[misc]
-    pass
-
-
-class Ignore(_AsksTheDodo, cmd_ignore.Ignore):  # type: ignore[misc]
-    pass
-
-
-class ResetDep(_AsksTheDodo, cmd_resetdep.ResetDep):  # type: ignore[misc]
-    pass
-
-
-class Help(_AsksTheDodo, cmd_help.Help):  # type: ignore[misc]
-    pass
-
-
-class Strace(_AsksTheDodo, cmd_strace.Strace):  # type: ignore[misc]
-    pass
-
-
-class TabCompletion(_AsksTheDodo, cmd_completion.TabCompletion):  # type: ignore[misc]
-    pass
-
-
-class DumpDB(cmd_dumpdb.DumpDB, _AsksTheDodo):  # type: ignore[misc]
-    """doit's own comes first here, since it runs without loading any task."""

@@ -1,5 +1,6 @@
 """Making users' text safe to show, and the small phrases that messages share."""
 
+import difflib
 import re
 from collections.abc import Iterable, Sequence
 
@@ -53,7 +54,6 @@ def suggest(word: str, valid: Iterable[str]) -> str:
 
 
 def nearest(word: str, names: Sequence[str]) -> str | None:
-    import difflib  # only needed for errors, so kept out of start-up
 
     bare_names = {name.lstrip("-"): name for name in names}  # all options have the dashes alike
     matches = difflib.get_close_matches(word.lstrip("-"), bare_names, n=1, cutoff=0.5)

@@ -3,7 +3,7 @@ import os
 import pytest
 from elfkit import ANDROID, program
 from litert_bundler.fetch.store import Store
-from litert_bundler.host import log, toolchains
+from litert_bundler.host import toolchains
 from litert_bundler.pins.document import Document
 from litert_bundler.pins.parse import parse_pins
 from server import serving
@@ -20,7 +20,6 @@ def plain_environment(monkeypatch, tmp_path_factory):
         monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
     monkeypatch.setenv("ZIG_GLOBAL_CACHE_DIR", str(CHECKOUT / "cache" / "zig-for-tests"))
-    log._logger.cache_clear()
 
 
 @pytest.fixture

@@ -3,8 +3,6 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
-from msgspec import structs
-
 from ..errors import BundlerError, NotPublishedError
 from ..examine import diff
 from ..fetch.store import Store
@@ -95,7 +93,7 @@ def _adopt(project: Project, new: Pipeline, original: Document, edited: Document
     new.dist.check_room(archives)
     # Rehearse before pins.yaml changes: the AAR can still be refused, or the disk be full.
     with files.scratch(project.scratch) as rehearsal:
-        dist = structs.replace(new.dist, folder=rehearsal / "dist", work=rehearsal / "work")
+        dist = replace(new.dist, folder=rehearsal / "dist", work=rehearsal / "work")
         dist.update(archives)
     files.write(project.pins.resolve(), edited.encode(), durable=True)
     new.dist.update(archives)

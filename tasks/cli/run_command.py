@@ -1,39 +1,58 @@
-"""Runs one of our commands: loads its module, and parses its arguments."""
+"""Runs one of our commands, with the arguments that follow its name."""
 
 import argparse
-import os
 import re
-from importlib import import_module
+from contextlib import chdir
 from pathlib import Path
 from typing import NoReturn
 
+from ..graph.command_line import CommandLine
 from ..graph.usage import COMMANDS
 from ..host import log
 from ..text import nearest
-from .invocation import Invocation
+from .commands import audit, bump, diff, explain, gpu, init, merge, show, smoke
+
+_MODULES = {
+    "init": init,
+    "audit": audit,
+    "smoke": smoke,
+    "show": show,
+    "explain": explain,
+    "diff": diff,
+    "bump": bump,
+    "merge": merge,
+    "gpu": gpu,
+}
 
 
-def run_command(invocation: Invocation, typed_in: Path) -> int:
+def run_command(line: CommandLine, typed_in: Path) -> int:
     """Paths among the arguments are relative to `typed_in`, or to the folder of -C."""
-    name = invocation.command
-    command = import_module(f".commands.{name}", __package__)
+    name = line.command
     parser = _Parser(f"litert-bundler {name}", description=COMMANDS[name], allow_abbrev=False)
-    command.add_arguments(parser)
+    _MODULES[name].add_arguments(parser)
     parser.add_argument("-q", "--quiet", action="store_true", help="log no steps")
     parser.add_argument("-C", "--directory", metavar="DIR", help="run in that folder")
-    words = list(invocation.words)
-    if invocation.as_json:
+    words = list(line.words)
+    if line.as_json:
         words.insert(0, "--json")
-    if invocation.wants_help:
+    if line.wants_help:
         words.insert(0, "--help")
     options = parser.parse_intermixed_args(words)
-    if directory := options.directory or invocation.directory:
-        os.chdir(typed_in / directory)
+    folder = Path()
+    if directory := options.directory or line.directory:
+        folder = typed_in / directory
     else:
-        parser.register("type", Path, typed_in.joinpath)
-        options = parser.parse_intermixed_args(words)
-    log.set_quiet(options.quiet or invocation.quiet)
-    return int(command.run(options))
+        for option, value in vars(options).items():
+            setattr(options, option, _below(typed_in, value))
+    with chdir(folder), log.quiet(options.quiet or line.quiet):
+        return int(_MODULES[name].run(options))
+
+
+def _below(folder: Path, value: object) -> object:
+    """An option's value, with any path in it taken as relative to `folder`."""
+    if isinstance(value, list):
+        return [_below(folder, item) for item in value]
+    return folder / value if isinstance(value, Path) else value
 
 
 class _Parser(argparse.ArgumentParser):

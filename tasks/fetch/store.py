@@ -1,7 +1,6 @@
 """The download cache. A file is named by its sha256, and only after it has been checked."""
 
 import functools
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import IO
 
 from ..errors import BundlerError, NotPublishedError, os_errors
-from ..host import files, log, settings
+from ..host import cleanup, files, log, settings
 from ..host.content import describe_content, head_of
 from ..pins import GitSource, Source
 from ..pins.parse import UNKNOWN_COMMIT
@@ -129,13 +128,13 @@ class Store:
     def _partial(self, name: str) -> Iterator[tuple[Path, IO[bytes]]]:
         """A locked file to download into. It is removed afterwards, unless it was renamed."""
         partial = self.folder / f"{name}.partial"
-        with os_errors(self.folder), files.locked(partial) as stream:
-            try:
-                yield partial, stream
-            finally:
-                # After a rename, a file of this name belongs to another run.
-                if partial.exists() and os.path.samestat(partial.stat(), os.fstat(stream.fileno())):
-                    partial.unlink()
+
+        def remove() -> None:
+            if files.is_open_at(stream, partial):  # After a rename, the name is another run's.
+                partial.unlink()
+
+        with os_errors(self.folder), files.locked(partial) as stream, cleanup.afterwards(remove):
+            yield partial, stream
 
     def _receive(self, source: Source, partial: Path, stream: IO[bytes]) -> None:
         """Try each mirror in turn, until one gives the pinned file."""

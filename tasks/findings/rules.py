@@ -1,15 +1,15 @@
 """The one table of rules. Findings, `explain`, waivers and docs/rules.md all come from it."""
 
+from dataclasses import dataclass
 from typing import Literal
-
-import msgspec
 
 from ..rule_ids import RuleId
 
 Severity = Literal["error", "warning"]
 
 
-class Rule(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class Rule:
     id: RuleId
     cause: str
     remedy: str

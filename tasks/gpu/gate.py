@@ -5,6 +5,7 @@ import json
 import os
 import sys
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -14,6 +15,7 @@ from ..host import files, process
 from ..targets import TARGETS, Target
 
 Backend = Literal["gpu", "auto", "cpu"]
+_Answer = dict[str, Any] | str  # the child's, or a message that says why there is none
 
 PROBE_SECONDS = 20
 _ORPHAN_SECONDS = 5  # after this much longer the child ends itself, in case we have been killed
@@ -53,12 +55,16 @@ def choose_backend(requested: Backend = "gpu", *, library: Path | None = None) -
     The probe runs once for each process, and in a child, so that a driver that crashes or hangs
     cannot harm the caller.
     """
+    with _lock:
+        return decide(requested, lambda: _probe_once(library))
+
+
+def decide(requested: Backend, answer_of_probe: Callable[[], _Answer]) -> Decision:
     if requested not in ("gpu", "auto", "cpu"):
         raise BundlerError(f"{requested!r} is not a backend.", "Use gpu, auto or cpu.")
     if requested == "cpu":
         return Decision("cpu", (), "The CPU was asked for, so Vulkan was not probed.")
-    with _lock:
-        answer = _probe(library)
+    answer = answer_of_probe()
     if isinstance(answer, str):
         return Decision("gpu", (), answer)
     devices = tuple(Device(**device) for device in answer["devices"])
@@ -68,9 +74,7 @@ def choose_backend(requested: Backend = "gpu", *, library: Path | None = None) -
     return decision
 
 
-@functools.cache
-def _probe(library: Path | None) -> dict[str, Any] | str:
-    """The child's answer, or a message that says why there is none."""
+def probe(library: Path | None = None) -> _Answer:
     target = next((target for target in TARGETS.values() if target.runs_here), None)
     if not target:
         host = os.uname()
@@ -80,6 +84,9 @@ def _probe(library: Path | None) -> dict[str, Any] | str:
         )
     with files.scratch() as scratch:
         return _ask_child(library or _compile_library(target, scratch), scratch)
+
+
+_probe_once = functools.cache(probe)
 
 
 def _compile_library(target: Target, scratch: Path) -> Path:
@@ -93,7 +100,7 @@ def _compile_library(target: Target, scratch: Path) -> Path:
     return scratch / "built" / PreflightBuild().output
 
 
-def _ask_child(library: Path, scratch: Path) -> dict[str, Any] | str:
+def _ask_child(library: Path, scratch: Path) -> _Answer:
     answer_file = scratch / "answer.json"  # not stdout, where drivers print too
     isolated_python = [sys.executable, "-I", "-S"]
     lifetime = str(PROBE_SECONDS + _ORPHAN_SECONDS)

@@ -1,10 +1,10 @@
 """Our functions in the forms that doit calls: actions, `uptodate` checks and cleaners."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import msgspec
 from doit.exceptions import TaskFailed
 
 from ..errors import BundlerError, os_errors
@@ -18,7 +18,8 @@ META_KEY = "litert-bundler"
 _NOT_CHECKED = "it has not been checked"
 
 
-class TaskInfo(msgspec.Struct):
+@dataclass
+class TaskInfo:
     """Marks a task as ours, under META_KEY in its `meta`, and tells the reporter what it is."""
 
     stage: str = ""

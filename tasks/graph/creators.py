@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from doit.exceptions import InvalidCommand
 from doit.globals import Globals
 
 from ..errors import BundlerError
@@ -15,9 +16,9 @@ from ..pipeline import Pipeline
 from ..pipeline.project import Project
 from ..targets import TARGETS
 from .adapters import Cleaner, Task, new_task
+from .command_line import CommandLine, read_command_line
 from .reporter import Reporter
-from .request import Request
-from .tasks import Graph
+from .tasks import Graph, aliases_among
 from .usage import COMMANDS, STAGES
 
 DOIT_CONFIG = {
@@ -31,7 +32,7 @@ DOIT_CONFIG = {
 
 def task_pipeline() -> Iterator[Task]:
     """The steps for the pins.yaml in the working directory."""
-    return _pipeline_tasks(Path.cwd(), sys.argv[1:])
+    return pipeline_tasks(Path.cwd(), read_command_line(sys.argv[1:], under_doit=True))
 
 
 def task_commands() -> Iterator[Task]:
@@ -47,21 +48,24 @@ def task_commands() -> Iterator[Task]:
 def create_tasks(root: Path, arguments: Sequence[str]) -> Iterator[Task]:
     """The commands and the steps, for the project in `root` and this command line."""
     yield from task_commands()
-    yield from _pipeline_tasks(root, arguments)
+    yield from pipeline_tasks(root, read_command_line(arguments, under_doit=True))
 
 
-def _pipeline_tasks(root: Path, arguments: Sequence[str]) -> Iterator[Task]:
-    request, project = Request.parse(arguments), Project(root)
+def pipeline_tasks(root: Path, line: CommandLine) -> Iterator[Task]:
+    jobs = line.doit_values.get("num_process", "")
+    if jobs.startswith("-"):  # doit would run nothing, and exit with 0
+        raise InvalidCommand(f"`-n {jobs}` is not supported: give 0 or more.")
+    project = Project(root)
     try:
-        tasks = Graph(Pipeline(project, load_pins(project.pins)), request).tasks()
+        tasks = Graph(Pipeline(project, load_pins(project.pins)), line).tasks()
     except BundlerError as error:  # raised here, it would block `list` and the user's own tasks
-        tasks = _failing_tasks(error, project, request)
+        tasks = _failing_tasks(error, project, line)
     for task in tasks:
         _forget_ignore_mark(task)
         yield task
 
 
-def _failing_tasks(error: BundlerError, project: Project, request: Request) -> Iterator[Task]:
+def _failing_tasks(error: BundlerError, project: Project, line: CommandLine) -> Iterator[Task]:
     """Stand-ins for the steps where the pins cannot be read. The first one to run says why."""
     fail = partial(_raise, error)
     published = [f"dist/{artifact.name}" for artifact in read_index(project.dist / MANIFEST)]
@@ -71,7 +75,7 @@ def _failing_tasks(error: BundlerError, project: Project, request: Request) -> I
         yield {"basename": stage, "name": None, "doc": doc}
         for target in TARGETS:
             yield new_task(stage, fail, name=target, task_dep=["_pins"])
-    for word in request.aliases():
+    for word in aliases_among(line.words):
         yield new_task(word, fail, task_dep=["_pins"])
 
 

@@ -4,10 +4,10 @@ import json
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TextIO
 
-import msgspec
 from doit.exceptions import InvalidCommand, TaskFailed, UnmetDependency
 from doit.reporter import ConsoleReporter
 
@@ -20,7 +20,8 @@ from .adapters import TaskInfo, info_of, print_findings, read_report
 _HEADINGS = ("target", "archive", "size", "CPU", "samplers", "result")
 
 
-class _Progress(msgspec.Struct):
+@dataclass
+class _Progress:
     """How the tasks of one target ended."""
 
     failed_stage: str | None = None

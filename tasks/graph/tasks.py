@@ -1,18 +1,22 @@
 """The doit tasks of one pins.yaml."""
 
+import fnmatch
 import posixpath
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
+
+from doit.exceptions import InvalidCommand
 
 from ..errors import BundlerError, InTheWayError
 from ..host import log
 from ..pipeline import Pipeline, RejectedError, TargetPipeline, cache_folder
 from ..pipeline.artifact_kinds import ArtifactKind, wanted_artifacts
 from ..pipeline.receipts import Step
+from ..targets import advice_for_unknown_target, find_target
 from .adapters import META_KEY, Cleaner, Task, TaskInfo, UpToDate, new_task
-from .request import Request
+from .command_line import CommandLine
 from .usage import STAGES
 
 _NEVER_UP_TO_DATE = UpToDate(lambda: "verify looks afresh on every run")
@@ -20,8 +24,8 @@ _EXTRA = "extra"
 
 
 class Graph:
-    def __init__(self, pipeline: Pipeline, request: Request) -> None:
-        self.pipeline, self.project, self.request = pipeline, pipeline.project, request
+    def __init__(self, pipeline: Pipeline, line: CommandLine) -> None:
+        self.pipeline, self.project, self.line = pipeline, pipeline.project, line
         self._is_published = {
             name: UpToDate(partial(self._why_unpublished, target))
             for name, target in pipeline.targets.items()
@@ -30,7 +34,7 @@ class Graph:
 
     def tasks(self) -> Iterator[Task]:
         subtasks = {f"{task['basename']}:{task['name']}": task for task in self._subtasks()}
-        selected = [subtasks[name]["meta"][META_KEY] for name in self.request.select(subtasks)]
+        selected = [subtasks[name]["meta"][META_KEY] for name in _select(self.line.words, subtasks)]
         yield new_task(
             "_ready",
             partial(self._get_ready, selected),
@@ -42,8 +46,8 @@ class Graph:
             checks = _checks_of([task for task in subtasks.values() if task["basename"] == stage])
             meta = {META_KEY: TaskInfo()}
             yield {"basename": stage, "name": None, "doc": doc, "uptodate": checks, "meta": meta}
-        for word, name in self.request.aliases().items():
-            yield alias(word, subtasks[name])
+        for word, name in aliases_among(self.line.words).items():
+            yield _alias(word, subtasks[name])
         yield from subtasks.values()
 
     def _subtasks(self) -> Iterator[Task]:
@@ -84,8 +88,7 @@ class Graph:
                 self.pipeline.dist.require_extra_files()
             elif info.target:
                 self.pipeline.targets[info.target].check_ready(info.stage)
-        with self.project.exclusive():
-            pass
+        self.project.tidy()
 
     def _target_task(
         self, stage: str, target: TargetPipeline, work: Callable[[], object], **fields: object
@@ -121,7 +124,7 @@ class Graph:
 
         def work() -> None:
             for step in steps:
-                step.ensure(always=self.request.always)
+                step.ensure(always=self.line.always)
 
         def clean() -> None:
             with self.project.exclusive():
@@ -172,7 +175,7 @@ class Graph:
         )
 
     def _make_artifact(self, file_name: str, kind: ArtifactKind) -> None:
-        self._update_dist(kind if self.request.always else None)
+        self._update_dist(kind if self.line.always else None)
         if not (self.project.dist / file_name).exists():  # `-s` leaves the archives' tasks out
             raise BundlerError(
                 f"dist/{file_name} cannot be made, because dist/ lacks the current archives.",
@@ -194,7 +197,7 @@ class Graph:
 
     def _package(self, target: TargetPipeline) -> None:
         try:
-            target.pack.ensure(always=self.request.always)
+            target.pack.ensure(always=self.line.always)
         except RejectedError:
             self.pipeline.dist.update(withdrawn=[target.target.name])
             raise
@@ -225,7 +228,33 @@ def _checks_of(tasks: Sequence[Task]) -> list[UpToDate]:
     return list(dict.fromkeys(checks))
 
 
-def alias(word: str, subtask: Task) -> Task:
+def _alias(word: str, subtask: Task) -> Task:
     """The same task under another name. A mere dependency on it would do nothing under `-s`."""
     task = {key: value for key, value in subtask.items() if key not in ("name", "targets")}
     return task | {"basename": word}
+
+
+def aliases_among(words: Sequence[str]) -> dict[str, str]:
+    """The words that name a task by another spelling of its target, each with that task."""
+    aliases = {}
+    for word in words:
+        stage, _, spelling = word.partition(":")
+        target = find_target(spelling)
+        if stage in STAGES and target and spelling != target.name:
+            aliases[word] = f"{stage}:{target.name}"
+    return aliases
+
+
+def _select(words: Sequence[str], names: Collection[str]) -> set[str]:
+    """Those of our subtasks, `names`, that are asked for. With no word, the default ones."""
+    aliases = aliases_among(words)
+    selected: set[str] = set()
+    for word in words or ["package"]:
+        pattern = aliases.get(word, word)
+        found = fnmatch.filter(names, pattern) or fnmatch.filter(names, f"{pattern}:*")
+        stage, _, _ = word.partition(":")
+        if not found and stage in STAGES:  # doit would take a pattern that selects nothing as done
+            advice = advice_for_unknown_target(word, fnmatch.filter(names, f"{stage}:*"))
+            raise InvalidCommand(f"'{word}' selects no task of this pins.yaml. {advice}")
+        selected.update(found)
+    return selected

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from ..findings import render
 from ..targets import TARGETS
+from ..text import nearest
 
 STAGES = {
     "fetch": "download the pinned sources and unpack their files",
@@ -14,7 +15,7 @@ STAGES = {
     "package": "verify each bundle, and pack those that pass into dist/ (the default)",
 }
 
-# The table of commands. Each has a module of its name in cli/commands/.
+# Each has a module of its name in cli/commands/.
 COMMANDS = {
     "init": "write a starter pins.yaml and, with --ci, GitHub workflows",
     "audit": "apply the rules to anyone's libraries, folders, archives, wheels, AARs and APKs",
@@ -77,3 +78,11 @@ def _stage_usage(stage: str) -> str:
         f"usage: litert-bundler {stage}[:TARGET]... [OPTION...]\n\n"
         f"{textwrap.fill(text, 100, break_on_hyphens=False)}\n\n{render.table_text(options)}"
     )
+
+
+def suggestion(word: str, names: Sequence[str]) -> str:
+    """The next step after a word of the command line that is not one of `names`."""
+    close = nearest(word, names)
+    if close and close != word:
+        return f"Did you mean '{close}'?"
+    return "`litert-bundler --help` lists what there is."

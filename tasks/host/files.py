@@ -8,19 +8,18 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
 from ..errors import os_errors
-from . import log
+from . import cleanup, log
 
 CHUNK = 1024 * 1024
 DATA = Path(__file__).parent.parent / "data"
 PARTIAL = ".litert-bundler-partial-"
 
 _CANONICAL_JSON = json.JSONEncoder(sort_keys=True, default=repr)
-_temporaries: set[Path] = set()
 
 
 def sha256(path: Path) -> str:
@@ -69,34 +68,26 @@ def files_under(path: Path, _ancestors: tuple[str, ...] = ()) -> list[Path]:
     return found
 
 
-@contextmanager
-def temporary(path: Path) -> Iterator[Path]:
-    """Remove `path` at the end of the block, or when a signal ends the program."""
-    _temporaries.add(path)
-    try:
-        yield path
-    finally:
-        _temporaries.discard(path)
-        with suppress(OSError):
-            remove(path)
+def temporary(path: Path) -> AbstractContextManager[Path]:
+    """Remove `path` at the end of the block."""
+    return cleanup.owning(lambda: path, _discard)
 
 
-def remove_temporaries() -> None:
-    for path in list(_temporaries):
-        with suppress(OSError):
-            remove(path)
+def _discard(path: Path) -> None:
+    with suppress(OSError):
+        remove(path)
 
 
-@contextmanager
-def scratch(parent: Path | None = None) -> Iterator[Path]:
+def scratch(parent: Path | None = None) -> AbstractContextManager[Path]:
     """A temporary folder.
 
     Child processes write only to these, so a child that outlives a killed run can do no harm.
     """
     if parent:
         parent.mkdir(parents=True, exist_ok=True)
-    with temporary(Path(tempfile.mkdtemp(prefix="litert-bundler-", dir=parent))) as folder:
-        yield folder
+    return cleanup.owning(
+        lambda: Path(tempfile.mkdtemp(prefix="litert-bundler-", dir=parent)), _discard
+    )
 
 
 @contextmanager
@@ -163,9 +154,14 @@ def locked(path: Path, waiting_for: str = "", *, shared: bool = False) -> Iterat
                     log.info(f"waiting for {waiting_for}")
                 fcntl.flock(stream, mode)
             # If the last holder renamed or removed the file, we have locked the wrong one: retry.
-            if path.exists() and os.path.samestat(os.fstat(stream.fileno()), path.stat()):
+            if is_open_at(stream, path):
                 yield stream
                 return
+
+
+def is_open_at(stream: IO[bytes], path: Path) -> bool:
+    """Whether `path` still names the file that `stream` has open."""
+    return path.exists() and os.path.samestat(os.fstat(stream.fileno()), path.stat())
 
 
 def start_of(path: Path) -> str:

@@ -3,7 +3,6 @@
 structlog is imported on first use, so that a run with nothing to do does not pay for it.
 """
 
-import functools
 import os
 import sys
 from collections.abc import Iterator
@@ -17,7 +16,6 @@ _labels: ContextVar[tuple[tuple[str, str], ...]] = ContextVar("labels", default=
 _quiet = False
 
 
-@functools.cache
 def _logger() -> Any:
     import structlog
 
@@ -54,9 +52,15 @@ def labelled(name: str, value: str) -> Iterator[None]:
         _labels.reset(token)
 
 
-def set_quiet(quiet: bool) -> None:
+@contextmanager
+def quiet(is_wanted: bool) -> Iterator[None]:
+    """Within the block, no thread logs its steps."""
     global _quiet
-    _quiet = quiet
+    former, _quiet = _quiet, is_wanted
+    try:
+        yield
+    finally:
+        _quiet = former
 
 
 def is_quiet() -> bool:
@@ -83,4 +87,8 @@ def result(text: str) -> None:
             sys.stdout.write(printable(text) + "\n")
         sys.stdout.flush()
     except BrokenPipeError:  # as under `| head`; the exit status must still tell the verdict
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        discard_results()
+
+
+def discard_results() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

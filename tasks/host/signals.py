@@ -1,62 +1,73 @@
-"""Ending the program at once, and cleanly, on Ctrl-C, SIGTERM or SIGHUP."""
+"""Ending the program at once, and cleanly, on Ctrl-C, SIGTERM or SIGHUP.
 
-import atexit
+Python runs a handler only on the main thread, and only once that thread wakes. So the work is done
+by a thread of its own, which hears of each signal through a pipe.
+"""
+
 import os
 import signal
 import threading
-import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 
-from . import files, process
+from . import cleanup
 
 _STDOUT = 1
 _STDERR = 2
-_REPEAT_SECONDS = 0.02
+_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_STOP_WATCHING = b"\0"  # the number of no signal
 _SIGNAL_STATUS_BASE = 128  # by the shell's convention, the exit status is this plus the signal
 
 
-def exit_on_signals() -> None:
-    """Install the handlers. Receipts make it safe to end the program at any moment."""
-    wakeup_reader, wakeup_writer = os.pipe()
-    os.set_blocking(wakeup_writer, False)
-    signal.set_wakeup_fd(wakeup_writer, warn_on_full_buffer=False)
-    # A forked child shares the pipe, and its signals must not be taken for ours.
-    os.register_at_fork(after_in_child=lambda: signal.set_wakeup_fd(-1))
-    threading.Thread(
-        target=_repeat_signal, args=(wakeup_reader, threading.get_ident()), daemon=True
-    ).start()
+@dataclass(frozen=True)
+class _Handler:
+    """Python writes to the pipe too, unless a library such as asyncio has asked for another."""
 
-    signal.signal(signal.SIGINT, _end_program)
-    signal.signal(signal.SIGTERM, _end_program)
-    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
-    if not under_nohup:
-        signal.signal(signal.SIGHUP, _end_program)
+    pipe: int
+
+    def __call__(self, number: int, _frame: object) -> None:
+        os.write(self.pipe, bytes([number]))
 
 
-def _repeat_signal(wakeup_reader: int, main_thread: int) -> None:
-    """Wait for one of our signals, then send it to the main thread until the program ends.
+@contextmanager
+def exit_on_signals() -> Iterator[None]:
+    """Receipts make it safe to end the program at any moment within the block."""
+    with ExitStack() as undo:
+        reader, writer = os.pipe()
+        undo.callback(os.close, reader)
+        undo.callback(os.close, writer)
+        os.set_blocking(writer, False)
 
-    The kernel may deliver a signal to any thread. Python runs the handler only on the main thread,
-    and does not wake that thread if it is blocked.
-    """
-    while True:
-        number = os.read(wakeup_reader, 1)[0]
-        if signal.getsignal(number) is _end_program:
-            break
-    while True:
-        signal.pthread_kill(main_thread, number)
-        time.sleep(_REPEAT_SECONDS)
+        watcher = threading.Thread(target=_watch, args=[reader], daemon=True)
+        watcher.start()
+        undo.callback(signal.set_wakeup_fd, signal.set_wakeup_fd(writer))
+        for number in _SIGNALS:
+            former = signal.getsignal(number)
+            if number == signal.SIGHUP and former == signal.SIG_IGN:  # as under nohup
+                continue
+            signal.signal(number, _Handler(writer))
+            undo.callback(signal.signal, number, former)
+        undo.callback(watcher.join)  # It first acts on a signal that has already come.
+        undo.callback(os.write, writer, _STOP_WATCHING)
+        yield
 
 
-def _end_program(number: int, _frame: object) -> None:
-    if not process.forbid_new_children(timeout=_REPEAT_SECONDS / 2):
-        # A child is being started, perhaps by the code that this handler interrupted. The repeated
-        # signal will try again. The exit hook covers a program that finishes before it arrives.
-        atexit.register(_end_program, number, None)
-        return
+def _watch(pipe: int) -> None:
+    while (byte := os.read(pipe, 1)) != _STOP_WATCHING:
+        if _is_ours(byte[0]):
+            _end_program(byte[0])
+
+
+def _is_ours(number: int) -> bool:
+    return isinstance(signal.getsignal(number), _Handler)
+
+
+def _end_program(number: int) -> None:
+    cleanup.hold_other_threads()
     stderr = _silence_output()
-    process.stop_children()
-    files.remove_temporaries()
+    cleanup.undo_pending()
+
     message = b"interrupted\n"
     if os.environ.get("LITERT_BUNDLER_LOG") == "json":
         message = b'{"event": "interrupted", "level": "error"}\n'
@@ -77,3 +88,13 @@ def _silence_output() -> int:
         os.dup2(nowhere, _STDOUT)
         os.dup2(nowhere, _STDERR)
     return stderr
+
+
+def _forget_in_child() -> None:
+    """A forked child shares the pipe and has no watcher. Its signals must end only itself."""
+    for number in filter(_is_ours, _SIGNALS):
+        signal.set_wakeup_fd(-1)
+        signal.signal(number, signal.SIG_DFL)
+
+
+os.register_at_fork(after_in_child=_forget_in_child)

@@ -33,10 +33,8 @@ def run_tool(
     """Run a tool that reads `file`, its last argument. A failure that is returned is the file's."""
     tool, path = command[0], file.absolute()
     remedy = f"Check that {tool} runs on this machine, or put one that does first on PATH."
-    try:
-        outcome = process.run([*command, path], env={"LC_ALL": "C", **(env or {})}, timeout=timeout)
-    except OSError as error:
-        raise BundlerError(f"{tool} cannot be started: {error.strerror}.", remedy) from None
+    environment = {"LC_ALL": "C", **(env or {})}
+    outcome = process.run([*command, path], remedy=remedy, env=environment, timeout=timeout)
     check_host(str(tool), outcome)
     ran_to_its_end = outcome.status is not None and outcome.status >= 0
     read_the_file = outcome.status == 0 or bool(outcome.stdout) or str(path) in outcome.stderr

@@ -5,9 +5,8 @@ import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-
-import msgspec
 
 from ..errors import BundlerError
 from ..targets import Target, parse_version
@@ -27,7 +26,8 @@ def zig_folder() -> Path:
     return Path(spec.origin).parent
 
 
-class Ndk(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class Ndk:
     root: Path
     version: str
 

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,8 @@ class Artifact(msgspec.Struct, frozen=True, omit_defaults=True):
     symbols: "Artifact | None" = None  # its debug files, which the index also lists on their own
 
 
-class ArtifactFile(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class ArtifactFile:
     """An artifact, and where its bytes can be read."""
 
     artifact: Artifact

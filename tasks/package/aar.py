@@ -5,7 +5,6 @@ import posixpath
 import shutil
 import stat
 import tarfile
-import tempfile
 import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -44,13 +43,13 @@ def write(path: Path, pins: Pins, sources: Sequence[ArtifactFile]) -> None:
 def _vendor_libraries_in(archive: Path, target: Target) -> set[str]:
     """The vendor libraries that the runtime, or any other library of the archive, names."""
     names: set[str] = set()
-    with tempfile.TemporaryDirectory() as scratch, tarfile.open(archive, "r:gz") as tar:
+    with files.scratch() as scratch, tarfile.open(archive, "r:gz") as tar:
         for member in tar:
             if is_named_as_library(member.name):
-                copy = Path(scratch, posixpath.basename(member.name))
+                copy = scratch / posixpath.basename(member.name)
                 with cast(IO[bytes], tar.extractfile(member)) as source, copy.open("wb") as sink:
                     shutil.copyfileobj(source, sink, files.CHUNK)
-        for library in read_bundle(Path(scratch), target).libraries.values():
+        for library in read_bundle(scratch, target).libraries.values():
             names.update(vendor_libraries(library))
     return names
 

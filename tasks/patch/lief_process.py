@@ -27,11 +27,11 @@ class _Child:
     def __init__(self) -> None:
         self._cleanup = ExitStack()
         command = [sys.executable, "-I", "-S", lief_child.__file__, _directory_of_lief()]
-        try:
-            starting = process.started(command, stdin=subprocess.PIPE, stderr=subprocess.STDOUT)
-            self.process = self._cleanup.enter_context(starting)
-        except OSError as error:
-            raise BundlerError(f"LIEF cannot be started: {error.strerror}.", _REMEDY) from None
+        self.process = self._cleanup.enter_context(
+            process.started(
+                command, remedy=_REMEDY, stdin=subprocess.PIPE, stderr=subprocess.STDOUT
+            )
+        )
         self._requests = cast(IO[str], self.process.stdin)
         self._output = cast(IO[str], self.process.stdout)
         self.is_answering = False

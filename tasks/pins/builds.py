@@ -1,8 +1,7 @@
 """Reads the entries under `builds`."""
 
 from collections.abc import Callable
-
-import msgspec
+from dataclasses import dataclass
 
 from ..targets import Target
 from . import values
@@ -11,7 +10,8 @@ from .model import BazelBuild, Build, CcBuild, CommandBuild, Source
 from .sources import SourceReader
 
 
-class _Entry(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class _Entry:
     """One entry of `builds`, to be read for one target."""
 
     name: str

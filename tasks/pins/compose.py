@@ -1,8 +1,8 @@
 """Turns YAML text into nodes, within limits, and explains the mistakes that people often make."""
 
 import re
+from dataclasses import dataclass
 
-import msgspec
 import yaml
 
 from ..errors import BundlerError
@@ -57,7 +57,8 @@ def _line_at(text: str, position: int) -> int:
     return text.count("\n", 0, position) + 1
 
 
-class _Extent(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class _Extent:
     """What lies below a node, with every alias written out."""
 
     values: int

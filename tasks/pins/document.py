@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import yaml
 
 from ..errors import BundlerError, os_errors
@@ -30,7 +29,8 @@ _BYTE_ORDER_MARKS = (
 )
 
 
-class Value(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class Value:
     """One node of the document, under the name that an error about it should use."""
 
     node: yaml.Node
@@ -126,7 +126,8 @@ class Value(msgspec.Struct, frozen=True):
         return fields
 
 
-class Fields(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class Fields:
     """A mapping with known keys. An absent key reads as an empty value at the mapping's line."""
 
     parent: Value

@@ -2,11 +2,9 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from posixpath import basename
 from urllib.parse import unquote
-
-import msgspec
 
 from ..targets import Target
 from . import values
@@ -18,7 +16,8 @@ _GIT_KEYS = ("git", "commit", "files")
 _DEFAULT_PYTHON = "3.11"
 
 
-class _Address(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class _Address:
     """What the keys of one kind say about where its file is."""
 
     locations: tuple[str, ...]
@@ -58,7 +57,8 @@ def _names_version(location: Value) -> bool:
     return "{version}" in location.text() or "{commit}" in location.text()
 
 
-class _Syntax(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class _Syntax:
     required: tuple[str, ...]
     optional: tuple[str, ...]
     read: Callable[[Fields, values.Placeholders], _Address]
@@ -72,7 +72,8 @@ _DOWNLOAD_SYNTAX = {
 _TREE_KINDS = ("url", "path", "git")
 
 
-class SourceReader(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class SourceReader:
     placeholders: values.Placeholders
     allow_unpinned: bool
 

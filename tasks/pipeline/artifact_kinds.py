@@ -1,17 +1,17 @@
 """The table of the files that dist/ holds beside the archives."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
-
-import msgspec
 
 from ..manifests.archive import MANIFEST
 from ..manifests.index import ArtifactFile
 from ..pins import Pins
 
 
-class ArtifactKind(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class ArtifactKind:
     name: str  # of its task, package:NAME, and of its module in package/
     file_name: Callable[[Pins], str | None]  # None where the pins do not ask for it
     android_only: bool = False

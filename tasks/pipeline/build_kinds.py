@@ -4,11 +4,10 @@ The table is here, not in rebuild/, so that a run with nothing to do imports not
 """
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import msgspec
 
 from ..errors import BundlerError
 from ..host import files, toolchains
@@ -21,7 +20,8 @@ if TYPE_CHECKING:
     from ..rebuild.context import BuildResult
 
 
-class BuildKind(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class BuildKind:
     """A row of the table. Its functions take the kind's own record from pins/ first."""
 
     # It defines `run(build, context: BuildContext) -> BuildResult`, and is imported on use.
@@ -51,7 +51,8 @@ BUILD_KINDS = {
 }
 
 
-class PlannedBuild(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class PlannedBuild:
     """One build of one target."""
 
     build: Build

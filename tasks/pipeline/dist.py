@@ -2,10 +2,9 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
-
-import msgspec
 
 from ..errors import BundlerError, os_errors
 from ..findings import Finding
@@ -19,7 +18,8 @@ from .program import program_identity
 from .receipts import Step, StepOutput, changed_input
 
 
-class Dist(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class Dist:
     root: Path
     folder: Path
     work: Path

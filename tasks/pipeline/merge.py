@@ -1,9 +1,8 @@
 """Joins the dist/ folders that separate jobs made from the same pins."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-
-from msgspec.structs import replace
 
 from ..errors import BundlerError
 from ..host import files

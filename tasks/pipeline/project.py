@@ -3,9 +3,8 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-
-import msgspec
 
 from ..errors import os_errors
 from ..host import files
@@ -14,7 +13,8 @@ from . import cache_folder
 PINS = "pins.yaml"
 
 
-class Project(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class Project:
     root: Path
 
     @property
@@ -87,15 +87,23 @@ class Project(msgspec.Struct, frozen=True):
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:
-        """Be the only one at work in this folder, and clear away what a killed run left."""
+        """Be the only one at work in this folder, once it is tidy."""
         with self._locked(shared=False):
-            cache_folder.claim_work_folder(self.cache)
-            cache_folder.hide_from_git(self.cache)
-            cache_folder.remove_leftovers(self.cache)
-            for folder in (self.root, self.dist):
-                for partial in folder.glob(f"{files.PARTIAL}*"):
-                    partial.unlink()
+            self._tidy()
             yield
+
+    def tidy(self) -> None:
+        """Mark our part of cache/, and clear away what a killed run left."""
+        with self._locked(shared=False):
+            self._tidy()
+
+    def _tidy(self) -> None:
+        cache_folder.claim_work_folder(self.cache)
+        cache_folder.hide_from_git(self.cache)
+        cache_folder.remove_leftovers(self.cache)
+        for folder in (self.root, self.dist):
+            for partial in folder.glob(f"{files.PARTIAL}*"):
+                partial.unlink()
 
     @contextmanager
     def working_on(self, part: str) -> Iterator[None]:

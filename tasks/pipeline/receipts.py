@@ -8,6 +8,7 @@ at any moment leaves it stale. The receipt has a digest of all that the step rea
 import functools
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -38,13 +39,15 @@ class Receipt(msgspec.Struct, frozen=True, dict=True):
         return files.fingerprint(self.outputs, self.result)
 
 
-class StepOutput(msgspec.Struct, Generic[Result], frozen=True):
+@dataclass(frozen=True)
+class StepOutput(Generic[Result]):
     result: Result
     also_read: Sequence[Path] = ()  # inputs that only doing the work revealed, such as headers
     also_wrote: Sequence[Path] = ()  # the same for side outputs, such as Git LFS objects
 
 
-class Step(msgspec.Struct, Generic[Result], frozen=True, kw_only=True):
+@dataclass(frozen=True, kw_only=True)
+class Step(Generic[Result]):
     name: str
     root: Path  # the project's folder
     folder: Path  # holds the outputs, and nothing else

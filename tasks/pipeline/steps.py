@@ -2,11 +2,9 @@
 
 import functools
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import msgspec
 
 from ..errors import BundlerError
 from ..findings import Finding, Report
@@ -36,7 +34,8 @@ class RejectedError(BundlerError):
         self.report = report
 
 
-class _BuildStep(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class _BuildStep:
     planned: PlannedBuild
     step: Step[Origins]
 

@@ -21,13 +21,8 @@ def run_prepare(build: BazelBuild, target: Target, root: Path, tree: Path) -> No
         "GIT_WORK_TREE": None,
     }
     what = f"`prepare` of build {build.name}"
-    try:
-        outcome = process.run(command, cwd=tree, env=env)
-    except OSError as error:
-        raise BundlerError(
-            f"{what} cannot start {build.prepare[0]}: {error.strerror}.",
-            "Write the program and each argument as a list, as in [bash, tools/prepare.sh].",
-        ) from None
+    remedy = f"Write {what} as a program and its arguments, as in [bash, tools/prepare.sh]."
+    outcome = process.run(command, remedy=remedy, cwd=tree, env=env)
     outcome.check(f"{what}, for {target.name},", f"It ran in {tree}, which is left as it is.")
 
 

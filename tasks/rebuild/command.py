@@ -68,15 +68,6 @@ def _run_script(
     program, target = build.run[0], context.target.name
     log.info(f"running {program}", target=target, log=str(log_path))
     title = f"{build.name} for {target}"
-    subject = f"{program}, building {title},"
-    try:
-        status = run_logged(build.run, title=title, cwd=context.root, env=env, log_path=log_path)
-    except OSError as error:
-        if error.filename != program:
-            raise
-        raise BundlerError(
-            f"{subject} cannot be started: {error.strerror}.",
-            "A script needs a first line that names an installed interpreter, such as #!/bin/sh.",
-        ) from error
+    status = run_logged(build.run, title=title, cwd=context.root, env=env, log_path=log_path)
     if status != 0:
-        raise failure(subject, status, log_path)
+        raise failure(f"{program}, building {title},", status, log_path)

@@ -10,6 +10,8 @@ from ..errors import BundlerError
 from ..host import process
 from ..text import last_lines, one_line, redact
 
+_START_REMEDY = "A script needs a first line that names an installed interpreter, as in #!/bin/sh."
+
 
 def run_logged(
     command: process.Command,
@@ -23,7 +25,9 @@ def run_logged(
     with (
         log_path.open("w", encoding="utf-8", buffering=1) as log_file,
         tqdm(desc=title, bar_format="{desc} {elapsed}{postfix}", leave=False, disable=None) as bar,
-        process.started(command, cwd=cwd, env=env, stderr=subprocess.STDOUT) as child,
+        process.started(
+            command, remedy=_START_REMEDY, cwd=cwd, env=env, stderr=subprocess.STDOUT
+        ) as child,
     ):
         for line in child.stdout or ():
             safe_line = redact(line)

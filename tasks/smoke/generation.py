@@ -6,24 +6,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..elf.library import Library
-from ..errors import BundlerError
 from ..findings import Finding, Run
 from ..host import files, process
-from ..host.tool_faults import check_host
 from ..loader.bundle import Bundle
 from ..loader.c_api import CAbi
 from ..loader.engine import SAMPLERS, sampler_function
 from ..loader.linux import Linux
 from ..rule_ids import RuleId
-from ..text import last_lines
 from . import model
 from .engine_log import EngineLog, read_engine_log
-from .places import BUNDLE, MODEL, Job, Place, Unavailable
-from .runner import RunnerOutput, build_runner, generate_arguments, parse_output
+from .places import BUNDLE, MODEL, CannotRunError, Job, Place
+from .runner import GRACE_SECONDS, RunnerOutput, generate_arguments, run_job
+from .runner_build import build_runner
 
 TINY_MODEL_SECONDS = 120  # SwiftShader on a busy machine takes about ten
 USERS_MODEL_SECONDS = 900
-_GRACE_SECONDS = 5  # the runner's own alarm should be the one that ends a hang
 
 _GLIBC_TOO_OLD = re.compile(r"version `(GLIBC|GLIBCXX|CXXABI)_[\d.]+' not found")
 _GLIBC_FINDS_NO_FILE = re.compile(r"(\S+): cannot open shared object file: No such file")
@@ -55,23 +52,16 @@ class Generation:
     log: str
 
 
-def generate(trial: Trial, backend: str) -> Generation | Unavailable:
-    """Unavailable if it turns out that the place, or our runner, cannot try the bundle."""
+def generate(trial: Trial, backend: str) -> Generation:
+    """Raises CannotRunError if it turns out that the place or the runner cannot try the bundle."""
     if not trial.place.has_gpu and backend == "gpu":
-        return Unavailable(f"there is no GPU under {trial.place.name}")
+        raise CannotRunError(f"there is no GPU under {trial.place.name}")
     if not trial.place.has_gpu and trial.users_model:
-        return Unavailable(f"a real model is too slow under {trial.place.name}")
-    ended = _start_runner(trial, backend)
-    output = parse_output(ended.stdout)
-    if not output.started:
-        raise BundlerError(
-            f"On {trial.place.name}, our runner {ended.ending} before it opened the bundle.\n"
-            f"{last_lines(ended.stderr)}".strip(),
-            "The bundle is not at fault. Check that machine, and run again.",
-        )
+        raise CannotRunError(f"a real model is too slow under {trial.place.name}")
+    ended, output = _start_runner(trial, backend)
     log = read_engine_log(ended.stderr)
     if reason := _why_not_tried(trial, backend, output, log):
-        return Unavailable(reason)
+        raise CannotRunError(reason)
 
     findings = []
     if failure := _failure(trial, ended, output, log):
@@ -96,7 +86,7 @@ def generate(trial: Trial, backend: str) -> Generation | Unavailable:
     return Generation(run, findings, ended.stderr + ended.stdout)
 
 
-def _start_runner(trial: Trial, backend: str) -> process.Completed:
+def _start_runner(trial: Trial, backend: str) -> tuple[process.Completed, RunnerOutput]:
     with files.scratch() as private:
         if trial.users_model:
             path, prompt = trial.users_model.path, trial.users_model.prompt
@@ -119,11 +109,9 @@ def _start_runner(trial: Trial, backend: str) -> process.Completed:
             bundle=trial.runtime.path.parent,
             model=path,
             arguments=arguments,
-            seconds=seconds + _GRACE_SECONDS,
+            seconds=seconds + GRACE_SECONDS,
         )
-        ended = trial.place.run(job)
-    check_host(f"The runner on {trial.place.name}", ended)
-    return ended
+        return run_job(trial.place, job)
 
 
 def _why_not_tried(trial: Trial, backend: str, output: RunnerOutput, log: EngineLog) -> str | None:

@@ -6,12 +6,15 @@ import struct
 from collections import defaultdict
 from dataclasses import dataclass
 
+from ..errors import BundlerError
+from ..host import process
+from ..host.tool_faults import check_host
 from ..loader.c_api import CAbi
 from ..loader.engine import SAMPLERS
-from .runner_build import build_runner
+from ..text import last_lines
+from .places import Job, Place
 
-__all__ = ["RunnerOutput", "build_runner", "generate_arguments", "load_arguments", "parse_output"]
-
+GRACE_SECONDS = 5  # added to a job's time limit, so that the runner's own alarm ends a hang
 _MAX_OUTPUT_TOKENS = 128
 _RECORD = re.compile(r"@runner ([a-z-]+) ((?:[0-9a-f]{2})*);")
 _DOUBLE = struct.Struct("<d")
@@ -29,6 +32,21 @@ class RunnerOutput:
     tokens_per_second: float | None = None  # of decoding
     plug_ins: tuple[str, ...] = ()  # the sampler plug-ins that were loaded after generating
     finished: bool = False  # it did all that it was asked to
+
+
+def run_job(place: Place, job: Job) -> tuple[process.Completed, RunnerOutput]:
+    """Raises if the place or the runner is at fault. Any other failure is the bundle's."""
+    ended = place.run(job)
+    check_host(f"The runner on {place.name}", ended)
+    output = parse_output(ended.stdout)
+    if not output.started:
+        raise BundlerError(
+            f"The runner {job.runner} {ended.ending} on {place.name}, "
+            f"before it opened the bundle.\n{last_lines(ended.stderr)}".strip(),
+            "The bundle is not at fault. Check that machine, delete the runner so that it is "
+            "built again, and run again.",
+        )
+    return ended, output
 
 
 def load_arguments(*, library: str, seconds: int) -> list[str]:

@@ -10,7 +10,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..elf.library import Library
-from ..errors import BundlerError
 from ..findings import Finding
 from ..host import files, process
 from ..host.tool_faults import check_host
@@ -73,20 +72,15 @@ def run_checks(
 
 
 def _run(command: Sequence[str], copy: Path, root: Path, target: str) -> process.Completed:
-    try:
-        outcome = process.run(
-            [*command, copy],
-            cwd=root,
-            env={"LITERT_BUNDLER_TARGET": target},
-            timeout=CHECK_SECONDS,
-            stderr=subprocess.STDOUT,
-        )
-    except OSError as error:
-        raise BundlerError(
-            f"pins.yaml: the check {command[0]} cannot be started: {error.strerror}.",
-            "Install it, or make the script executable. No shell is involved, so each argument "
-            "is an item of the list.",
-        ) from None
+    outcome = process.run(
+        [*command, copy],
+        remedy="It is one of the `checks` in pins.yaml. Install it, or make the script executable. "
+        "No shell is involved, so each argument is an item of the list.",
+        cwd=root,
+        env={"LITERT_BUNDLER_TARGET": target},
+        timeout=CHECK_SECONDS,
+        stderr=subprocess.STDOUT,
+    )
     check_host(command[0], outcome)
     return outcome
 

@@ -13,7 +13,7 @@ from ..loader.c_api import c_abi
 from ..pins.model import BACKENDS
 from ..rule_ids import RuleId
 from ..smoke.generation import Generation, Trial, UsersModel, generate
-from ..smoke.places import Unavailable, find_place
+from ..smoke.places import CannotRunError, find_place
 
 _PINS_KEY = "`smoke` in pins.yaml"
 
@@ -42,14 +42,14 @@ def check_generation(
     name, report = bundle.target.name, Report()
     not_run: dict[str, str] = {}  # the reason, by backend
     with files.scratch() as private:
-        trial = _prepare(bundle, plan, cache or private) if plan.backends else None
         for backend in plan.backends:
-            result = generate(trial, backend) if isinstance(trial, Trial) else trial
-            if isinstance(result, Generation):
-                report.runs.append(result.run)
-                report.add(name, _with_log(result, logs))
-            elif result:
-                not_run[backend] = result.reason
+            try:
+                generation = generate(_prepare(bundle, plan, cache or private), backend)
+            except CannotRunError as error:
+                not_run[backend] = str(error)
+                continue
+            report.runs.append(generation.run)
+            report.add(name, _with_log(generation, logs))
     if not_run and plan.required:
         backend, reason = next(iter(not_run.items()))
         raise BundlerError(
@@ -61,18 +61,16 @@ def check_generation(
     return report
 
 
-def _prepare(bundle: Bundle, plan: SmokePlan, cache: Path) -> Trial | Unavailable:
+def _prepare(bundle: Bundle, plan: SmokePlan, cache: Path) -> Trial:
     runtime = engine.find_runtime(bundle.libraries.values())
     if not runtime:
-        return Unavailable("there is no runtime")
+        raise CannotRunError("there is no runtime")
     abi = c_abi(runtime)
     if not abi:
-        return Unavailable(f"{runtime.name} has no generation API that this release knows")
+        raise CannotRunError(f"{runtime.name} has no generation API that this release knows")
     place = find_place(bundle.target, native_only=plan.native_only, serial=plan.serial)
-    if isinstance(place, Unavailable):
-        return place
     if lacking := place.missing_libraries(bundle.target.system_libraries):
-        return Unavailable(f"{place.name} lacks {', '.join(lacking)}")
+        raise CannotRunError(f"{place.name} lacks {', '.join(lacking)}")
     return Trial(bundle, runtime, abi, place, cache, plan.users_model)
 
 

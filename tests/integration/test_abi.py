@@ -141,6 +141,7 @@ def test_an_unresolved_symbol_can_be_waived_alone(project):
     assert "has no provider: gone_b." in finding["message"]
 
 
+@pytest.mark.slow
 def test_googles_nightly_of_0_19_is_refused_though_its_losses_are_waived(project):
     project.env = {"LITERT_BUNDLER_DOWNLOADS": str(REAL_DOWNLOADS)}
     source = {

@@ -68,6 +68,7 @@ def bazel_log(project):
 
 
 @on_x86_64
+@pytest.mark.slow
 def test_the_plain_build_fails_the_page_rules_and_ignores_an_executor(tmp_path, bazel, server):
     source = example(tmp_path / "plain").root / "upstream"
     executor = "--remote_executor=" + server.url.replace("http", "grpc")
@@ -80,6 +81,7 @@ def test_the_plain_build_fails_the_page_rules_and_ignores_an_executor(tmp_path, 
 
 
 @on_x86_64
+@pytest.mark.slow
 def test_a_whole_release_its_shared_cache_and_its_bumps(tmp_path, bazel, server):
     stored = {}
 
@@ -183,6 +185,7 @@ def assert_that_a_bump_passes_until_the_abi_breaks(project):
 
 
 @on_x86_64
+@pytest.mark.slow
 def test_an_executor_wins_over_local_strategies(tmp_path, bazel, server):
     """The server speaks no gRPC, so an action that is sent to it fails the build."""
     project = example(tmp_path / "project")
@@ -197,6 +200,7 @@ def test_an_executor_wins_over_local_strategies(tmp_path, bazel, server):
 
 
 @on_x86_64
+@pytest.mark.slow
 def test_a_failure_names_an_lfs_pointer_and_ctrl_c_stops_bazel(tmp_path, bazel):
     project = example(tmp_path / "project")
     package = project.root / "overlay" / "bridge"

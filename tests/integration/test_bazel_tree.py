@@ -101,7 +101,7 @@ def test_a_bump_repins_an_overlays_download(bazel_project, server):
         ({"files": {"c/missing.h": "*"}}, "has no file c/missing.h"),
         ({"files": {"*/engine.h": "*"}}, "would both be engine.h"),
         ({"files": {"data.bin": "*"}}, "data.bin is only a Git LFS pointer"),
-        ({"prepare": "sh prepare.sh"}, "cannot start sh prepare.sh"),
+        ({"prepare": "sh prepare.sh"}, "sh prepare.sh cannot be started"),
         ({"prepare": ["rm", "WORKSPACE"]}, "both the project and the source have"),
         ({"overlay": {"c": "WORKSPACE"}}, "cannot write the file c"),
         ({"overlay": {"c/": {"path": "x", "sha256": "0" * 64}}}, "a download is one file"),

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 
+import pytest
 from elfkit import ANDROID, BUILT_IN_CODE, HOST, dlopen, dynamic, needs_linux, runtime
 from ndk import fake_ndk
 from workspace import Workspace, tar_of
@@ -57,6 +58,7 @@ def test_a_build_follows_the_headers_of_the_bundle(project, tmp_path):
 
 
 @needs_linux
+@pytest.mark.slow
 def test_cxx_has_a_private_runtime_and_the_same_bytes_in_any_folder(project, tmp_path):
     """The only test that links zig's libc++, which is slow to compile for each target."""
     sources = {"shim.cc": SHIM, "part.c": "int from_c(void) { return 6; }"}

@@ -6,12 +6,12 @@ import sys
 
 import pytest
 from elfkit import ANDROID, SAMPLER, program
-from workspace import CHECKOUT
+from workspace import CHECKOUT, COMMAND
 
 DOIT = [sys.executable, "-m", "doit"]
 ARCHIVE = f"litert-lm-1.0.0-{ANDROID}.tar.gz"
 ONE_LINE = "from litert_bundler.graph import task_pipeline\n"
-WITH_OUR_CONFIG = (CHECKOUT / "dodo.py").read_text().replace("from tasks.", "from litert_bundler.")
+WITH_OUR_CONFIG = (CHECKOUT / "dodo.py").read_text()
 OWN_TASKS = """
 from doit import get_var
 
@@ -30,7 +30,7 @@ def task_copy():
 
 @pytest.fixture
 def user(project):
-    project.targets = {ANDROID: project.faulty_pair() | {"build": ["preflight"]}}
+    project.targets = {ANDROID: project.sound_pair() | {"build": ["preflight"]}}
     project.write(project.targets, package={"aar": True, "sbom": True})
     project.dodo = project.root / "dodo.py"
     project.dodo.write_text(ONE_LINE)
@@ -144,7 +144,7 @@ def test_status_and_info_tell_the_truth(user):
         assert user.published() == clean
     (user.root / "cache" / "work" / ANDROID / "bundle" / SAMPLER).write_text("other")
     assert f"bundle/{SAMPLER} was edited" in reason(f"patch:{ANDROID}")
-    user.write({ANDROID: user.faulty_pair(extra="int more;")})
+    user.write({ANDROID: user.sound_pair(extra="int more;")})
     assert "pins changed" in reason(f"package:{ANDROID}")
 
 
@@ -176,10 +176,10 @@ def test_always_reruns_every_build_when_only_one_is_stale(user):
 def test_the_aar_follows_an_upgrade_of_the_program(user, tmp_path):
     package = shutil.copytree(CHECKOUT / "tasks", tmp_path / "site" / "litert_bundler")
     user.env = {"PYTHONPATH": str(package.parent)}
-    user.run()
+    user.run(command=COMMAND)
     before = user.published()
     module = package / "package" / "aar.py"
     module.write_text(module.read_text().replace("litertlm.bundle", "litertlm.upgraded"))
-    user.run()
+    user.run(command=COMMAND)
     changed = {name for name, digest in user.published().items() if digest != before[name]}
     assert changed == {"litert-lm-1.0.0.aar", "SHA256SUMS", "manifest.json"}

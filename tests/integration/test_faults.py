@@ -115,7 +115,7 @@ def test_a_signal_ends_the_run_at_once_with_no_child_left(project, server, clean
 def test_a_signal_at_the_worst_moment_stops_the_child_and_blames_nothing_else(project, child):
     script = """
 import signal, subprocess, sys
-from litert_bundler.host import files, log, process, signals
+from litert_bundler.host import cleanup, log, process, signals
 
 class Interrupted(subprocess.Popen):
     def __init__(self, *arguments, **options):
@@ -123,9 +123,10 @@ class Interrupted(subprocess.Popen):
         signal.raise_signal(signal.SIGTERM)
 
 subprocess.Popen = Interrupted
-files.remove_temporaries = lambda: log.error("a thread at work misses its temporary file")
-signals.exit_on_signals()
-process.run(sys.argv[1:])
+undo_pending = cleanup.undo_pending
+cleanup.undo_pending = lambda: undo_pending() or log.error("a thread misses its temporary file")
+with signals.exit_on_signals():
+    process.run(sys.argv[1:])
 """
     done = project.run(*child, ok=False, command=[sys.executable, "-c", script])
     assert (done.returncode, done.stderr, processes_in(project.root)) == (
@@ -146,8 +147,7 @@ process.run(sys.argv[1:])
 )
 def test_a_signal_that_is_not_for_us_is_left_alone(project, code):
     """As in a dodo.py that has tasks of its own beside ours."""
-    start = "import os, signal, time; from litert_bundler.host import signals;"
-    start += "signals.exit_on_signals()"
+    start = "import os, signal, time; from litert_bundler import cli; cli.take_over_from_doit([])"
     assert (
         project.run(command=[sys.executable, "-c", f"{start}; {code}; time.sleep(0.2)"]).stdout
         == "once\n"

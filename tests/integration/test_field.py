@@ -3,6 +3,7 @@
 import shutil
 import sys
 
+import pytest
 from elfkit import program, run
 from litert_bundler.examine.audit import audit
 from litert_bundler.host.files import sha256
@@ -39,6 +40,7 @@ def errors(report):
     return {(each.target, each.rule) for each in report.findings if each.severity == "error"}
 
 
+@pytest.mark.slow
 def test_an_android_wheel_gets_libpython_from_its_app(tmp_path):
     digest = "88e6264cd2d9b5e1c37152f6e2b4612c3581c868e866a8e5d74cbeca8d92e6a7"
     report = audit([wheel(tmp_path, "xxhash-4.1.0-cp313-cp313-android_24_arm64_v8a.whl", digest)])
@@ -46,6 +48,7 @@ def test_an_android_wheel_gets_libpython_from_its_app(tmp_path):
     assert errors(report) == set()
 
 
+@pytest.mark.slow
 def test_a_wheel_that_needs_a_newer_glibc_than_its_tag_fails(tmp_path):
     name = "tflite_runtime-2.14.0-cp311-cp311-manylinux2014_x86_64.whl"
     digest = "195ab752e7e57329a68e54dd3dd5439fad888b9bff1be0f0dc042a3237a90e4d"
@@ -54,6 +57,7 @@ def test_a_wheel_that_needs_a_newer_glibc_than_its_tag_fails(tmp_path):
     assert any("pow@GLIBC_2.29" in finding.message for finding in report.findings)
 
 
+@pytest.mark.slow
 def test_an_addon_gets_its_library_from_a_sibling_package(tmp_path):
     digest = "30e90ad87be175bfa95d0b4ad0fc787967d0636724a8fec12d99254fadf3ccd5"
     report = audit([npm_package(tmp_path, "@img/sharp-linux-x64", "0.35.6", digest)])
@@ -61,6 +65,7 @@ def test_an_addon_gets_its_library_from_a_sibling_package(tmp_path):
     assert any("from libvips-cpp.so" in skipped.reason for skipped in report.skipped)
 
 
+@pytest.mark.slow
 def test_of_an_addon_for_many_platforms_only_the_4_kb_android_build_fails(tmp_path):
     digest = "d9e6af24197bcc8a4575c89df3d6d3aab8be0b182d26d0ee80355d4c8ee442d7"
     report = audit([npm_package(tmp_path, "classic-level", "3.0.0", digest)])

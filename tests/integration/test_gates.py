@@ -16,7 +16,7 @@ print(os.environ["LITERT_BUNDLER_TARGET"], sys.argv[1], file=open("calls", "a"))
 
 
 def gated(project, **gates):
-    return project.write({ANDROID: project.faulty_pair() | gates})
+    return project.write({ANDROID: project.sound_pair() | gates})
 
 
 def findings(project):

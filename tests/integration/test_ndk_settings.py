@@ -13,14 +13,16 @@ LINUX = "linux-arm64"
     [({"ANDROID_NDK_ROOT": "typo"}, {}, "not an NDK"), ({}, {"ndk": "28"}, "NDK 28; found none")],
 )
 def test_a_missing_ndk_stops_only_android(project, env, top, words):
-    project.write({name: project.faulty_pair(name) for name in (ANDROID, LINUX)}, **top)
+    project.write({name: project.sound_pair(name) for name in (ANDROID, LINUX)}, **top)
     project.env = env
     assert words in project.run(f"package:{ANDROID}", ok=False).stderr
-    assert words not in project.run(f"package:{LINUX}", ok=None).stderr
-    assert project.report(LINUX)["bundles"]
+    assert words not in project.run(f"package:{LINUX}").stderr
+    assert [name for name in project.published() if "tar" in name] == [
+        f"litert-lm-1.0.0-{LINUX}.tar.gz"
+    ]
     if env:
         assert words in project.run("audit", f"vendor/{ANDROID}", ok=False).stderr
-        assert words not in project.run("audit", f"vendor/{LINUX}", ok=None).stderr
+        assert "passed" in project.run("audit", f"vendor/{LINUX}").stdout
 
 
 @pytest.mark.parametrize("variable", ["ANDROID_HOME", "ANDROID_SDK_ROOT", None])

@@ -54,6 +54,7 @@ def nightly(tmp_path_factory):
 
 
 @pytest.mark.parametrize("name", WHEELS)
+@pytest.mark.slow
 def test_the_sampler_is_found_though_it_is_not_exported(nightly, name):
     android = TARGETS[name].android
     kind = "OpenCl" if android else "WebGpu"
@@ -67,6 +68,7 @@ def test_the_sampler_is_found_though_it_is_not_exported(nightly, name):
 
 @needs_linux
 @pytest.mark.parametrize(("kind", "answer"), [("WebGpu", BUILT_IN), ("OpenCl", UNUSABLE)])
+@pytest.mark.slow
 def test_the_preflight_library_answers_for_the_samplers_that_are_there(nightly, kind, answer):
     ask = "import ctypes, sys; library = ctypes.CDLL(sys.argv[1]);"
     ask += "print(library.litertlm_preflight_sampler(sys.argv[2].encode(), None, None))"
@@ -74,6 +76,7 @@ def test_the_preflight_library_answers_for_the_samplers_that_are_there(nightly, 
     assert int(run(sys.executable, "-c", ask, library, kind)) == answer
 
 
+@pytest.mark.slow
 def test_the_manifests_name_every_cpu_feature(nightly):
     found = {name: " ".join(nightly.manifest(name)["floors"]["cpu_features"]) for name in WHEELS}
     assert found == {

@@ -15,11 +15,13 @@ ARCHIVE = f"litert-lm-1.0.0-{ANDROID}.tar.gz"
 
 @pytest.fixture
 def pair(project):
-    project.targets = {name: project.faulty_pair(name) for name in (ANDROID, OTHER)}
+    project.targets = {name: project.sound_pair(name) for name in (ANDROID, OTHER)}
     return project.write(project.targets)
 
 
 def test_a_run_patches_verifies_and_packages(pair):
+    pair.targets[ANDROID] = pair.faulty_pair()
+    pair.write(pair.targets)
     table = pair.run().stdout.splitlines()[-3:]
     assert table[0].split() == ["target", "archive", "size", "CPU", "samplers", "result"]
     assert all(
@@ -59,7 +61,7 @@ def test_only_what_changed_runs_again(pair):
     stamps = {path: path.stat().st_mtime_ns for path in pair.dist.iterdir()}
     assert pair.steps() == []
     assert stamps == {path: path.stat().st_mtime_ns for path in pair.dist.iterdir()}
-    pair.write(pair.targets | {OTHER: pair.faulty_pair(OTHER, "int more;")})
+    pair.write(pair.targets | {OTHER: pair.sound_pair(OTHER, "int more;")})
     assert pair.steps() == [f"fetch:{OTHER}", f"package:{OTHER}", f"patch:{OTHER}"]
     assert pair.steps("-a", f"package:{ANDROID}") == [
         f"fetch:{ANDROID}",
@@ -93,7 +95,7 @@ def edit_in_secret(path):
 
 @pytest.mark.parametrize("damage", [os.unlink, lambda path: os.truncate(path, 0), edit_in_secret])
 def test_a_damaged_output_or_intermediate_is_made_again(pair, damage):
-    pair.write({ANDROID: pair.targets[ANDROID]}).run()
+    pair.write({ANDROID: pair.faulty_pair()}).run()
     clean, work = pair.published(), pair.root / "cache" / "work" / ANDROID
     places = [
         *pair.dist.iterdir(),
@@ -139,7 +141,7 @@ def test_a_file_put_into_the_downloads_by_hand_counts_as_fetched(project, server
 
 
 def test_the_archives_do_not_depend_on_the_machine(pair, tmp_path):
-    pair.targets[ANDROID]["build"] = ["preflight"]
+    pair.targets[ANDROID] = pair.faulty_pair() | {"build": ["preflight"]}
     pair.write(pair.targets).run()
     other = Workspace(tmp_path / "très loin" / "项目 two")
     shutil.copytree(
@@ -199,8 +201,22 @@ def test_verify_cannot_pass_without_looking(project):
     assert "page-alignment" in project.run("verify", command=DOIT, ok=False).stdout
     for word in ("verify:ios*", "verify:linux-arm64", "verify=1", ""):
         assert project.run(word, ok=False).stderr
-    for words in (["-s", "verify:arm64-v8a"], ["-n", "-1", "verify"], ["-P", "process", "verify"]):
-        assert project.run(*words, ok=False).stderr
+    assert project.run("-s", "verify:arm64-v8a", ok=False).stderr
+
+
+@pytest.mark.parametrize("options", [{}, {"command": DOIT}], ids=["litert-bundler", "doit"])
+@pytest.mark.parametrize(
+    ("words", "refusal"),
+    [
+        (["-P", "process"], "`-P process` is not supported"),
+        (["-aPprocess"], "`-P process` is not supported"),
+        (["--parallel=process"], "`-P process` is not supported"),
+        (["-n", "-1"], "`-n -1` is not supported"),
+    ],
+)
+def test_a_way_of_running_that_cannot_be_trusted_is_refused(pair, options, words, refusal):
+    assert refusal in pair.run(*words, "verify", ok=False, **options).stderr
+    assert not (pair.root / "cache").exists()
 
 
 @pytest.mark.parametrize("script", [None, "exit 0", "echo ELF Header:"])

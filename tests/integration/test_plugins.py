@@ -44,6 +44,7 @@ def gpu_registers(folder):
 
 
 @pytest.mark.skipif(HOST != LINUX, reason="these files are for linux-x86_64")
+@pytest.mark.slow
 def test_googles_accelerator_registers_after_the_pipeline(project, monkeypatch):
     """Google's libLiteRt.so has a RUNPATH. Without it, it lives on the runtime's RPATH."""
     for name, value in swiftshader().items():

@@ -87,7 +87,7 @@ def library(tmp_path_factory):
 def decide(library, tmp_path, monkeypatch):
     def against(requested, types, **changes):
         monkeypatch.setenv("LD_LIBRARY_PATH", stand_in(tmp_path, types, **changes))
-        gpu._probe.cache_clear()
+        gpu._probe_once.cache_clear()
         return gpu.choose_backend(requested, library=library)
 
     return against
@@ -196,7 +196,7 @@ def test_with_no_driver_the_request_goes_ahead(project, llvmpipe):
 
 
 def test_verify_does_not_mind_llvmpipe(project, llvmpipe):
-    project.write({HOST: project.faulty_pair(HOST) | {"build": ["preflight"]}}).run(
+    project.write({HOST: project.sound_pair(HOST) | {"build": ["preflight"]}}).run(
         "verify", env=llvmpipe
     )
     assert project.report(HOST)["findings"] == []
@@ -288,7 +288,7 @@ def test_on_another_system_the_gate_does_not_apply(monkeypatch):
     monkeypatch.setattr(
         gpu.os, "uname", lambda: gpu.os.uname_result(("Darwin", "", "", "", "arm64"))
     )
-    gpu._probe.cache_clear()
+    gpu._probe_once.cache_clear()
     assert "does not apply on Darwin" in gpu.choose_backend().message
 
 

@@ -56,7 +56,6 @@ def assert_an_app_keeps_the_systems_libraries(bundle, app):
 def test_the_default_pins_end_to_end(real):
     for name in ("dodo.py", "pins.yaml"):
         shutil.copy(CHECKOUT / name, real.root)
-    (real.root / "tasks").symlink_to(CHECKOUT / "tasks")
     real.run(command=DOIT)
     assert len(real.published()) == 6
     for name, target in TARGETS.items():
@@ -134,6 +133,7 @@ def test_an_android_sampler_beside_the_real_runtime(real, google_wheel):
 
 
 @pytest.mark.skipif(HOST != LINUX, reason="the example is for linux-x86_64")
+@pytest.mark.slow
 def test_glibc_refuses_googles_sampler_before_the_patch_and_loads_it_after(real):
     need(
         all(map(ctypes.util.find_library, ("vulkan", "EGL", "GLESv2"))),
@@ -168,6 +168,7 @@ def at_version(real):
     return pin
 
 
+@pytest.mark.slow
 def test_a_real_bump_arrives_at_the_known_digests(at_version):
     platforms = ("android_23_arm64_v8a", "manylinux_2_27_x86_64")
     project = at_version("0.17.1", *platforms)
@@ -180,6 +181,7 @@ def test_a_real_bump_arrives_at_the_known_digests(at_version):
     assert "C++ and other exports: 212,054 -> 217,625" in lines[-4]
 
 
+@pytest.mark.slow
 def test_a_real_bump_to_a_release_without_android_wheels_changes_nothing(at_version):
     project = at_version("0.16.1", "android_23_arm64_v8a")
     before = project.pins.read_bytes(), project.published()

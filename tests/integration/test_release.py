@@ -14,7 +14,7 @@ HEADERS = {"c/engine.h": "int a;", "c/more.h": "int b;", "d/engine.h": "int c;",
 
 def with_headers(project, files, members=HEADERS, **top):
     (project.root / "source.zip").write_bytes(zip_of(members))
-    entry = project.faulty_pair()
+    entry = project.sound_pair()
     entry["sources"].append(project.source(project.root / "source.zip", files=files))
     return project.write({ANDROID: entry}, **top)
 
@@ -55,7 +55,7 @@ def test_a_place_that_cannot_work(project, files, words):
 
 def test_a_revision_is_in_the_names_until_the_next_version(project):
     package = {"aar": True, "checksums": "sums-r{revision}.txt"}
-    project.write({ANDROID: project.faulty_pair()}, package=package)
+    project.write({ANDROID: project.sound_pair()}, package=package)
     first = project.pins.read_text()
     project.pins.write_text(first.replace("targets:", "revision: 2  # the fix\ntargets:"))
     project.run("bump", "1.0.0")
@@ -69,7 +69,7 @@ def test_a_revision_is_in_the_names_until_the_next_version(project):
 
 
 def test_extra_files_are_published_untouched_and_merged(project, tmp_path):
-    targets = {name: project.faulty_pair(name) for name in (ANDROID, OTHER)}
+    targets = {name: project.sound_pair(name) for name in (ANDROID, OTHER)}
     project.write(targets, package={"extra": ["build/ios-{version}.zip"]})
     job = Workspace(shutil.copytree(project.root, tmp_path / "job"))
     assert "build/ios-1.0.0.zip, which is not a file" in project.run(ok=False).stderr
@@ -96,7 +96,7 @@ def test_extra_files_are_published_untouched_and_merged(project, tmp_path):
 
 
 def test_a_bump_warns_of_an_extra_file_that_may_be_of_the_old_version(project):
-    project.write({ANDROID: project.faulty_pair()}, package={"extra": ["ios.zip", "{version}.zip"]})
+    project.write({ANDROID: project.sound_pair()}, package={"extra": ["ios.zip", "{version}.zip"]})
     said = project.run("bump", "2", "--dry-run").stdout
     assert "WARNING: ios.zip is published as it is" in said
     assert said.count("is published as it is") == 1
@@ -107,7 +107,7 @@ def test_an_extra_file_whose_only_copy_is_in_dist_is_refused(project, path):
     project.dist.mkdir()
     (project.root / "out").symlink_to("dist")
     (project.dist / "ios.zip").write_text("the only copy")
-    project.write({ANDROID: project.faulty_pair()}, package={"extra": [path]})
+    project.write({ANDROID: project.sound_pair()}, package={"extra": [path]})
     assert "in dist/ already" in project.run(ok=False).stderr
     project.run("clean", ok=None)
     assert (project.dist / "ios.zip").exists()

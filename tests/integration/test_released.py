@@ -80,3 +80,17 @@ def test_the_first_releases_public_functions(project):
         "cpu False cpu",
         "1",
     ]
+
+
+def test_the_doit_cfg_of_the_release_that_brought_it(project):
+    names = ["Run", "List", "Info", "Clean", "Forget", "Ignore", "ResetDep", "Help", "Strace"]
+    lines = ["[COMMAND]"]
+    for name in [*names, "TabCompletion", "DumpDB"]:
+        command = "reset-dep" if name == "ResetDep" else name.lower()
+        lines.append(f"{command} = litert_bundler.doit_commands:{name}")
+    (project.root / "doit.cfg").write_text("\n".join(lines))
+    (project.root / "dodo.py").write_text((CHECKOUT / "dodo.py").read_text())
+    project.write({ANDROID: project.faulty_pair()})
+    doit = [sys.executable, "-m", "doit"]
+    assert "done" in project.run("-q", "fetch", command=doit).stdout
+    assert "dumpdb" in project.run("--help", command=doit).stdout  # this loads every plug-in

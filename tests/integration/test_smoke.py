@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -12,9 +13,10 @@ from litert_bundler.loader.bundle import read_bundle
 from litert_bundler.patch import patch_folder
 from litert_bundler.pins import Edits
 from litert_bundler.smoke import generation, model
-from litert_bundler.smoke.runner import build_runner
+from litert_bundler.smoke.runner_build import build_runner
 from litert_bundler.targets import TARGETS
 from litert_bundler.verify.generating import SmokePlan, check_generation
+from workspace import processes_in, wait_for
 
 pytestmark = needs_linux
 
@@ -116,7 +118,7 @@ def test_wrong_text_stops_verify_package_and_bump(project):
 
 def test_what_cannot_run_is_skipped_unless_the_pins_ask_for_it(project):
     entry = {"sources": [project.source(fake_runtime(project.root, ANDROID))]}
-    project.write({ANDROID: entry, HOST: project.faulty_pair(HOST)}).run()
+    project.write({ANDROID: entry, HOST: project.sound_pair(HOST)}).run()
     assert "no generation API" in str(project.report(HOST)["skipped"])
     (project.root / "bin").mkdir()
     (project.root / "bin" / "readelf").symlink_to(program("readelf"))
@@ -151,6 +153,28 @@ def test_an_android_bundle_generates_on_the_device_that_adb_has(project, tmp_pat
     assert [(run["on"], run["text"]) for run in project.report()["runs"]] == [("R5C", RIGHT)]
     assert "R5C (Pixel 9, API 35" in project.run("smoke", "--serial", "R5C", "dist").stdout
     assert list(device.iterdir()) == []
+
+
+@pytest.mark.parametrize("target", [HOST, ANDROID])
+def test_ctrl_c_leaves_nothing_on_the_device_or_the_host(project, tmp_path, monkeypatch, target):
+    substitutes = {
+        "runner": str(build_runner(TARGETS[HOST], tmp_path)),
+        "libLiteRtLm.so": str(fake_runtime(tmp_path, hang=True)),
+    }
+    device = FakeAdb(tmp_path / "sdk", monkeypatch).attach("R5C", substitutes=substitutes)
+    fake_runtime(project.root, target, hang=True)
+    temporary = tmp_path / "tmp"
+    temporary.mkdir()
+
+    def runners():
+        return processes_in(tmp_path, named="runner")
+
+    with project.start("smoke", "libLiteRtLm.so", env={"TMPDIR": str(temporary)}) as child:
+        wait_for(runners)
+        child.send_signal(signal.SIGINT)
+        said = child.communicate(timeout=60)[1]
+    assert (child.returncode, said) == (128 + signal.SIGINT, "interrupted\n")
+    assert (runners(), list(device.iterdir()), list(temporary.iterdir())) == ([], [], [])
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,10 @@
 import re
 
 import pytest
+from engine import why_no_place
 from fake_adb import FakeAdb
 from litert_bundler.errors import BundlerError
-from litert_bundler.smoke.places import Job, Unavailable, find_place
+from litert_bundler.smoke.places import Job, find_place
 from litert_bundler.targets import TARGETS
 
 ARM = TARGETS["android-arm64"]
@@ -42,14 +43,14 @@ def test_the_device_is_chosen_by_abi_and_described(adb):
 
 def test_native_only_never_calls_adb(adb):
     adb.attach("R5CT")
-    assert isinstance(find_place(ARM, native_only=True, serial="R5CT"), Unavailable)
+    assert "natively" in why_no_place(ARM, native_only=True, serial="R5CT")
     assert adb.calls == []
 
 
 def test_adb_is_found_in_the_sdk(adb, tmp_path, monkeypatch):
     adb.attach("R5CT")
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert "adb is not on PATH" in find_place(ARM).reason
+    assert "adb is not on PATH" in why_no_place(ARM)
     with pytest.raises(BundlerError, match="R5CT cannot be reached"):
         find_place(ARM, serial="R5CT")
     monkeypatch.setenv("ANDROID_HOME", str(adb.folder))
@@ -57,15 +58,15 @@ def test_adb_is_found_in_the_sdk(adb, tmp_path, monkeypatch):
 
 
 def test_no_device_of_the_abi_is_unavailable(adb):
-    assert "no arm64-v8a device is attached" in find_place(ARM).reason
+    assert "no arm64-v8a device is attached" in why_no_place(ARM)
     adb.attach("emulator-5554", "x86_64")
-    assert "no arm64-v8a device is attached" in find_place(ARM).reason
-    assert "emulator-5554 is x86_64" in find_place(ARM, serial="emulator-5554").reason
+    assert "no arm64-v8a device is attached" in why_no_place(ARM)
+    assert "emulator-5554 is x86_64" in why_no_place(ARM, serial="emulator-5554")
 
 
 def test_a_device_older_than_the_bundle_claims_is_unavailable(adb):
     adb.attach("R5CT", api=23)
-    assert find_place(ARM).reason == "device R5CT has API 23 (use one with API 24 or newer)"
+    assert why_no_place(ARM) == "device R5CT has API 23 (use one with API 24 or newer)"
 
 
 def test_two_devices_need_a_serial(adb, monkeypatch):
@@ -88,7 +89,7 @@ def test_two_devices_need_a_serial(adb, monkeypatch):
 )
 def test_a_device_that_is_not_ready_is_an_error_only_if_named(adb, state, words):
     adb.attach("R5CT", state=state)
-    assert re.search(words, find_place(ARM).reason)
+    assert re.search(words, why_no_place(ARM))
     with pytest.raises(BundlerError, match=f"(?s){words}"):
         find_place(ARM, serial="R5CT")
 

@@ -10,9 +10,10 @@ from pathlib import Path
 import elfkit
 import pytest
 from elfkit import HOST, ZIG, need, needs_linux, program
+from engine import why_no_place
 from fake_adb import FakeAdb
 from litert_bundler.errors import BundlerError
-from litert_bundler.smoke.places import BUNDLE, MODEL, Job, Unavailable, find_place
+from litert_bundler.smoke.places import BUNDLE, MODEL, Job, find_place
 from litert_bundler.targets import TARGETS
 from workspace import CHECKOUT
 
@@ -230,7 +231,7 @@ def test_qemu_is_not_native(target):
     place = find_place(target)
     assert (place.name, place.has_gpu) == ("qemu", False)
     assert place.description == "aarch64, CPU model max"
-    assert isinstance(find_place(target, native_only=True), Unavailable)
+    assert "natively" in why_no_place(target, native_only=True)
 
 
 @on_qemu
@@ -259,7 +260,7 @@ def test_an_unknown_cpu_model_is_an_error(run, target, monkeypatch):
 @on_qemu
 def test_the_sysroot_can_be_anywhere(run, target, tmp_path, monkeypatch):
     monkeypatch.setenv("QEMU_LD_PREFIX", "sysroot")
-    assert "sysroot holds no glibc for aarch64" in find_place(target).reason
+    assert "sysroot holds no glibc for aarch64" in why_no_place(target)
     (tmp_path / "sysroot").mkdir()
     (tmp_path / "sysroot" / "lib").symlink_to(SYSROOT / "lib")
     (tmp_path / "sysroot" / "marker").write_text("mine")
@@ -271,6 +272,6 @@ def test_qemu_is_found_under_either_name(run, target, tmp_path, monkeypatch):
     qemu = program("qemu-aarch64")
     monkeypatch.setenv("PATH", str(tmp_path))
     reason = "qemu-aarch64 is not on PATH (apt install qemu-user libc6-arm64-cross)"
-    assert find_place(target) == Unavailable(reason)
+    assert why_no_place(target) == reason
     (tmp_path / "qemu-aarch64-static").symlink_to(qemu)
     assert run("echo", "x").stdout == "[x]"

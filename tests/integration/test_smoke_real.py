@@ -72,6 +72,7 @@ def test_under_qemu_a_raspberry_pi_5_passes_and_a_4_does_not(real):
     assert "Illegal instruction" in said
 
 
+@pytest.mark.slow
 def test_the_newest_c_abi(real):
     source = {
         "wheel": "litert-lm-api-nightly",
@@ -88,6 +89,7 @@ def test_the_newest_c_abi(real):
     ]
 
 
+@pytest.mark.slow
 def test_the_engine_uses_the_plug_in_only_after_the_patch(real):
     """This runtime has the oldest C ABI."""
     real.pins.write_text(EXAMPLE)
@@ -98,6 +100,7 @@ def test_the_engine_uses_the_plug_in_only_after_the_patch(real):
     assert summary(smoke(real)) == [("cpu", "host", "cpu", TEXT), ("gpu", "host", "plug-in", TEXT)]
 
 
+@pytest.mark.slow
 def test_a_pair_that_links_and_then_crashes_is_refused(real):
     entry = yaml.safe_load(EXAMPLE)["targets"][LINUX] | {"smoke": ["cpu", "gpu"], "build": []}
     entry["sources"][0] |= {"sha256": GOOGLE_0_12_0, "size": None}

@@ -13,7 +13,8 @@ from litert_bundler.elf.library import read_library
 from litert_bundler.host import files, process
 from litert_bundler.loader.c_api import CAbi, c_abi
 from litert_bundler.smoke import runner_build
-from litert_bundler.smoke.runner import RunnerOutput, build_runner, generate_arguments, parse_output
+from litert_bundler.smoke.runner import RunnerOutput, generate_arguments, parse_output
+from litert_bundler.smoke.runner_build import build_runner
 from litert_bundler.targets import TARGETS
 
 # Each of these answers with the prompt, and only if it was asked to sample greedily.

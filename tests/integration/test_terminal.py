@@ -1,12 +1,18 @@
 """What the terminal shows: for a healthy run, for a mistake, and for a program that reads it."""
 
 import json
+import os
 import shutil
+import signal
 import sys
+import threading
+from pathlib import Path
 
 import pytest
 from elfkit import ANDROID, BUILT_IN_CODE, SAMPLER, build, calling, runtime
-from workspace import CHECKOUT, Workspace
+from litert_bundler import cli
+from litert_bundler.host import log
+from workspace import CHECKOUT, Workspace, processes_in
 
 OTHER = "android-x86_64"
 DOIT = [sys.executable, "-m", "doit", "-f", str(CHECKOUT / "dodo.py"), "--dir", "."]
@@ -14,11 +20,12 @@ DOIT = [sys.executable, "-m", "doit", "-f", str(CHECKOUT / "dodo.py"), "--dir", 
 
 @pytest.fixture
 def pair(project):
-    project.targets = {name: project.faulty_pair(name) for name in (ANDROID, OTHER)}
+    project.targets = {name: project.sound_pair(name) for name in (ANDROID, OTHER)}
     return project.write(project.targets)
 
 
 def test_a_healthy_run_prints_a_line_a_step_and_the_table(pair):
+    pair.write(pair.targets | {ANDROID: pair.faulty_pair()})
     done = pair.run(f"package:{ANDROID}")
     assert done.stderr.splitlines() == [
         f"fetch:{ANDROID}",
@@ -68,22 +75,22 @@ def clone(pair):
     """The same project, with the files that make `doit` work in a clone."""
     for name in ("dodo.py", "doit.cfg"):
         shutil.copy(CHECKOUT / name, pair.root)
-    (pair.root / "tasks").symlink_to(CHECKOUT / "tasks")
     return pair
 
 
-@pytest.mark.parametrize("program", ["litert_bundler", "doit"])
+@pytest.mark.parametrize(
+    "options", [{}, {"command": [sys.executable, "-m", "doit"]}], ids=["litert-bundler", "doit"]
+)
 @pytest.mark.parametrize(
     ("words", "advice"),
     [
         (["--quite"], "Did you mean '--quiet'?"),
         (["--foo", "verify"], "--help"),
         (["mode=x", "--nosuch"], "--nosuch not recognized"),
-        (["forget", "--nosuch"], "--nosuch not recognized"),
-        (["help", "--nosuch"], "--nosuch not recognized"),
-        (["dumpdb", "--nosuch"], "--nosuch not recognized"),
+        (["info", "--nosuch"], "--nosuch not recognized"),
+        (["clean", "--nosuch"], "--nosuch not recognized"),
         (["verify", "-b"], "--help"),
-        (["-f", "dodo.py", "-q", "verify"], "put it first"),
+        (["verify", "-f", "dodo.py"], "put it first"),
         (["lsit"], "Did you mean 'list'?"),
         (["list", "fecth"], "Did you mean 'fetch'?"),
         (["verfy"], "Did you mean 'verify'?"),
@@ -101,8 +108,8 @@ def clone(pair):
         (["audit", "--target", "macos_arm64", "x"], "Only Android and Linux"),
     ],
 )
-def test_a_mistake_gets_one_line_and_a_suggestion(clone, program, words, advice):
-    said = clone.run(*words, ok=False, command=[sys.executable, "-m", program]).stderr
+def test_a_mistake_gets_one_line_and_a_suggestion(clone, options, words, advice):
+    said = clone.run(*words, ok=False, **options).stderr
     assert advice in said
     assert len(said.splitlines()) <= 2
 
@@ -120,6 +127,27 @@ def test_under_doit_an_option_may_come_first(clone):
     assert json.loads(clone.run("--json", "verify", command=doit).stdout)["ok"]
     audited = clone.run("-C", "cache/work", "audit", f"{OTHER}/bundle", command=doit)
     assert "passed" in audited.stdout
+    (clone.root / "dodo.py").rename(clone.root / "other.py")
+    assert clone.run("-q", "-f", "other.py", "fetch", command=doit).stderr == ""
+
+
+def test_main_leaves_the_process_as_it_was(pair, monkeypatch, tmp_path):
+    pair.write({ANDROID: pair.faulty_pair()})  # its edit starts LIEF's child
+
+    def state():
+        wakeup = signal.set_wakeup_fd(-1)
+        signal.set_wakeup_fd(wakeup)
+        handlers = [signal.getsignal(number) for number in signal.Signals]
+        streams = sys.stdout, sys.stderr, sys.stdout.errors
+        return Path.cwd(), dict(os.environ), log.is_quiet(), wakeup, handlers, streams
+
+    monkeypatch.chdir(tmp_path)
+    before, threads = state(), set(threading.enumerate())
+    runs = [(["package"], 0), (["list"], 0), (["show"], 0), (["audit"], 2), (["nosuch"], 3)]
+    for words, status in runs:
+        assert cli.main(["-q", "-C", "project", *words]) == status
+        assert (state(), processes_in(pair.root)) == (before, [])
+        assert set(threading.enumerate()) <= threads
 
 
 def test_under_doit_the_users_own_tasks_are_suggested_and_keep_their_options(clone):

@@ -14,7 +14,7 @@ ARCHIVE = f"litert-lm-1.0.0-{ANDROID}.tar.gz"
 
 @pytest.fixture
 def built(project):
-    project.targets = {name: project.faulty_pair(name) for name in (ANDROID, OTHER)}
+    project.targets = {name: project.sound_pair(name) for name in (ANDROID, OTHER)}
     project.write(project.targets).run()
     return project
 
@@ -75,7 +75,7 @@ def test_a_cache_folder_that_the_user_had_first(project, used_by_first_release):
         (project.root / "cache" / ".lock").touch()
     git = [program("git"), "-C", project.root]
     run(*git, "init")
-    entry = project.faulty_pair() | {"build": ["preflight"]}
+    entry = project.sound_pair() | {"build": ["preflight"]}
     project.write({ANDROID: entry}, package={"aar": True}).run()
     seen = run(*git, "ls-files", "--others", "--exclude-standard", "cache").split()
     assert seen == sorted(f"cache/{name}" for name in names)
@@ -87,7 +87,7 @@ def test_a_cache_folder_that_the_user_had_first(project, used_by_first_release):
 
 def test_a_folder_of_the_users_with_a_name_that_we_use(project):
     all_kept = write(project.root, "cache/work/dist/notes.txt")
-    project.write({ANDROID: project.faulty_pair()})
+    project.write({ANDROID: project.sound_pair()})
     for words in ([], ["clean"]):
         assert "cache/work/dist is in the way" in project.run(*words, ok=False).stderr
     assert all_kept()
@@ -95,7 +95,6 @@ def test_a_folder_of_the_users_with_a_name_that_we_use(project):
 
 def test_paths_are_those_of_the_folder_where_they_were_typed(project, tmp_path):
     shutil.copy(CHECKOUT / "dodo.py", tmp_path)
-    (tmp_path / "tasks").symlink_to(CHECKOUT / "tasks")
     build(tmp_path / "dist" / "libgood.so")
     build(project.dist / "libbad.so", page=4096)
     doit = [sys.executable, "-m", "doit", "-f", "../dodo.py"]

@@ -144,7 +144,7 @@ def test_pips_other_settings_change_nothing(project, publish, monkeypatch, place
 
 
 def test_the_markdown_file_is_written_whole_or_not_at_all(project):
-    target = project.faulty_pair()
+    target = project.sound_pair()
     before = project.write({ANDROID: target}).pins.read_text()
     source, notes = project.root / target["sources"][0]["path"], project.root / "notes.md"
     (project.root / "soft.md").symlink_to("pins.yaml")

@@ -11,7 +11,7 @@ import yaml
 from elfkit import ANDROID, need, program, run
 from litert_bundler.host import files
 from litert_bundler.starter import origin, workflows
-from workspace import CHECKOUT, REAL_DOWNLOADS, Workspace
+from workspace import CHECKOUT, COMMAND, REAL_DOWNLOADS, Workspace
 
 ACTION = f"{workflows.ACTION}/action.yml"
 SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
@@ -97,7 +97,7 @@ def test_the_kept_wheel_installs_the_same_program(project, runner, tmp_path):
     record = {"url": "https://github.com/a/b", "vcs_info": {"vcs": "git", "commit_id": "abc"}}
     metadata.with_name("direct_url.json").write_text(json.dumps(record))
     shutil.rmtree(other.root / ".github")
-    other.run("init", "--ci", env={"PYTHONPATH": str(site)})
+    other.run("init", "--ci", command=COMMAND, env={"PYTHONPATH": str(site)})
     action = other.root / workflows.ACTION
     assert files.names_under(action) == ["action.yml", "requirements.txt"]
     requirement = "litert-bundler @ git+https://github.com/a/b@abc\n"
@@ -108,13 +108,13 @@ def test_the_matrix_follows_the_pins(project, runner):
     project.run("init", "--ci")
     assert set(runner.matrix("verify").values()) == {"ubuntu-24.04"}
     assert runner.matrix("release")["linux-arm64"] == "ubuntu-24.04-arm"
-    entry = project.faulty_pair("linux-arm64") | {"system_libraries": ["libvulkan.so.1"]}
+    entry = project.sound_pair("linux-arm64") | {"system_libraries": ["libvulkan.so.1"]}
     project.write({"linux-arm64": entry})
     assert runner.matrix("verify") == {"linux-arm64": "ubuntu-24.04-arm"}
 
 
 def test_an_android_project_is_verified_and_released(project, runner):
-    project.write({ANDROID: project.faulty_pair()}).run("init", "--ci")
+    project.write({ANDROID: project.sound_pair()}).run("init", "--ci")
     runner.job("verify", "verify", "verify:", TARGET=ANDROID)
     assert "needs a device" in runner.job("verify", "verify", "ci smoke", TARGET=ANDROID).stdout
     runner.job("release", "package", "package:", TARGET=ANDROID)
@@ -148,7 +148,7 @@ def test_a_bump_is_pushed_and_proposed(project, runner):
 
 
 def test_the_pinned_ndk_is_installed_if_the_runner_lacks_it(project, runner):
-    project.write({ANDROID: project.faulty_pair()}, ndk="27.1").run("init", "--ci")
+    project.write({ANDROID: project.sound_pair()}, ndk="27.1").run("init", "--ci")
     runner.step(ACTION, None, "ci needs", TARGET="all")
     assert runner.output.read_text() == "ndk=27.1\n"
     listing = r"  ndk;27.1.9 | x\n  ndk;27.1.10 | x\n  ndk;27.10.1 | x\n"

@@ -3,7 +3,9 @@
 import tempfile
 from pathlib import Path
 
+import pytest
 from elfkit import HOST, runtime, stub
+from litert_bundler.smoke.places import CannotRunError, find_place
 from litert_bundler.targets import TARGETS
 
 # Macros choose its behaviour; `fake_runtime` lists them.
@@ -106,3 +108,9 @@ def fake_runtime(folder, target=HOST, *, more_code="", **behaviour):
             stub(Path(stubs), libdl, "dlopen", target),
         ]
         return runtime(folder, target, engine_code(**behaviour) + more_code, needs=needs)
+
+
+def why_no_place(target, **options):
+    with pytest.raises(CannotRunError) as caught:
+        find_place(target, **options)
+    return str(caught.value)

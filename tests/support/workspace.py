@@ -7,13 +7,16 @@ import os
 import subprocess
 import sys
 import tarfile
+import tempfile
 import time
 import zipfile
-from contextlib import suppress
+from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
+import pytest
 import yaml
 from elfkit import ANDROID, SAMPLER, SAMPLER_CODE, build, runtime
+from litert_bundler import cli
 
 CHECKOUT = Path(__file__).parents[2]
 REAL_DOWNLOADS = CHECKOUT / os.environ.get("LITERT_BUNDLER_DOWNLOADS", "cache/downloads")
@@ -62,18 +65,14 @@ def wait_for(condition, seconds=120):
     return value
 
 
-def processes_in(folder):
+def processes_in(folder, named=""):
     """The live processes whose working directory or command line is in `folder`."""
     found = []
     for entry in Path("/proc").glob("[0-9]*"):
-        try:
-            if (
-                str(folder) in os.readlink(entry / "cwd")
-                or os.fsencode(folder) in (entry / "cmdline").read_bytes()
-            ):
+        with suppress(OSError):
+            places = os.readlink(entry / "cwd") + os.fsdecode((entry / "cmdline").read_bytes())
+            if str(folder) in places and (entry / "comm").read_text().startswith(named):
                 found.append(int(entry.name))
-        except OSError:
-            continue
     return found
 
 
@@ -98,11 +97,18 @@ class Workspace:
     def source(self, path, **more):
         return {"path": os.path.relpath(path, self.root), "sha256": digest(path), **more}
 
+    def sound_pair(self, target=ANDROID, extra=""):
+        """The sources of a runtime and a sampler. They need no edit, and so no check by LIEF."""
+        library = runtime(self.root / "vendor" / target, target)
+        return self._pair(library, target, extra, needs=[library], link=["-rpath", "$ORIGIN"])
+
     def faulty_pair(self, target=ANDROID, extra=""):
-        """The sources of a runtime, and of a sampler that does not say that it needs it."""
-        folder = self.root / "vendor" / target
-        files = runtime(folder, target), build(folder / SAMPLER, SAMPLER_CODE + extra, target)
-        return {"sources": [self.source(path) for path in files]}
+        """The same, but the sampler does not say that it needs the runtime."""
+        return self._pair(runtime(self.root / "vendor" / target, target), target, extra)
+
+    def _pair(self, library, target, extra, **options):
+        sampler = build(library.with_name(SAMPLER), SAMPLER_CODE + extra, target, **options)
+        return {"sources": [self.source(library), self.source(sampler)]}
 
     def write(self, targets, version="1.0.0", **top):
         self.pins.write_text(
@@ -122,12 +128,34 @@ class Workspace:
         }
         return Child([*command, *words], cwd=self.root, env=environment, **pipes | options)
 
-    def run(self, *words, ok=True, **options):
-        with self.start(*words, **options) as child:
-            stdout, stderr = child.communicate(timeout=400)
+    def run(self, *words, ok=True, env=None, **options):
+        """In this process, which is far quicker, unless a `command` or the like needs a child."""
+        if options:
+            with self.start(*words, env=env, **options) as child:
+                stdout, stderr = child.communicate(timeout=400)
+            status = child.returncode
+        else:
+            status, stdout, stderr = self._run_here(words, self.env | (env or {}))
         assert "Traceback" not in stdout + stderr, stdout + stderr
-        assert ok is None or (child.returncode == 0) == ok, stdout + stderr
-        return subprocess.CompletedProcess(words, child.returncode, stdout, stderr)
+        assert ok is None or (status == 0) == ok, stdout + stderr
+        return subprocess.CompletedProcess(words, status, stdout, stderr)
+
+    def _run_here(self, words, env):
+        assert not env.keys() & {"PYTHONPATH", "TMPDIR"}, "Python reads these only as it starts"
+        with (
+            tempfile.TemporaryFile("w+") as stdout,
+            tempfile.TemporaryFile("w+", errors="backslashreplace") as stderr,
+            redirect_stdout(stdout),
+            redirect_stderr(stderr),
+            chdir(self.root),
+            pytest.MonkeyPatch.context() as patch,
+        ):
+            for name, value in env.items():
+                patch.setenv(name, str(value))
+            status = cli.main(list(map(str, words)))
+            stdout.seek(0)
+            stderr.seek(0)
+            return status, stdout.read(), stderr.read()
 
     def steps(self, *words, **options):
         """The steps that a run carries out."""

@@ -1,4 +1,4 @@
 """One module a command, each with `add_arguments(parser)` and `run(options)`.
 
-The table that lists them is COMMANDS, in graph/usage.py.
+graph/usage.py describes them, and cli/run_command.py runs them.
 """

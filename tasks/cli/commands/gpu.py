@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import asdict
 
 from ...findings import render
-from ...gpu import SoftwareGpuError, choose_backend
+from ...gpu.gate import SoftwareGpuError, decide, probe
 from ...host import log
 
 
@@ -16,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     try:
-        decision = choose_backend(options.backend)
+        decision = decide(options.backend, probe)
     except SoftwareGpuError as error:
         decision = error.decision
     if options.json:

@@ -1,6 +1,6 @@
 """The places where the runner can run: this machine, qemu-user, and an Android device."""
 
-from .kinds import find_place
-from .place import BUNDLE, MODEL, Job, Place, Unavailable
+from .choice import find_place
+from .place import BUNDLE, MODEL, CannotRunError, Job, Place
 
-__all__ = ["BUNDLE", "MODEL", "Job", "Place", "Unavailable", "find_place"]
+__all__ = ["BUNDLE", "MODEL", "CannotRunError", "Job", "Place", "find_place"]

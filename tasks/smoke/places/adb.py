@@ -4,21 +4,21 @@ import os
 import secrets
 import shlex
 import signal
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 from ...errors import BundlerError, os_errors
+from ...host import cleanup, files
 from ...host.process import Completed
 from ...targets import Target
 from ...text import last_lines
 from . import adb_devices
 from .adb_devices import ANSWER_SECONDS, Device
-from .place import BUNDLE, MODEL, Job, Place, Unavailable
+from .place import BUNDLE, MODEL, CannotRunError, Job, Place
 
 _TEMPORARY_FOLDER = "/data/local/tmp"  # where adb's user may both write and execute
 _PUSH_SECONDS = 1800  # a user's model can have gigabytes
+_CLEAN_UP_SECONDS = 20  # Ctrl-C waits for this
 # How a shell reports a child that it could not start, and one that a signal killed.
 _NOT_STARTED = (126, 127)
 _SIGNAL_BASE = 128
@@ -59,25 +59,32 @@ class Android:
 
     def run(self, job: Job) -> Completed:
         folder = f"{_TEMPORARY_FOLDER}/litert-smoke-{secrets.token_hex(8)}"
-        try:
+        cleaned: list[Completed] = []
+
+        def clean_up() -> None:
+            command = _CLEAN_UP.format(folder=folder)
+            cleaned.append(self._adb("shell", command, seconds=_CLEAN_UP_SECONDS))
+
+        with cleanup.afterwards(clean_up):
             self._push(job, folder)
             result = self._execute(job, folder)
-        finally:
-            cleaned = self._adb("shell", _CLEAN_UP.format(folder=folder))
-        self._check(cleaned, "Cleaning up", folder)
+        self._check(cleaned[0], "Cleaning up", folder)  # An earlier failure is the one to report.
         return result
 
     def _push(self, job: Job, folder: str) -> None:
         script = _RUN_SCRIPT.format(bundle=BUNDLE, arguments=shlex.join(job.arguments))
-        with os_errors(job.bundle), tempfile.TemporaryDirectory(prefix="litert-smoke-") as local:
-            files = {"run.sh": Path(local, "run.sh"), "runner": job.runner, MODEL: job.model}
-            files["run.sh"].write_bytes(os.fsencode(script))
-            files.update(_files_under(job.bundle, BUNDLE))
-            parents = {os.path.dirname(f"{folder}/{name}") for name in files}
+        with os_errors(job.bundle), files.scratch() as local:
+            (local / "run.sh").write_bytes(os.fsencode(script))
+            paths = {"run.sh": local / "run.sh", "runner": job.runner}
+            if job.model:
+                paths[MODEL] = job.model
+            for name in files.names_under(job.bundle):
+                paths[f"{BUNDLE}/{name}"] = job.bundle / name
+            parents = {os.path.dirname(f"{folder}/{name}") for name in paths}
             created = self._adb("shell", shlex.join(["mkdir", "-p", *sorted(parents)]))
             self._check(created, "Making a folder", folder)
             # One file at a time: in a folder, adb would push a symbolic link and not its file.
-            for name, path in files.items():
+            for name, path in paths.items():
                 source = str(path.resolve(strict=True))
                 pushed = self._adb("push", source, f"{folder}/{name}", seconds=_PUSH_SECONDS)
                 self._check(pushed, f"Pushing {name}", folder)
@@ -118,27 +125,10 @@ class Android:
         )
 
 
-def _files_under(folder: Path, remote: str) -> dict[str, Path]:
-    """Each file in a folder, through symbolic links, by the name that it gets on the device."""
-    files = {}
-    for path in sorted(folder.iterdir()):
-        if path.is_dir():
-            files.update(_files_under(path, f"{remote}/{path.name}"))
-        else:
-            files[f"{remote}/{path.name}"] = path
-    return files
-
-
-def suits(target: Target) -> bool:
-    return target.android
-
-
-def find(target: Target, serial: str | None) -> Place | Unavailable:
+def find_android(target: Target, serial: str | None) -> Place:
     device = adb_devices.choose(target, serial or os.environ.get("ANDROID_SERIAL"))
-    if isinstance(device, Unavailable):
-        return device
     if target.floor is not None and (device.api_level,) < target.floor:
-        return Unavailable(
+        raise CannotRunError(
             f"device {device.serial} has API {device.api_level} "
             f"(use one with {target.floor_text(target.floor)} or newer)"
         )

@@ -4,10 +4,10 @@ import os
 import shutil
 from dataclasses import dataclass
 
-from ...errors import BundlerError, os_errors
+from ...errors import BundlerError
 from ...host import process
 from ...targets import Target
-from .place import Unavailable
+from .place import CannotRunError
 
 ANSWER_SECONDS = 60  # for a command that does next to nothing
 
@@ -35,11 +35,10 @@ class Device:
 
 
 def call(adb: str, *arguments: str, seconds: int = ANSWER_SECONDS) -> process.Completed:
-    with os_errors(adb):
-        return process.run([adb, *arguments], timeout=seconds)
+    return process.run([adb, *arguments], timeout=seconds)
 
 
-def choose(target: Target, serial: str | None) -> Device | Unavailable:
+def choose(target: Target, serial: str | None) -> Device:
     """The named device, or else the only one that has the target's ABI."""
     adb = _find_adb()
     if adb is None:
@@ -48,7 +47,7 @@ def choose(target: Target, serial: str | None) -> Device | Unavailable:
                 f"Device {serial} cannot be reached, because adb is not on PATH.",
                 "Install Android's platform-tools, or set ANDROID_HOME.",
             )
-        return Unavailable("adb is not on PATH (install platform-tools, or set ANDROID_HOME)")
+        raise CannotRunError("adb is not on PATH (install platform-tools, or set ANDROID_HOME)")
     if serial:
         return _named_device(adb, target, serial)
     return _only_device(adb, target)
@@ -85,7 +84,7 @@ def _describe(adb: str, serial: str) -> Device:
         raise BundlerError(problem, remedy) from error
 
 
-def _named_device(adb: str, target: Target, serial: str) -> Device | Unavailable:
+def _named_device(adb: str, target: Target, serial: str) -> Device:
     states = _states(adb)
     if serial not in states:
         attached = ", ".join(states) or "none"
@@ -98,11 +97,11 @@ def _named_device(adb: str, target: Target, serial: str) -> Device | Unavailable
         raise BundlerError(f"Device {serial} is not ready: {states[serial]}.", f"Please {remedy}.")
     device = _describe(adb, serial)
     if device.abi != target.abi:
-        return Unavailable(f"device {serial} is {device.abi} (name one that is {target.abi})")
+        raise CannotRunError(f"device {serial} is {device.abi} (name one that is {target.abi})")
     return device
 
 
-def _only_device(adb: str, target: Target) -> Device | Unavailable:
+def _only_device(adb: str, target: Target) -> Device:
     matching = []
     not_ready = []
     for serial, state in _states(adb).items():
@@ -121,5 +120,5 @@ def _only_device(adb: str, target: Target) -> Device | Unavailable:
     if matching:
         return matching[0]
     if not_ready:
-        return Unavailable("; ".join(not_ready))
-    return Unavailable(f"no {target.abi} device is attached (connect one, or start an emulator)")
+        raise CannotRunError("; ".join(not_ready))
+    raise CannotRunError(f"no {target.abi} device is attached (connect one, or start an emulator)")

@@ -1,12 +1,11 @@
 """Running a glibc program on this machine, directly or through an emulator."""
 
 import os
-import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 from ...errors import BundlerError, os_errors
-from ...host import process
+from ...host import files, process
 from ...text import last_lines
 from .place import BUNDLE, MODEL, Job
 
@@ -52,12 +51,13 @@ def _can_load(emulator: process.Command, loader: Path, name: str, remedy: str) -
 
 def run(emulator: process.Command, loader: Path, job: Job, remedy: str) -> process.Completed:
     """Run a job. `remedy` is the next step if the runner cannot be started."""
-    with os_errors(job.runner), tempfile.TemporaryDirectory(prefix="litert-smoke-") as folder:
+    with os_errors(job.runner), files.scratch() as folder:
         runner = job.runner.resolve(strict=True)
         Path(folder, BUNDLE).symlink_to(job.bundle.resolve(strict=True))
-        Path(folder, MODEL).symlink_to(job.model.resolve(strict=True))
+        if job.model:
+            Path(folder, MODEL).symlink_to(job.model.resolve(strict=True))
         command = [*_WITHOUT_CORE_FILE, *emulator, runner, *job.arguments]
-        result = process.run(command, cwd=Path(folder), env=_WITHOUT_HELP, timeout=job.seconds)
+        result = process.run(command, cwd=folder, env=_WITHOUT_HELP, timeout=job.seconds)
     if result.status == 0:
         return result
     # The shell, the emulator and the loader all fail with statuses that the runner could give too.

@@ -8,7 +8,7 @@ from pathlib import Path
 from ...host.process import Completed
 from ...targets import Target
 from . import glibc
-from .place import Job, Place, Unavailable
+from .place import CannotRunError, Job, Place
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,9 @@ class Host:
         return glibc.run([], self.loader, job, remedy)
 
 
-def suits(target: Target) -> bool:
-    return target.runs_here
-
-
-def find(target: Target, _serial: str | None) -> Place | Unavailable:
+def find_host(target: Target) -> Place:
     loader = Path("/", glibc.LOADERS[target.cpu])
     library, version = platform.libc_ver()
     if library != "glibc" or not loader.exists():
-        return Unavailable("this machine has no standard glibc (use Debian, Fedora or the like)")
+        raise CannotRunError("this machine has no standard glibc (use Debian, Fedora or the like)")
     return Host(loader, description=f"{target.cpu}, glibc {version}")

@@ -18,16 +18,13 @@ class Job:
 
     runner: Path
     bundle: Path  # a folder, which may hold symbolic links
-    model: Path
+    model: Path | None
     arguments: Sequence[str]
     seconds: int  # the time limit
 
 
-@dataclass(frozen=True)
-class Unavailable:
-    """There is no place here that can run a target."""
-
-    reason: str  # a clause that includes the next step
+class CannotRunError(Exception):
+    """A bundle cannot be tried here. The message is a clause that includes the next step."""
 
 
 class Place(Protocol):
@@ -47,7 +44,7 @@ class Place(Protocol):
         """Those of the named system libraries that cannot be loaded here."""
 
     def run(self, job: Job) -> Completed:
-        """Run the runner in a private working directory that holds BUNDLE and MODEL.
+        """Run the runner in a private working directory that holds BUNDLE, and MODEL if any.
 
         The status is the runner's own: negative for a signal, and None past the time limit.
         A failure of the place itself raises a BundlerError.

@@ -2,17 +2,16 @@
 
 import os
 import shutil
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...errors import os_errors
-from ...host import process
+from ...host import files, process
 from ...targets import Target
 from . import glibc
-from .place import Job, Place, Unavailable
+from .place import CannotRunError, Job, Place
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,7 @@ class Qemu:
         qemu 7.2 shows the guest the host's /proc/cpuinfo, and the engine crashes on that of another
         architecture. A file of that name under qemu's root takes its place.
         """
-        with os_errors(self.sysroot), tempfile.TemporaryDirectory(prefix="litert-qemu-") as root:
+        with os_errors(self.sysroot), files.scratch() as root:
             for entry in self.sysroot.iterdir():
                 if entry.name != "proc":
                     Path(root, entry.name).symlink_to(entry)
@@ -97,19 +96,17 @@ class Qemu:
             yield [self.program, "-cpu", self.cpu_model, "-L", root]
 
 
-def suits(target: Target) -> bool:
-    return not target.android and not target.runs_here and os.uname().sysname == "Linux"
-
-
-def find(target: Target, _serial: str | None) -> Place | Unavailable:
+def find_qemu(target: Target) -> Place:
     guest = _GUESTS[target.cpu]
     name = f"qemu-{target.cpu}"
     program = shutil.which(name) or shutil.which(f"{name}-static")
     if program is None:
-        return Unavailable(f"{name} is not on PATH (apt install qemu-user {guest.sysroot_package})")
+        raise CannotRunError(
+            f"{name} is not on PATH (apt install qemu-user {guest.sysroot_package})"
+        )
     sysroot = Path(os.environ.get("QEMU_LD_PREFIX") or guest.sysroot).absolute()
     if not os.path.exists(sysroot / glibc.LOADERS[target.cpu]):
-        return Unavailable(
+        raise CannotRunError(
             f"{sysroot} holds no glibc for {target.cpu} "
             f"(apt install {guest.sysroot_package}, or set QEMU_LD_PREFIX to a sysroot)"
         )

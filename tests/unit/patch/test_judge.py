@@ -177,11 +177,12 @@ def test_a_crash_is_the_fault_of_the_file_and_a_kill_that_of_the_host(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("python", "words"), [("/no/python", "cannot be started"), ("false", "exited with status 1")]
+    ("python", "words"),
+    [("/no/python", "python cannot be started"), ("false", "LIEF exited with status 1")],
 )
 def test_a_lief_that_cannot_start_is_a_fault_of_the_host(tmp_path, monkeypatch, python, words):
     old = read_library(library(tmp_path))
     monkeypatch.setattr(lief_process, "_child", None)
     monkeypatch.setattr(sys, "executable", python)
-    with pytest.raises(BundlerError, match=f"LIEF {words}"):
+    with pytest.raises(BundlerError, match=words):
         judge(old, old.path, old.linkage, None)

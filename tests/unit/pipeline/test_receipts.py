@@ -1,11 +1,11 @@
 import json
 import os
+from dataclasses import replace
 
 import pytest
 from litert_bundler.errors import BundlerError
 from litert_bundler.pipeline.digests import Digests
 from litert_bundler.pipeline.receipts import Step, StepOutput
-from msgspec.structs import replace
 
 
 class Copy:
