@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..errors import BundlerError, NotPublishedError
 from ..examine import diff
 from ..examine.diff.snapshot import snapshots_of
-from ..fetch.kinds import kind_of
+from ..fetch import cache_source
 from ..findings import Report
 from ..loader.bundle import read_bundle
 from ..manifests.archive import MANIFEST
@@ -57,7 +57,7 @@ def _fetch_what_remains(old: TargetPipeline) -> None:
     for source in sources:
         if old.store.is_pinned(source):
             with suppress(NotPublishedError):
-                kind_of(source).cache(source, old.store)
+                cache_source(source, old.store)
 
 
 def _published(old: TargetPipeline, new_version: str) -> OldBundle | None:

@@ -21,16 +21,8 @@ def require_generation(project: Project, pins: Pins) -> None:
         else:
             plan = SmokePlan(BACKENDS_ON_RUNNERS[name])
             report = smoke.smoke_project(Pipeline(project, select(pins, name)), plan)
-            _print(report)
+            render.print_report(report, smoke.rows(report))
             _check(name, plan, report)
-
-
-def _print(report: Report) -> None:
-    log.result(render.report_text(report))
-    render.annotate_findings(report)
-    if report.runs:
-        log.result(render.table_text(smoke.rows(report)))
-        render.summarise_step(smoke.rows(report))
 
 
 def _check(target: str, plan: SmokePlan, report: Report) -> None:

@@ -27,6 +27,11 @@ class Library:
         """Whether `dlsym` would find `name` here."""
         return any(not symbol.hidden for symbol in self.symbols.definitions(name))
 
+    def exports_any(self, pattern: str) -> bool:
+        """The same for a name or a glob."""
+        matches = self.symbols.matching([pattern])[pattern]
+        return any(not symbol.hidden for symbol in matches.values())
+
     def version_need(self, symbol: Symbol) -> VersionNeed | None:
         """The version that an import asks for, if it asks for one."""
         for need in self.linkage.version_needs:

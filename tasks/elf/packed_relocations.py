@@ -118,7 +118,7 @@ def _once(delta: int, count: int) -> list[int]:
 
 
 def _column(values: Iterator[int]) -> memoryview:
-    return memoryview(array("Q", map(_WORD_MASK.__and__, values))).toreadonly()
+    return memoryview(array("Q", [value & _WORD_MASK for value in values])).toreadonly()
 
 
 def _take(numbers: Iterator[int], count: int) -> list[int]:

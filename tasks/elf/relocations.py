@@ -4,7 +4,6 @@ A runtime has hundreds of thousands, so they are read a field at a time, as view
 """
 
 from collections.abc import Iterator
-from itertools import compress
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -45,9 +44,9 @@ def symbol_relocations(library: Library) -> list[SymbolRelocation]:
 def _list_symbol_relocations(library: Library) -> list[SymbolRelocation]:
     found: dict[SymbolRelocation, None] = {}  # DT_RELA may take in the entries of DT_JMPREL
     for table, start in relocation_tables(library):
-        symbols = map(SYMBOL_SHIFT.__rrshift__, table.infos)
-        for position in compress(range(len(table.infos)), symbols):
-            info = table.infos[position]
+        for position, info in enumerate(table.infos):
+            if info <= _TYPE_MASK:  # it names no symbol
+                continue
             addend = table.addends[position].to_bytes(_WORD_SIZE, "little")
             relocation = SymbolRelocation(
                 address=table.addresses[position],

@@ -34,7 +34,7 @@ _STANDARD_NOTES = (".note.gnu.", ".note.ABI-tag", ".note.android.ident", ".note.
 
 
 @dataclass(frozen=True)
-class _Run:
+class _TableRun:
     """Tables that are neighbours in one segment."""
 
     load: Segment
@@ -87,18 +87,18 @@ class ShrunkLayout:
                 fields["sh_size"] = len(self._contents[section])
             edit_section_header(stream, image, section, **fields)
 
-    def _place(self, run: _Run, offset: int) -> int:
+    def _place(self, run: _TableRun, offset: int) -> int:
         """Pack the tables of a run from `offset` on, and return where they end."""
         for table in run.tables:
             self._offsets[table] = round_up(offset, max(table.align, 1))
             offset = self._offsets[table] + len(self._contents[table])
         return offset
 
-    def _freed_bytes(self, run: _Run) -> int:
+    def _freed_bytes(self, run: _TableRun) -> int:
         last = run.tables[-1]
         return run.end - self._offsets[last] - len(self._contents[last])
 
-    def _cut_out_pages(self, run: _Run, alignment: int) -> None:
+    def _cut_out_pages(self, run: _TableRun, alignment: int) -> None:
         """Nothing is cut if less than a unit of alignment is free, or the split has no header."""
         size = (self._freed_bytes(run) - _HEADER_ROOM - _PADDING) // alignment * alignment
         if size <= 0 or not (run.ends_segment or self._make_room_for_a_header(run)):
@@ -120,7 +120,7 @@ class ShrunkLayout:
         position = self._segments.index(load)
         self._segments[position : position + 1] = parts
 
-    def _make_room_for_a_header(self, run: _Run) -> bool:
+    def _make_room_for_a_header(self, run: _TableRun) -> bool:
         """Reuse the slot of PT_PHDR, or else push along the notes that come before the tables."""
         image = self._image
         phdr = image.segment(PT_PHDR)
@@ -183,7 +183,7 @@ def _stored_sections(image: Image) -> list[Section]:
     return sorted(stored, key=lambda section: (section.offset, section.size))
 
 
-def _find_runs(image: Image, tables: Mapping[Section, bytes]) -> list[_Run]:
+def _find_runs(image: Image, tables: Mapping[Section, bytes]) -> list[_TableRun]:
     def load_of_table(section: Section) -> Segment | None:
         if section not in tables:
             return None
@@ -192,13 +192,13 @@ def _find_runs(image: Image, tables: Mapping[Section, bytes]) -> list[_Run]:
     runs = []
     for load, neighbours in groupby(_stored_sections(image), key=load_of_table):
         if load:
-            run = _Run(load, list(neighbours))
+            run = _TableRun(load, list(neighbours))
             _check_holds_only_tables(image, run)
             runs.append(run)
     return runs
 
 
-def _check_holds_only_tables(image: Image, run: _Run) -> None:
+def _check_holds_only_tables(image: Image, run: _TableRun) -> None:
     headers_end = image.segments_offset + records.PROGRAM_HEADER.size * len(image.segments)
     others = [range(records.E_PHNUM_OFFSET), range(image.segments_offset, headers_end)]
     others += [range(segment.offset, segment.file_end) for segment in inner_segments(image)]

@@ -4,10 +4,9 @@ A name is looked up through the library's own hash table, as the loader does. Th
 damaged table, and the 220,000 exports of a runtime never have to become Python objects.
 """
 
-import itertools
-import operator
 import re
 from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 from typing import NamedTuple
 
 from .dynamic import Dynamic, Tag
@@ -28,6 +27,7 @@ SHN_UNDEF = 0
 
 _BINDING_SHIFT = 4  # in st_info
 _TYPE_MASK = 0xF
+_WILDCARD = re.compile(r"[*?\[]")
 _LOCAL_INFO = re.compile(rb"[\x00-\x0f]")  # an st_info with the binding STB_LOCAL
 
 
@@ -93,17 +93,28 @@ class Symbols:
     def raw_name(self, index: int) -> bytes:
         return self._dynamic.raw_string(self.entry(index).st_name)
 
-    def starting_with(self, *prefixes: str) -> Iterator[int]:
-        """The indexes of the symbols with such a name. No Python code runs for the others."""
-        wanted = itertools.repeat(tuple(map(encode, prefixes)))
-        return _indexes_of_true(map(self._dynamic.strings.startswith, wanted, self.name_offsets))
+    def matching(self, patterns: Iterable[str]) -> dict[str, dict[int, Symbol]]:
+        """For each name or glob, the exports that match it, by their indexes."""
+        matches = {pattern: self.definitions_by_index(pattern) for pattern in patterns}
+        globs = list(filter(_WILDCARD.search, matches))
+        if not globs:
+            return matches
+        # One pass serves all the globs, and only a name with one of their literal prefixes is read.
+        prefixes = tuple(encode(_WILDCARD.split(glob)[0]) for glob in globs)
+        strings = self._dynamic.strings
+        for index, offset in enumerate(self.name_offsets):
+            if strings.startswith(prefixes, offset) and (symbol := self.export(index)):
+                for glob in globs:
+                    if fnmatchcase(symbol.name, glob):
+                        matches[glob][index] = symbol
+        return matches
 
     def unexported(self) -> set[int]:
         """The indexes of the imports and of the local symbols, the null symbol among them."""
         return set(self._unexported)
 
     def _find_unexported(self) -> set[int]:
-        indexes = set(_indexes_of_true(map(operator.not_, self._section_indexes)))
+        indexes = {index for index, shndx in enumerate(self._section_indexes) if shndx == SHN_UNDEF}
         infos = self.table[ST_INFO_OFFSET :: SYMBOL.size]
         indexes.update(match.start() for match in _LOCAL_INFO.finditer(infos))
         return indexes
@@ -149,10 +160,6 @@ class Symbols:
         for version in set(self.versions or ()):
             if (version & VERSYM_INDEX) not in known:
                 raise MalformedError("a symbol has a version that no version table defines")
-
-
-def _indexes_of_true(flags: Iterable[object]) -> Iterator[int]:
-    return itertools.compress(itertools.count(), flags)
 
 
 def _read_hash_table(image: Image, dynamic: Dynamic) -> GnuHashTable | SysvHashTable:

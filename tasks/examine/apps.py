@@ -7,10 +7,10 @@ from pathlib import Path
 
 from ..findings import Finding
 from ..loader.bundle import Bundle
+from ..loader.platform_names import OTHER_ANDROID_ABIS
 from ..rule_ids import RuleId
 from ..text import listing
 from .inputs import Subject
-from .platforms import OTHER_ANDROID_ABIS
 
 _VERSION_OR_VARIANT = re.compile(r"[-_](v?\d+\.\d.*|v?\d+|debug|release)$")
 

@@ -1,17 +1,17 @@
 """What a container says about its libraries: in wheel tags, a minimum SDK, or our manifest."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import msgspec
-from packaging.tags import Tag, parse_tag
 from packaging.utils import parse_wheel_filename
 
 from ..findings import Finding
 from ..host import files
+from ..host.wheel_metadata import unpacked_wheels
 from ..loader.engine import runtime_name
 from ..loader.manylinux import POLICY_LIBRARIES
 from ..manifests.archive import GENERATOR, MANIFEST, Manifest
@@ -53,33 +53,19 @@ class Claim:
 
 def wheel_claim(root: Path, name: str) -> Claim | None:
     """The claim of the container called `name`, whose files are in `root`, if it is a wheel."""
-    return _wheel_claim(_tags_in_file_name(name)) or _wheel_claim(_tags_in_metadata(root))
-
-
-def _tags_in_file_name(name: str) -> frozenset[Tag]:
-    try:
+    with suppress(ValueError):
         _project, _version, _build, tags = parse_wheel_filename(name)
-    except ValueError:
-        return frozenset()
-    return tags
+        if claim := _wheel_claim(tag.platform for tag in tags):
+            return claim
+    wheels = unpacked_wheels(root)
+    return _wheel_claim(wheels[0].platforms) if len(wheels) == 1 else None
 
 
-def _tags_in_metadata(root: Path) -> frozenset[Tag]:
-    wheel_files = list(root.glob("*.dist-info/WHEEL"))
-    if len(wheel_files) != 1:  # several mean a site-packages folder
-        return frozenset()
-    tags: set[Tag] = set()
-    for text in re.findall(r"^Tag:\s*(\S+)", files.start_of(wheel_files[0]), re.MULTILINE):
-        with suppress(ValueError):
-            tags |= parse_tag(text)
-    return frozenset(tags)
-
-
-def _wheel_claim(tags: frozenset[Tag]) -> Claim | None:
-    """The target that the tags name, and the oldest system that any of them promises."""
+def _wheel_claim(platforms: Iterable[str]) -> Claim | None:
+    """The target that a wheel's tags name, and the oldest system that any of them promises."""
     target = None
     floors: list[Version] = []
-    for platform in sorted(tag.platform for tag in tags):
+    for platform in sorted(platforms):
         match = _PLATFORM_TAG.fullmatch(platform)
         if not match:
             continue

@@ -4,14 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from pathlib import Path
 
-from ..elf.image import MAGIC, Image, MalformedError, read_image
+from ..elf.image import EM_386, MAGIC, Image, MalformedError, read_image
 from ..elf.library import library_from
-from ..targets import EM_AARCH64, EM_X86_64, TARGETS, Target, find_target
+from ..targets import EM_AARCH64, EM_X86_64, TARGETS, Target
 
-_EM_386 = 3
 _E_MACHINE = slice(18, 20)  # where the ELF header has the processor
 _MOST_BYTES_SEARCHED = 16 * 1024 * 1024
 _ANDROID_LIBRARIES = {
@@ -34,16 +32,6 @@ class _Evidence:
     android_alignment: bool = False
 
 
-def target_named_by(folder_names: Sequence[str]) -> Target | None:
-    """The target that a path names, as `jni/x86_64` and `android_arm64` do. The innermost wins."""
-    for parent, name in reversed(list(pairwise(["", *folder_names]))):
-        if name == "x86_64" and parent in ("jni", "jniLibs"):
-            return TARGETS["android-x86_64"]
-        if target := find_target(name):
-            return target
-    return None
-
-
 def infer_target(libraries: Sequence[Path], *, known_android: bool = False) -> Target:
     """The target of most of the files. The other files then show up as findings."""
     evidence = [_evidence_of(path) for path in libraries if path.is_file()]
@@ -60,7 +48,7 @@ def _likely_machine(evidence: Sequence[_Evidence]) -> int:
     if machines := _supported_machines(evidence):
         machine, _count = Counter(machines).most_common(1)[0]
         return machine
-    if any(each.machine == _EM_386 for each in evidence):
+    if any(each.machine == EM_386 for each in evidence):
         return EM_X86_64
     return EM_AARCH64
 

@@ -13,9 +13,11 @@ from ..findings import Finding, Skipped
 from ..host import files
 from ..host.archive_members import Budget
 from ..host.archives import RefusedArchiveError
+from ..host.wheel_metadata import unpacked_wheels
 from ..loader import google_play
 from ..loader.bundle import Bundle, read_bundle
 from ..loader.host_programs import HostProgram, find_hosts
+from ..loader.platform_names import target_named_by
 from ..manifests.provenance import DEBUG_FOLDER
 from ..rule_ids import RuleId
 from ..targets import Target, is_named_as_library
@@ -23,7 +25,7 @@ from ..text import one_line
 from .app_manifest import read_app_manifest
 from .claims import Claim
 from .containers import Container, join_splits, unpack
-from .inference import infer_target, target_named_by
+from .inference import infer_target
 from .packages import dependency_folders
 from .packing import is_archive, is_named_as_archive, why_unreadable
 from .survey import LibraryFolder, survey
@@ -167,6 +169,7 @@ class _Reader:
         folders = self._chosen_folders(found.folders)
         bundles = [self._read_folder(each, container) for each in folders]
         dependencies = dependency_folders(container.root)
+        in_wheel = bool(unpacked_wheels(container.root))
 
         subjects = []
         for folder, bundle in zip(folders, bundles, strict=True):
@@ -186,7 +189,7 @@ class _Reader:
                 abi_folder=folder.is_abi_folder,
                 aar=_aar_of(folder, container),
                 shipped_in=container.within,
-                in_wheel=any(container.root.glob("*.dist-info/WHEEL")),
+                in_wheel=in_wheel,
                 dependencies=dependencies,
             )
             subjects.append(subject)

@@ -7,20 +7,19 @@ from pathlib import Path
 
 from ..elf.library import Library
 from ..host import files
+from ..host.wheel_metadata import unpacked_wheels
 from ..loader import search_path
 from ..loader.bundle import Bundle
 from ..loader.resolver import Resolver
 
-# A requirement with an `extra` marker is not installed unless the user asks for it.
-_REQUIREMENT = re.compile(r"^Requires-Dist:\s*([\w.-]+)(?!.*\bextra\b)", re.MULTILINE)
 _NPM_KEYS = ("dependencies", "optionalDependencies", "peerDependencies")
 
 
 def dependency_folders(root: Path) -> list[Path]:
     """Where an installer would put the dependencies of the package that is unpacked in `root`."""
     folders = []
-    for metadata in root.glob("*.dist-info/METADATA"):
-        for name in _REQUIREMENT.findall(files.start_of(metadata)):
+    for wheel in unpacked_wheels(root):
+        for name in wheel.requires:
             words = re.split(r"[-_.]", name)
             # The first word may be a namespace, as in nvidia-cublas-cu12.
             folders += [root / "_".join(words), root / words[0]]

@@ -7,20 +7,10 @@ from pathlib import Path
 from ..elf.image import EM_HEXAGON, MalformedError, read_image
 from ..elf.library import library_from
 from ..host.content import head_of, system_without_elf
-from ..targets import EM_AARCH64, EM_X86_64, find_target
-
-OTHER_ANDROID_ABIS = ("armeabi", "armeabi-v7a", "x86", "mips", "mips64", "riscv64")
+from ..loader.platform_names import other_platform_named
+from ..targets import EM_AARCH64, EM_X86_64
 
 _MUSL_LIBRARY = re.compile(r"(libc\.musl|ld-musl)-.*")
-# The files of these systems can look like those of a target, so the name has to be believed.
-_OTHER_ELF_SYSTEM = re.compile(
-    r"(linux)?musl(linux)?|alpine|(free|open|net)bsd|dragonfly(bsd)?|sunos|solaris|ohos|openharmony"
-)
-# These words count only where the files bear them out: `x86` can hold 64-bit libraries.
-_OTHER_PLATFORM = re.compile(
-    r"darwin|mac(osx?)?|osx|ios|win(32|64|dows)?|aix|wasm(32)?|x86|ia32|i[3-6]86"
-    r"|arm(eabi|el|hf|v[5-7]\w?)?|mips\w*|riscv\w*|ppc\w*|s390x?|loong\w+"
-)
 
 
 def foreign_libraries(
@@ -33,7 +23,7 @@ def foreign_libraries(
     """
     foreign = {}
     for library in libraries:
-        if platform := _named_platform(library, folder_names):
+        if platform := other_platform_named(library.name, folder_names, _platform_of(library)):
             foreign[library] = platform
     if has_target:
         return foreign
@@ -44,23 +34,6 @@ def foreign_libraries(
             return foreign
         whole_folder[library] = platform
     return whole_folder
-
-
-def _named_platform(library: Path, folder_names: Sequence[str]) -> str | None:
-    """The other platform that a library's name or its folders' names give. The innermost wins."""
-    by_content = _platform_of(library)
-    for name in [library.name, *reversed(folder_names)]:
-        if find_target(name) or name == "x86_64":
-            return None
-        words = re.split(r"[-_.]", re.sub("x86[-_]64", "x64", name.lower()))
-        if name == library.name:
-            del words[0]  # its own name, as in `alpine.so`
-        for word in words:
-            if _OTHER_ELF_SYSTEM.fullmatch(word):
-                return by_content or word
-            if by_content and _OTHER_PLATFORM.fullmatch(word):
-                return by_content
-    return None
 
 
 def _platform_of(library: Path) -> str | None:

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from ..host.content import is_macos_sidecar
 from ..loader.bundle import is_library
+from ..loader.platform_names import OTHER_ANDROID_ABIS, target_named_by
 from ..manifests.provenance import DEBUG_FOLDER
 from ..targets import TARGETS, Target
 from ..text import listing
 from .app_manifest import read_app_manifest
 from .claims import Claim, aar_claims, app_claim, manifest_claim, wheel_claim
 from .containers import Container
-from .inference import target_named_by
 from .packing import is_archive, is_named_as_archive, why_unreadable
-from .platforms import OTHER_ANDROID_ABIS, foreign_libraries
+from .platforms import foreign_libraries
 
 _ANDROID_ABIS = {target.abi for target in TARGETS.values() if target.abi} | {*OTHER_ANDROID_ABIS}
 
@@ -160,8 +160,4 @@ def _named_target(container: Container, folder: Path) -> Target | None:
     names = folder.relative_to(container.root).parts
     if container.is_folder:  # its own name and its parent's count too, as in `audit jni/x86_64`
         names = container.given.absolute().parts[-2:] + names
-    if target := target_named_by(names):
-        return target
-    if container.is_android_package and "x86_64" in names:
-        return TARGETS["android-x86_64"]
-    return None
+    return target_named_by(names, in_android_package=container.is_android_package)

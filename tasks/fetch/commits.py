@@ -11,36 +11,27 @@ from typing import IO
 from ..host import files
 from ..host.archive_members import Budget, Member, UnsafeArchiveError
 from ..host.archives import Archive
+from ..loader.platform_names import is_for_another_platform
 from ..pins import GitSource
 from . import lfs
-from .kinds import SourceKind
-from .platform_folders import is_for_another_platform
 from .repository import Blob, Repository, cached_repository
 from .selection import matches
 from .store import Store
 
 
-class GitKind(SourceKind[GitSource]):
-    def cache(self, source: GitSource, store: Store) -> list[Path]:
-        repository = cached_repository(source, store)
-        paths = files.files_under(repository.folder)
-        for pointer in _needed_pointers(repository):
-            paths.append(lfs.cached_object(pointer, repository))
-        return paths
-
-    def unpack(self, source: GitSource, store: Store, tree: Path) -> None:
-        repository = cached_repository(source, store)
-        repository.check_out(tree)
-        for pointer in _needed_pointers(repository):
-            shutil.copyfile(lfs.cached_object(pointer, repository), tree / pointer.path)
-
-    @contextmanager
-    def open(self, source: GitSource, store: Store) -> Iterator[Archive]:
-        with _as_archive(cached_repository(source, store)) as archive:
-            yield archive
+def cache_commit(source: GitSource, store: Store) -> list[Path]:
+    repository = cached_repository(source, store)
+    paths = files.files_under(repository.folder)
+    for pointer in _needed_pointers(repository):
+        paths.append(lfs.cached_object(pointer, repository))
+    return paths
 
 
-KIND = GitKind()
+def check_out(source: GitSource, store: Store, tree: Path) -> None:
+    repository = cached_repository(source, store)
+    repository.check_out(tree)
+    for pointer in _needed_pointers(repository):
+        shutil.copyfile(lfs.cached_object(pointer, repository), tree / pointer.path)
 
 
 def _needed_pointers(repository: Repository) -> list[lfs.Pointer]:
@@ -59,16 +50,16 @@ def _needed_pointers(repository: Repository) -> list[lfs.Pointer]:
 
 def _named_paths(repository: Repository) -> set[str]:
     paths = set()
-    with _as_archive(repository) as archive:
+    with as_archive(repository) as archive:
         for pattern, _place in repository.source.files:
-            for name in matches(archive, pattern):
+            for name in matches(archive.members, pattern, archive.top_folder):
                 if member := archive.content_of(name):
                     paths.add(member.name)
     return paths
 
 
 @contextmanager
-def _as_archive(repository: Repository) -> Iterator[Archive]:
+def as_archive(repository: Repository) -> Iterator[Archive]:
     """The commit's files. An LFS object is fetched only when its member is opened."""
     with files.scratch(repository.store.scratch) as private:
         members = []

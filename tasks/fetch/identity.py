@@ -5,12 +5,7 @@ digest, the old file would otherwise pass for the new one.
 """
 
 import re
-import zipfile
-import zlib
 from contextlib import suppress
-from dataclasses import dataclass
-from email.message import Message
-from email.parser import BytesHeaderParser
 from pathlib import Path
 from posixpath import basename
 from urllib.parse import unquote
@@ -19,12 +14,10 @@ from packaging.specifiers import InvalidSpecifier, Specifier
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion
 
+from ..host.wheel_metadata import Wheel, read_wheel
 from ..pins import Source
 from ..targets import parse_version
 
-_METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
-_MAX_HEADER_BYTES = 1024 * 1024
-_ZIP_DAMAGE = (zipfile.BadZipFile, zlib.error, KeyError, EOFError, ValueError, RuntimeError)
 _PLATFORM = re.compile(r"(?P<system>[a-z]+)(?P<floor>(_[0-9]+)*)_(?P<cpu>.+)")
 _LEGACY_PLATFORMS = {
     "manylinux1": "manylinux_2_5",
@@ -33,27 +26,12 @@ _LEGACY_PLATFORMS = {
 }
 
 
-@dataclass(frozen=True)
-class Wheel:
-    """What a wheel says about itself, or what a source expects. An empty field says nothing."""
-
-    name: str = ""
-    version: str = ""
-    platforms: tuple[str, ...] = ()
-
-    def __str__(self) -> str:
-        text = f"{self.name} {self.version}".strip()
-        if self.platforms:
-            text += f" for {', '.join(self.platforms)}"
-        return text
-
-
 def other_wheel(source: Source, path: Path) -> Wheel | None:
     """What the wheel at `path` says about itself, if that contradicts `source`."""
     expected = _expected(source)
     if not expected:
         return None
-    stated = _read_wheel(path)
+    stated = read_wheel(path)
     if not stated or _satisfies(stated, expected):
         return None
     return stated
@@ -76,32 +54,6 @@ def _expected(source: Source) -> Wheel | None:
         with suppress(InvalidSpecifier):  # No wheel can state a version such as "0.19.0-mine".
             return Wheel(version=Specifier(f"=={source.version}").version)
     return None
-
-
-def _read_wheel(path: Path) -> Wheel | None:
-    """None for any other file. A damaged archive is reported when its members are extracted."""
-    with suppress(*_ZIP_DAMAGE), zipfile.ZipFile(path) as archive:
-        found = list(filter(_METADATA.fullmatch, archive.namelist()))
-        if len(found) != 1:
-            return None
-        metadata = _headers(archive, found[0])
-        wheel = _headers(archive, found[0].removesuffix("METADATA") + "WHEEL")
-        platforms = []
-        for tag in wheel.get_all("Tag", []):  # as in "py3-none-manylinux_2_27_x86_64"
-            platforms += str(tag).strip().split("-")[-1].split(".")
-        return Wheel(
-            name=str(metadata.get("Name", "")).strip(),
-            version=str(metadata.get("Version", "")).strip(),
-            platforms=tuple(dict.fromkeys(platforms)),
-        )
-    return None
-
-
-def _headers(archive: zipfile.ZipFile, member: str) -> Message:
-    if member not in archive.namelist():
-        return Message()
-    with archive.open(member) as stream:
-        return BytesHeaderParser().parsebytes(stream.read(_MAX_HEADER_BYTES))
 
 
 def _satisfies(stated: Wheel, expected: Wheel) -> bool:

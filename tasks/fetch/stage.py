@@ -2,15 +2,17 @@
 
 import shutil
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..host import files
+from ..host.archives import Archive, open_archive
 from ..manifests.provenance import Origins
 from ..pins import GitSource, Source, TargetPins
-from .kinds import kind_of
-from .selection import select
+from . import commits
+from .repository import cached_repository
+from .selection import Destinations, select
 from .store import Store
 
 
@@ -19,7 +21,7 @@ def fetch_target(entry: TargetPins, store: Store, folder: Path) -> Origins:
     for build in entry.builds:
         pinned: list[Source | GitSource] = [*build.downloads, *build.commits]
         for source in pinned:
-            kind_of(source).cache(source, store)
+            cache_source(source, store)
     return fetch_sources(entry.sources, store, folder)
 
 
@@ -27,48 +29,53 @@ def cache_commits(entry: TargetPins, store: Store) -> list[Path]:
     """The cache's files for a target's commits, whose names the pins alone do not tell."""
     paths = []
     for source in entry.commits:
-        paths += kind_of(source).cache(source, store)
+        paths += cache_source(source, store)
     return paths
+
+
+def cache_source(source: Source | GitSource, store: Store) -> list[Path]:
+    """The source's checked files in the cache. They are fetched first if they are not there."""
+    if isinstance(source, GitSource):
+        return commits.cache_commit(source, store)
+    return [store.get(source)]
+
+
+def unpack_source(source: Source | GitSource, store: Store, tree: Path) -> None:
+    """Write all of the source's files into the empty directory `tree`."""
+    if isinstance(source, GitSource):
+        commits.check_out(source, store, tree)
+    else:
+        with _open(source, store) as archive:
+            archive.extract_tree(tree)
+
+
+def _open(source: Source | GitSource, store: Store) -> AbstractContextManager[Archive]:
+    if isinstance(source, GitSource):
+        return commits.as_archive(cached_repository(source, store))
+    return open_archive(store.get(source), source.label)
 
 
 def fetch_sources(sources: Sequence[Source | GitSource], store: Store, folder: Path) -> Origins:
     """Write the files that the sources give into `folder`, and say where each came from."""
     origins: Origins = {}
-    destinations = _Destinations(folder)
+    destinations = Destinations(folder)
     for source in sources:
         if source.name:
-            [download] = kind_of(source).cache(source, store)
-            shutil.copyfile(download, destinations.claim(source.name, source))
+            [download] = cache_source(source, store)
+            shutil.copyfile(
+                download, destinations.claim(source.name, f"the source at {source.entry.where}")
+            )
             origins[source.name] = source.origin()
         else:
             origins |= _extract(source, store, destinations)
     return origins
 
 
-class _Destinations:
-    """Hands out the paths in a folder, each to one source only."""
-
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._owners: dict[str, Source | GitSource] = {}
-
-    def claim(self, name: str, source: Source | GitSource) -> Path:
-        for taken, owner in self._owners.items():
-            if files.paths_collide(name, taken):
-                raise source.entry.error(
-                    f"this source gives {name}, and so does the one at {owner.entry.where}.",
-                    "Give one of the two files another name, or drop it.",
-                )
-        self._owners[name] = source
-        path = self._folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        return path
-
-
-def _extract(source: Source | GitSource, store: Store, destinations: _Destinations) -> Origins:
-    with kind_of(source).open(source, store) as archive:
-        selected = select(archive, source)
-        wanted = [(file.member, destinations.claim(file.name, source)) for file in selected]
+def _extract(source: Source | GitSource, store: Store, destinations: Destinations) -> Origins:
+    with _open(source, store) as archive:
+        selected = select(source, archive.members, source.label, archive.top_folder)
+        owner = f"the source at {source.entry.where}"
+        wanted = [(file.member, destinations.claim(file.name, owner)) for file in selected]
         archive.extract(wanted)
     origins: Origins = {}
     for file, (member, path) in zip(selected, wanted, strict=True):

@@ -1,6 +1,7 @@
 """The download cache. A file is named by its sha256, and only after it has been checked."""
 
 import functools
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -12,8 +13,8 @@ from ..host import cleanup, files, log, settings
 from ..host.content import describe_content, head_of
 from ..pins import GitSource, Source
 from ..pins.parse import UNKNOWN_COMMIT
+from . import wheels
 from .identity import has_versioned_address, other_wheel
-from .kinds import kind_of
 
 _NOTE_SUFFIX = ".versions"
 
@@ -146,13 +147,34 @@ class Store:
             stream.seek(0)
             stream.truncate()
             try:
-                kind_of(source).transfer(source, location, stream, self)
+                self._transfer(source, location, stream)
                 stream.flush()
                 _check(source, partial, label)
                 return
             except BundlerError as error:
                 failures.append(error)
         raise _combined(failures)
+
+    def _transfer(self, source: Source, location: str, stream: IO[bytes]) -> None:
+        """Write the file at `location`, one of the source's, to the empty file `stream`."""
+        if source.is_wheel:
+            wheels.download(source, location, stream, self.scratch)
+        elif source.local_path:
+            _copy_local(source, self.root / location, stream)
+        else:
+            from . import http  # requests is slow to import, and a warm cache does not need it
+
+            limit = settings.size_limit()
+            http.download(location, stream, min(source.size or limit, limit))
+
+
+def _copy_local(source: Source, path: Path, stream: IO[bytes]) -> None:
+    if not path.is_file():
+        raise NotPublishedError(
+            f"{source.entry.where}: {path} is not a file.", "A `path` is relative to pins.yaml."
+        )
+    with path.open("rb") as local:
+        shutil.copyfileobj(local, stream, files.CHUNK)
 
 
 def _noted_versions(path: Path) -> list[str]:

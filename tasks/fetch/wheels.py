@@ -2,34 +2,28 @@
 
 import re
 import shutil
+from pathlib import Path
 from typing import IO
 
 from ..errors import BundlerError, NotPublishedError
 from ..host import files
 from ..pins import Source
 from . import pip
-from .kinds import DownloadKind
-from .store import Store
 
 
-class WheelKind(DownloadKind):
-    def transfer(self, source: Source, location: str, stream: IO[bytes], store: Store) -> None:
-        with files.scratch(store.scratch) as private:
-            destination = private / "wheel"
-            options = ["--quiet", "--no-deps", "--dest", str(destination)]
-            requirement = f"{location}=={source.version}"
-            pip.ask(source, ["download", *options, requirement], private).output()
-            wheels = list(destination.glob("*.whl"))
-            if len(wheels) != 1:
-                raise BundlerError(
-                    f"pip gave {len(wheels)} files for {source.label}.",
-                    "Check pip's configuration.",
-                )
-            with wheels[0].open("rb") as wheel:
-                shutil.copyfileobj(wheel, stream, files.CHUNK)
-
-
-KIND = WheelKind()
+def download(source: Source, name: str, stream: IO[bytes], scratch: Path) -> None:
+    """Write the source's wheel of the package `name` to `stream`."""
+    with files.scratch(scratch) as private:
+        destination = private / "wheel"
+        options = ["--quiet", "--no-deps", "--dest", str(destination)]
+        pip.ask(source, ["download", *options, f"{name}=={source.version}"], private).output()
+        wheels = list(destination.glob("*.whl"))
+        if len(wheels) != 1:
+            raise BundlerError(
+                f"pip gave {len(wheels)} files for {source.label}.", "Check pip's configuration."
+            )
+        with wheels[0].open("rb") as wheel:
+            shutil.copyfileobj(wheel, stream, files.CHUNK)
 
 
 def versions(source: Source, *, pre: bool = False) -> list[str]:

@@ -1,14 +1,16 @@
 """Reports as text for a terminal, and as annotations and a summary for GitHub Actions."""
 
+import json
 import os
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TextIO
 
 from .. import cpus
-from ..errors import os_errors
+from ..errors import BundlerError, os_errors
+from ..host import log
 from ..targets import TARGETS
 from ..text import one_line
 from .report import Finding, Report, Skipped, Summary
@@ -20,6 +22,37 @@ _MARKDOWN_SPECIAL = re.compile(
 # What a GitHub Actions workflow command has to percent-encode.
 _RESERVED_IN_MESSAGE = "%\r\n"
 _RESERVED_IN_TITLE = "%\r\n:,"
+
+
+def print_report(
+    report: Report,
+    rows: Sequence[Sequence[str]] = (),
+    *,
+    reasons_in: str = "",
+    spelled_out: Collection[str] = (),
+) -> None:
+    """Print the findings and what was skipped, and then the table of `rows` under their heading.
+
+    Where `reasons_in` names a file that has the reasons, the skipped checks take only one line,
+    except for the rules in `spelled_out`.
+    """
+    log.result(_findings_text(report))
+    _annotate_findings(report, sys.stdout)
+    in_full = [each for each in report.skipped if not reasons_in or each.rule in spelled_out]
+    log.result(_skipped_text(in_full))
+    if not log.is_quiet():
+        others = [each for each in report.skipped if each not in in_full]
+        log.result(_skipped_summary(others, reasons_in))
+    if rows[1:]:
+        log.result("\n" + table_text(rows))
+    _summarise_step(rows)
+
+
+def print_json_report(report: Report, rows: Sequence[Sequence[str]], *, done: bool = True) -> None:
+    """The same for --json. Unless all that was asked for was `done`, the report is not `ok`."""
+    print(json.dumps(report.as_json() | {"ok": report.ok and done}, indent=2))
+    _annotate_findings(report, sys.stderr)
+    _summarise_step(rows)
 
 
 def _finding_text(
@@ -39,7 +72,7 @@ def _finding_text(
     return "\n  ".join([heading, *finding.message.split("\n"), last_line])
 
 
-def findings_text(report: Report) -> str:
+def _findings_text(report: Report) -> str:
     """The findings, waived ones too. One that several targets share is written once."""
     bundles = {each.bundle for each in report.bundles} | {run.bundle for run in report.runs}
     name_bundle = len(bundles) > 1
@@ -53,7 +86,7 @@ def findings_text(report: Report) -> str:
     return "\n".join(blocks)
 
 
-def skipped_text(skipped: Sequence[Skipped]) -> str:
+def _skipped_text(skipped: Sequence[Skipped]) -> str:
     """A line for each reason, with all the targets that it holds for."""
     targets: dict[Skipped, list[str]] = {}
     for each in skipped:
@@ -64,16 +97,12 @@ def skipped_text(skipped: Sequence[Skipped]) -> str:
     return "\n".join(lines)
 
 
-def skipped_summary(skipped: Sequence[Skipped], reasons_are_in: str) -> str:
+def _skipped_summary(skipped: Sequence[Skipped], reasons_are_in: str) -> str:
     """One line for all that was skipped."""
     if not skipped:
         return ""
     rules = ", ".join(sorted({each.rule for each in skipped}))
     return f"Skipped, wholly or in part: {rules}. The reasons are in {reasons_are_in}."
-
-
-def report_text(report: Report) -> str:
-    return "\n".join(filter(None, [findings_text(report), skipped_text(report.skipped)]))
 
 
 def verdict(report: Report) -> str:
@@ -155,22 +184,25 @@ def annotate(level: str, title: str, message: str, stream: TextIO | None = None)
     stream.flush()
 
 
-def annotate_findings(report: Report, stream: TextIO | None = None) -> None:
+def _annotate_findings(report: Report, stream: TextIO) -> None:
     for finding in report.findings:
         title = f"{finding.rule} in {finding.file} ({finding.target})"
         annotate(finding.severity, title, f"{finding.message}\n{finding.remedy}", stream)
 
 
-def summarise_step(rows: Sequence[Sequence[str]]) -> None:
+def _summarise_step(rows: Sequence[Sequence[str]]) -> None:
     """Add a table to the summary of a GitHub Actions step. The first row is its heading."""
     path = os.environ.get("GITHUB_STEP_SUMMARY")
-    if not _on_github() or not path:
+    if not _on_github() or not path or not rows[1:]:
         return
     heading, *body = rows
     lines = [_markdown_row(heading), "|---" * len(heading) + "|"]
     lines += [_markdown_row(row) for row in body]
-    with os_errors(path), open(path, "a", encoding="utf-8") as summary:
-        summary.write("\n".join(lines) + "\n\n")
+    try:
+        with os_errors(path), open(path, "a", encoding="utf-8") as summary:
+            summary.write("\n".join(lines) + "\n\n")
+    except BundlerError as error:  # the verdict does not depend on it
+        log.warning(str(error))
 
 
 def _markdown_row(row: Sequence[str]) -> str:

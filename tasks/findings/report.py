@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from ..pins import Waiver
 from ..rule_ids import RuleId
 from .rules import RULES, Severity
 
@@ -82,6 +81,14 @@ class Skipped:
     def of(cls, rule: RuleId, reason: str) -> "Skipped":
         """`Report.add` fills in the target."""
         return cls(rule.value, "", reason)
+
+
+@dataclass(frozen=True)
+class Waiver:
+    rule: str
+    file: str | None  # None: any file
+    reason: str
+    symbol: str | None = None  # a glob; None: the whole finding
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import os
 import signal
 import sys
 
-# These numbers and the Device structure mirror the C header of the library.
+# These numbers and the DeviceStruct structure mirror the C header of the library.
 TYPES = {1: "integrated_gpu", 2: "discrete_gpu", 3: "virtual_gpu", 4: "cpu"}
 REQUESTS = {"gpu": 1, "auto": 2}
 BACKENDS = {-1: None, 0: "cpu", 1: "gpu"}
@@ -19,11 +19,11 @@ MESSAGE_BYTES = 1024
 MESSAGE_BYTES_PER_DEVICE = 300
 
 
-class Device(ctypes.Structure):
+class DeviceStruct(ctypes.Structure):
     _fields_ = (("type", ctypes.c_int32), ("name", ctypes.c_char * 260))
 
 
-def describe(device: Device) -> dict[str, str]:
+def describe(device: DeviceStruct) -> dict[str, str]:
     return {"name": device.name.decode(errors="replace"), "type": TYPES.get(device.type, "other")}
 
 
@@ -35,7 +35,7 @@ def main(library_path: str, answer_path: str, seconds: str) -> None:
     # The file's existence tells the parent that the library loaded, even if a driver then crashes.
     with open(answer_path, "w", encoding="ascii") as stream:
         count = max(list_devices(None, ctypes.c_size_t(0)), 0)
-        devices = (Device * count)()
+        devices = (DeviceStruct * count)()
         list_devices(devices, ctypes.c_size_t(count))
         answer: dict[str, object] = {"devices": [describe(device) for device in devices]}
         for name, request in REQUESTS.items():

@@ -15,6 +15,7 @@ from ..pipeline import RejectedError
 Task = dict[str, Any]
 
 META_KEY = "litert-bundler"
+REPORTS = "cache/reports/"
 _NOT_CHECKED = "it has not been checked"
 
 
@@ -51,7 +52,7 @@ def new_task(
             if not isinstance(error, RejectedError):  # findings have annotations of their own
                 render.annotate("error", "litert-bundler", str(error))
         if info.prints_findings and info.report and (report := read_report(info.report)):
-            print_findings(report)
+            render.print_report(report, reasons_in=REPORTS)
         return failure
 
     return {
@@ -61,13 +62,6 @@ def new_task(
         "meta": {META_KEY: info},
         **fields,
     }
-
-
-def print_findings(report: Report) -> None:
-    log.result(render.findings_text(report))
-    render.annotate_findings(report)
-    if not log.is_quiet():
-        log.result(render.skipped_summary(report.skipped, "cache/reports/"))
 
 
 def read_report(path: Path) -> Report | None:

@@ -1,6 +1,5 @@
 """Ends a run with each target's findings and a table. The user's tasks are reported as usual."""
 
-import json
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stdout
@@ -11,11 +10,11 @@ from typing import Any, TextIO
 from doit.exceptions import InvalidCommand, TaskFailed, UnmetDependency
 from doit.reporter import ConsoleReporter
 
-from ..errors import BundlerError, as_shortage
+from ..errors import as_shortage
 from ..findings import Report, render
 from ..host import log
 from ..text import size_text
-from .adapters import TaskInfo, info_of, print_findings, read_report
+from .adapters import REPORTS, TaskInfo, info_of, read_report
 
 _HEADINGS = ("target", "archive", "size", "CPU", "samplers", "result")
 
@@ -96,24 +95,16 @@ class Reporter(ConsoleReporter):  # type: ignore[misc]
             whole.extend(report or Report())
             rows.append(_row(target, progress, report))
         self._print(whole, rows)
-        if self._targets:
-            try:
-                render.summarise_step(rows)
-            except BundlerError as error:
-                log.warning(str(error))
 
     def _print(self, report: Report, rows: Sequence[Sequence[str]]) -> None:
-        if self._targets:
-            print_findings(report)
-            log.result("\n" + render.table_text(rows))
+        render.print_report(report, rows, reasons_in=REPORTS)
 
 
 class JsonReporter(Reporter):
     """Prints one report for all the targets. `ok` is also false if a step failed."""
 
     def _print(self, report: Report, rows: Sequence[Sequence[str]]) -> None:
-        print(json.dumps(report.as_json() | {"ok": report.ok and not self._has_failed}, indent=2))
-        render.annotate_findings(report, sys.stderr)
+        render.print_json_report(report, rows, done=not self._has_failed)
 
 
 def _row(target: str, progress: _Progress, report: Report | None) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 _HEAD_SIZE = 512  # one tar header, which has the furthest magic number that we look for
+_LFS_POINTER_START = b"version https://git-lfs"
 _APPLE_DOUBLE_MAGIC = b"\0\x05\x16\x07"
 _OTHER_FORMATS = {
     b"MZ": "Windows",
@@ -17,6 +18,10 @@ _OTHER_FORMATS = {
 def head_of(path: Path) -> bytes:
     with path.open("rb") as stream:
         return stream.read(_HEAD_SIZE)
+
+
+def is_lfs_pointer(path: Path) -> bool:
+    return head_of(path).startswith(_LFS_POINTER_START)
 
 
 def is_macos_sidecar(path: Path) -> bool:
@@ -38,7 +43,7 @@ def describe_content(head: bytes) -> str | None:
     """Describe a file that is one of the usual results of a failed download. Otherwise None."""
     if not head:
         return "empty"
-    if head.startswith(b"version https://git-lfs"):
+    if head.startswith(_LFS_POINTER_START):
         return "a Git LFS pointer, not the file that it stands for"
     if head.lstrip().lower().startswith((b"<!doctype html", b"<html", b"<?xml")):
         return "a web page"

@@ -7,7 +7,7 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
@@ -37,12 +37,6 @@ def is_plain_name(name: str) -> bool:
     return re.fullmatch(r"\w[\w.+@ -]{0,199}(?<! )", name) is not None
 
 
-def paths_collide(one: str, other: str) -> bool:
-    """Whether two relative paths cannot both be files. On macOS, case makes no difference."""
-    one, other = f"{one.casefold()}/", f"{other.casefold()}/"
-    return one.startswith(other) or other.startswith(one)
-
-
 def names_under(folder: Path) -> list[str]:
     """The relative paths of the files in and below a folder."""
     return [path.relative_to(folder).as_posix() for path in files_under(folder)]
@@ -55,17 +49,31 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def files_under(path: Path, _ancestors: tuple[str, ...] = ()) -> list[Path]:
-    """Every file below a folder, or the path itself if it is no folder. Link loops are skipped."""
+def files_under(path: Path, *, through_links: bool = True) -> list[Path]:
+    """Every file below a folder, or the path itself if it is no folder. Link loops are skipped.
+
+    Without `through_links`, a link to a folder is listed as a file is.
+    """
     if not os.path.isdir(path):
         return [path]
-    real_path = os.path.realpath(path)
-    if real_path in _ancestors:
-        return []
-    found = []
-    for name in sorted(os.listdir(path)):
-        found += files_under(path / name, (*_ancestors, real_path))
-    return found
+    return list(_walk(path, through_links, ancestors=()))
+
+
+def _walk(folder: Path, through_links: bool, ancestors: tuple[str, ...]) -> Iterator[Path]:
+    real_path = os.path.realpath(folder)
+    if real_path in ancestors:
+        return
+    for name in sorted(os.listdir(folder)):
+        path = folder / name
+        if os.path.isdir(path) and (through_links or not path.is_symlink()):
+            yield from _walk(path, through_links, (*ancestors, real_path))
+        else:
+            yield path
+
+
+def words_naming_files(words: Iterable[str], root: Path) -> list[str]:
+    """Those of a command's words that are the path of a file, as seen from `root`."""
+    return [word for word in words if os.path.isfile(root / word)]
 
 
 def temporary(path: Path) -> AbstractContextManager[Path]:

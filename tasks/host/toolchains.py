@@ -167,9 +167,9 @@ def require_ndk(pinned: str | None) -> Ndk:
     return found[0]
 
 
-def find_program(*names: str, ndk: Ndk | None = None) -> Path | None:
-    """The first of `names` on PATH, then in the NDK."""
-    folders: list[Path | None] = [None]  # None stands for PATH
+def find_program(*names: str, ndk: Ndk | None = None, also_in: Iterable[Path] = ()) -> Path | None:
+    """The first of `names` on PATH, then in the other folders, then in the NDK."""
+    folders: list[Path | None] = [None, *also_in]  # None stands for PATH
     if ndk:
         folders.append(ndk.llvm / "bin")
     for folder in folders:
@@ -198,6 +198,13 @@ def require_readelf(ndk: Ndk | None) -> Path:
 
 def find_strip(ndk: Ndk | None) -> Path | None:
     return find_program("llvm-strip", ndk=ndk)
+
+
+def find_adb() -> Path | None:
+    """On PATH, or else in an Android SDK."""
+    sdks = [*filter(None, map(os.environ.get, _SDK_VARIABLES)), *_STUDIO_FOLDERS]
+    folders = [Path(os.path.expanduser(sdk), "platform-tools") for sdk in sdks]
+    return find_program("adb", also_in=folders)
 
 
 def require_git() -> Path:

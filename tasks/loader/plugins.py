@@ -18,7 +18,7 @@ class Lookup(Enum):
 
 
 @dataclass(frozen=True)
-class Kind:
+class PlugInKind:
     """One kind of plug-in. A library opens those whose file names are among its constants."""
 
     file_pattern: str
@@ -30,14 +30,16 @@ class Kind:
         return re.fullmatch(self.file_pattern, file) is not None
 
 
-SAMPLER = Kind(r"libLiteRtTopK\w+Sampler\.so", Lookup.BARE_NAME, "That sampler will go unused.")
-ACCELERATOR = Kind(
+SAMPLER = PlugInKind(
+    r"libLiteRtTopK\w+Sampler\.so", Lookup.BARE_NAME, "That sampler will go unused."
+)
+ACCELERATOR = PlugInKind(
     r"libLiteRt\w+Accelerator\.so", Lookup.BARE_NAME, "That accelerator will not register."
 )
-DISPATCH = Kind(
+DISPATCH = PlugInKind(
     r"libLiteRt(Dispatch|CompilerPlugin)\w*\.so", Lookup.FOLDER_SCAN, "The NPU will go unused."
 )
-SKEL = Kind(
+SKEL = PlugInKind(
     r"libQnn\w+Skel\.so", Lookup.DSP, "The NPU will go unused.", opener_pattern=r"libQnn\w+Stub\.so"
 )
 KINDS = (SAMPLER, ACCELERATOR, DISPATCH, SKEL)
@@ -54,10 +56,10 @@ class Opening:
 
     opener: Library
     file: str
-    kind: Kind
+    kind: PlugInKind
 
 
-def kind_of(file: str) -> Kind | None:
+def kind_of(file: str) -> PlugInKind | None:
     for kind in KINDS:
         if kind.matches(file):
             return kind

@@ -1,8 +1,6 @@
 """Decides which symbols stay in a library that has `keep_exports`. Nothing here writes a file."""
 
-import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from fnmatch import fnmatchcase
 
 from ..elf.dynamic import Linkage
 from ..elf.image import MalformedError
@@ -15,7 +13,6 @@ from ..loader import engine, lookups
 from ..loader.bundle import Bundle
 from ..pins import Edits
 
-_WILDCARD = re.compile(r"[*?\[]")
 _LITERT_API = "LiteRt*"
 
 
@@ -36,7 +33,7 @@ def plan_exports(
         except MalformedError:
             continue  # it stays as it is, for the verifier to report
         patterns = [*entry.keep_exports, *required.get(entry.file, ()), *lookups.ENTRY_POINTS]
-        matches = _find_matches(library, patterns)
+        matches = library.symbols.matching(patterns)
         for pattern in entry.keep_exports:
             if not matches[pattern]:
                 _report_unmatched(bundle, library, pattern)
@@ -53,20 +50,6 @@ def _relocated(library: Library) -> set[int]:
     if max(indexes, default=0) >= library.symbols.count:
         raise MalformedError("a relocation names a symbol outside the table")
     return indexes
-
-
-def _find_matches(library: Library, patterns: Iterable[str]) -> dict[str, set[int]]:
-    """For each name or glob, the indexes of the exports that match it."""
-    symbols = library.symbols
-    matches = {pattern: set(symbols.definitions_by_index(pattern)) for pattern in patterns}
-    globs = list(filter(_WILDCARD.search, matches))
-    # One pass serves all the globs, and only a name with one of their literal prefixes is read.
-    for index in symbols.starting_with(*(_WILDCARD.split(each)[0] for each in globs)):
-        if symbol := symbols.export(index):
-            for pattern in globs:
-                if fnmatchcase(symbol.name, pattern):
-                    matches[pattern].add(index)
-    return matches
 
 
 def _report_unmatched(bundle: Bundle, library: Library, pattern: str) -> None:

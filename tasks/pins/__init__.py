@@ -1,5 +1,6 @@
 """pins.yaml, read into typed and frozen values."""
 
+from ..findings import Waiver
 from .model import (
     BazelBuild,
     Build,
@@ -12,7 +13,6 @@ from .model import (
     PreflightBuild,
     Source,
     TargetPins,
-    Waiver,
 )
 from .parse import load_pins
 

@@ -5,6 +5,7 @@ from typing import ClassVar
 
 from msgspec import structs
 
+from ..findings import Waiver
 from ..manifests.provenance import Origin
 from ..targets import Target
 from ..text import redact
@@ -23,7 +24,7 @@ RESERVED_NAMES = ("manifest.json", *LICENCE_TEXTS)
 class Source:
     """One file, pinned by its sha256."""
 
-    kind: str  # its row in the table of source kinds: "wheel", "url" or "path"
+    kind: str  # "wheel", "url" or "path"
     locations: tuple[str, ...]  # the wheel's name, the mirrors in order, or the path
     sha256: str | None  # absent only while a bump fills it in
     size: int | None
@@ -221,14 +222,6 @@ class Edits:
     remove_needed: tuple[str, ...] = ()
     replace_needed: tuple[tuple[str, str], ...] = ()
     keep_exports: tuple[str, ...] = ()  # globs; with none, every export stays
-
-
-@dataclass(frozen=True)
-class Waiver:
-    rule: str
-    file: str | None  # None: any file
-    reason: str
-    symbol: str | None = None  # a glob; None: the whole finding
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from .. import cpus
+from ..findings import Waiver
 from ..rule_ids import RuleId
 from ..targets import Target, parse_version
 from . import gates, values
@@ -17,7 +18,6 @@ from .model import (
     Pins,
     PreflightBuild,
     TargetPins,
-    Waiver,
     release_name,
 )
 from .sources import SourceReader

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 
 from ..manifests.archive import MANIFEST
@@ -12,7 +11,7 @@ from ..pins import Pins
 
 @dataclass(frozen=True)
 class ArtifactKind:
-    name: str  # of its task, package:NAME, and of its module in package/
+    name: str  # of its task, package:NAME
     file_name: Callable[[Pins], str | None]  # None where the pins do not ask for it
     android_only: bool = False
 
@@ -31,7 +30,15 @@ class ArtifactKind:
         return archives if len(archives) == len(wanted) else []
 
     def write(self, path: Path, pins: Pins, sources: Sequence[ArtifactFile]) -> None:
-        import_module(f"..package.{self.name}", __package__).write(path, pins, sources)
+        from ..package import aar, listings, sbom  # a run with nothing to do loads no stage
+
+        writers = {
+            "aar": aar.write,
+            "sbom": sbom.write,
+            "checksums": listings.write_checksums,
+            "manifest": listings.write_manifest,
+        }
+        writers[self.name](path, pins, sources)
 
 
 # In the order that they are made: the last two list all that come before them.

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import BundlerError
-from ..host import files
+from ..fetch.selection import Destinations
 from ..loader.bundle import is_library
 from ..manifests.provenance import Origins, Provenance
 from ..patch import patch_folder
@@ -39,20 +39,15 @@ def assemble(
 def _link_files_into(folder: Path, target: Target, steps: Sequence[Step[Origins]]) -> Origins:
     """Links, because the patcher writes its own copy of each file that it edits."""
     origins: Origins = {}
+    destinations = Destinations(folder)
     for step in steps:
         for name, origin in step.result().items():
-            if any(files.paths_collide(name, taken) for taken in origins):
-                raise BundlerError(
-                    f"pins.yaml: {target.name} gets {name} from build {origin.build}, "
-                    "and from a source or another build.",
-                    "Give one of the two files another name, or drop it.",
-                )
             if "/" in name and is_library(step.folder / name):
                 raise BundlerError(
                     f"pins.yaml: {target.name} has the library {name} in a folder.",
                     "Put libraries at the top of the bundle, where they are checked.",
                 )
             origins[name] = origin
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).symlink_to(step.folder / name)
+            owner = f"build {origin.build}" if origin.build else f"a source of {target.name}"
+            destinations.claim(name, owner).symlink_to(step.folder / name)
     return origins

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from ..errors import BundlerError
-from ..host import toolchains
+from ..host import files, toolchains
 from ..pins import BazelBuild, CcBuild, CommandBuild
 from ..targets import Target, is_cxx_source
 
@@ -49,13 +49,10 @@ def command_tools(build: CommandBuild, _target: Target) -> list[object]:
 def command_scripts(build: CommandBuild, root: Path) -> list[Path]:
     """The project's own program, and the file that a program such as `bash` is given first."""
     program, *arguments = build.run
-    scripts = []
+    scripts = files.words_naming_files(arguments, root)[:1]
     if "/" in program and not os.path.isabs(program):
-        scripts.append(root / program)
-    for word in arguments:
-        if os.path.isfile(root / word):
-            return [*scripts, root / word]
-    return scripts
+        scripts.insert(0, program)
+    return [root / word for word in scripts]
 
 
 def check_command(build: CommandBuild, root: Path) -> None:
@@ -76,4 +73,4 @@ def check_command(build: CommandBuild, root: Path) -> None:
 
 def prepare_files(build: BazelBuild, root: Path) -> list[Path]:
     """The user's files that the words of `prepare` name."""
-    return [root / word for word in build.prepare if os.path.isfile(root / word)]
+    return [root / word for word in files.words_naming_files(build.prepare, root)]

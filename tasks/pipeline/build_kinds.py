@@ -5,7 +5,6 @@ The table is here, not in rebuild/, so that a run with nothing to do imports not
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,8 +23,6 @@ if TYPE_CHECKING:
 class BuildKind:
     """A row of the table. Its functions take the kind's own record from pins/ first."""
 
-    # It defines `run(build, context: BuildContext) -> BuildResult`, and is imported on use.
-    module: str
     # What identifies the programs that it runs, besides the NDK and the embedded toolchain.
     more_tools: Callable[[Any, Target], list[object]] | None = None
     # The user's files that it reads without listing them. It also takes the project's folder.
@@ -35,16 +32,14 @@ class BuildKind:
 
 
 BUILD_KINDS = {
-    "preflight": BuildKind("..rebuild.preflight"),
-    "cc": BuildKind("..rebuild.cc", more_tools=build_inputs.cc_tools),
+    "preflight": BuildKind(),
+    "cc": BuildKind(more_tools=build_inputs.cc_tools),
     "command": BuildKind(
-        "..rebuild.command",
         more_tools=build_inputs.command_tools,
         more_inputs=build_inputs.command_scripts,
         check=build_inputs.check_command,
     ),
     "bazel": BuildKind(
-        "..rebuild.bazel",
         more_tools=build_inputs.bazel_tools,
         more_inputs=build_inputs.prepare_files,
     ),
@@ -109,11 +104,18 @@ class PlannedBuild:
     def run(self, earlier: Sequence[Path], folder: Path) -> "BuildResult":
         """Build into `folder`. The build may read the folders in `earlier`."""
         from ..fetch.store import Store
+        from ..rebuild import bazel, cc, command, preflight
         from ..rebuild.context import BuildContext
         from ..rebuild.debug_info import split_debug_info
 
         project = self.project
-        module = import_module(self._kind.module, __package__)
+        runs = {
+            "preflight": preflight.run,
+            "cc": cc.run,
+            "command": command.run,
+            "bazel": bazel.run,
+        }
+        run: Any = runs[self.build.kind]
         with files.scratch(project.scratch) as private:
             context = BuildContext(
                 target=self.target,
@@ -127,7 +129,7 @@ class PlannedBuild:
                 ndk=self._ndk(),
                 symbols=self.symbols,
             )
-            result: BuildResult = module.run(self.build, context)
+            result: BuildResult = run(self.build, context)
         if self.symbols:
             split_debug_info(folder / self.build.output, self._strip())
         return result

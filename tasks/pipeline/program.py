@@ -2,7 +2,6 @@
 
 import functools
 import hashlib
-import os
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -17,12 +16,9 @@ _SHORT_DIGEST = 16
 def code_digest() -> str:
     """A digest of this program's source. It is the same on every machine."""
     digest = hashlib.sha256()
-    for folder, children, names in os.walk(Path(__file__).parent.parent):
-        children[:] = sorted(name for name in children if name != "__pycache__")
-        for name in sorted(names):
-            if name.endswith(_SOURCE_ENDINGS):
-                with open(os.path.join(folder, name), "rb") as stream:
-                    digest.update(stream.read())
+    for path in files.files_under(files.DATA.parent):
+        if path.name.endswith(_SOURCE_ENDINGS):
+            digest.update(path.read_bytes())
     return digest.hexdigest()
 
 

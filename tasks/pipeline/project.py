@@ -1,7 +1,7 @@
 """A folder with a pins.yaml, and the places in it."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -69,14 +69,12 @@ class Project:
                 found += files.files_under(path)
         return found
 
-    def files_named_by(self, words: Iterable[str]) -> list[Path]:
+    def files_named_by(self, words: Sequence[str]) -> list[Path]:
         """The files that a command's words name, and those in the user's folders that they name."""
-        found = []
+        found = [self.root / word for word in files.words_naming_files(words, self.root)]
         for word in words:
             path = Path(os.path.normpath(self.root / word))
-            if os.path.isfile(self.root / word):
-                found.append(self.root / word)
-            elif os.path.isdir(path) and self._is_users_folder(path):
+            if os.path.isdir(path) and self._is_users_folder(path):
                 # Python writes its cache beside a script that it imports.
                 found += [each for each in files.files_under(path) if each.suffix != ".pyc"]
         return found

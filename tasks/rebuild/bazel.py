@@ -10,7 +10,7 @@ from ..elf.image import MAGIC
 from ..errors import BundlerError
 from ..host import files, log, process
 from ..host.compiler import BUILD_ID_FLAG, page_size_flags
-from ..host.content import head_of
+from ..host.content import head_of, is_lfs_pointer
 from ..host.toolchains import require_bazel
 from ..manifests.provenance import Origin
 from ..pins import BazelBuild
@@ -25,7 +25,7 @@ from .context import BuildContext, BuildResult
 from .logged import failure, run_logged
 from .source_tree import prepare_tree
 from .starlark import WORKSPACE_FILES
-from .tree_files import copy_tree_files, is_lfs_pointer
+from .tree_files import copy_tree_files
 
 _DEBUG_FLAGS = ("--copt=-g", "--strip=never", f"--linkopt={BUILD_ID_FLAG}")
 
@@ -83,8 +83,8 @@ def _origin(
     for _, source in build.overlay_downloads:
         overlay[source.label] = context.store.get(source).name  # The store names it by its digest.
     scripts = {}
-    for word in build.prepare:
-        if os.path.isfile(root / word) and not os.path.isabs(word):
+    for word in files.words_naming_files(build.prepare, root):
+        if not os.path.isabs(word):
             scripts[word] = files.sha256(root / word)
     tools = {"bazel": bazel_version}
     if context.ndk:

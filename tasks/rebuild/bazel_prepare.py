@@ -5,13 +5,16 @@ import os
 from pathlib import Path
 
 from ..errors import BundlerError
-from ..host import process
+from ..host import files, process
 from ..pins import BazelBuild
 from ..targets import Target
 
 
 def run_prepare(build: BazelBuild, target: Target, root: Path, tree: Path) -> None:
-    command = [_argument(word, build, root, tree) for word in build.prepare]
+    paths = {}
+    for word in files.words_naming_files(build.prepare, root):
+        paths[word] = _path_to_use(word, build, root, tree)
+    command = [paths.get(word, word) for word in build.prepare]
     env = {
         "LITERT_BUNDLER_PROJECT": str(root.absolute()),
         "LITERT_BUNDLER_TARGET": target.name,
@@ -26,11 +29,9 @@ def run_prepare(build: BazelBuild, target: Target, root: Path, tree: Path) -> No
     outcome.check(f"{what}, for {target.name},", f"It ran in {tree}, which is left as it is.")
 
 
-def _argument(word: str, build: BazelBuild, root: Path, tree: Path) -> str:
+def _path_to_use(word: str, build: BazelBuild, root: Path, tree: Path) -> str:
     """A word that names a file of the project becomes its absolute path."""
     in_project, in_tree = root / word, tree / word
-    if not os.path.isfile(in_project):
-        return word
     if not os.path.lexists(in_tree):
         return str(in_project.absolute())
     if in_tree.is_file() and filecmp.cmp(in_project, in_tree, shallow=False):

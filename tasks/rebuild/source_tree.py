@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from ..errors import BundlerError
-from ..fetch.kinds import kind_of
+from ..fetch import unpack_source
 from ..fetch.store import Store
 from ..host import files, process
 from ..host.git import git
@@ -16,7 +16,7 @@ from ..text import last_lines
 def prepare_tree(build: BazelBuild, store: Store, tree: Path) -> None:
     files.remove(tree)
     tree.mkdir(parents=True)
-    kind_of(build.source).unpack(build.source, store, tree)
+    unpack_source(build.source, store, tree)
     for patch in build.patches:
         _apply_patch(store.root / patch, tree)
     for place, local in build.overlay:

@@ -6,6 +6,8 @@ import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
+from ..host import files
+
 WORKSPACE_FILES = ("WORKSPACE", "WORKSPACE.bazel", "MODULE.bazel", "REPO.bazel")
 
 _NAMES = (*WORKSPACE_FILES, "WORKSPACE.bzlmod", "BUILD", "BUILD.bazel")
@@ -13,12 +15,10 @@ _SUFFIXES = (".bzl", ".scl", ".MODULE.bazel")
 
 
 def files_in(folder: Path) -> Iterator[Path]:
-    for parent, _, names in os.walk(folder):
-        for name in names:
-            if name in _NAMES or name.endswith(_SUFFIXES):
-                path = Path(parent, name)
-                if path.is_file() and os.access(path, os.R_OK):
-                    yield path
+    for path in files.files_under(folder, through_links=False):
+        is_starlark = path.name in _NAMES or path.name.endswith(_SUFFIXES)
+        if is_starlark and path.is_file() and os.access(path, os.R_OK):
+            yield path
 
 
 def parse(content: bytes) -> ast.Module | None:

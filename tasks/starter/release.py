@@ -4,13 +4,12 @@ import re
 import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
-from fnmatch import fnmatchcase
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
 from ..bump.repin import repin
-from ..elf.image import MalformedError, decode
+from ..elf.image import MalformedError
 from ..elf.library import Library, read_library
 from ..errors import BundlerError
 from ..fetch import wheels
@@ -105,21 +104,13 @@ def _with_system_libraries(document: Document, target: str, runtime: Library) ->
 def _without_unmatched_exports(document: Document, target: str, runtime: Library) -> Document:
     """From 0.19 the runtime hides LiteRT's functions, and a pattern for them would be reported."""
     for edits in parse_pins(document).targets[target].edits:
-        matched = [pattern for pattern in edits.keep_exports if _exports_any(runtime, pattern)]
+        matched = [pattern for pattern in edits.keep_exports if runtime.exports_any(pattern)]
         if not matched or len(matched) == len(edits.keep_exports):
             continue
         node = _at(document, "targets", target, "patch", edits.file, "keep_exports").node
         before, after = document.text[: node.start_mark.index], document.text[node.end_mark.index :]
         document = replace(document, text=before + _flow_list(matched) + after)
     return document
-
-
-def _exports_any(library: Library, pattern: str) -> bool:
-    symbols = library.symbols
-    for index in symbols.starting_with(re.split(r"[*?\[]", pattern)[0]):
-        if symbols.export(index) and fnmatchcase(decode(symbols.raw_name(index)), pattern):
-            return True
-    return False
 
 
 def _at(document: Document, *keys: str) -> Value:

@@ -1,7 +1,6 @@
 """The wrapper's own gates: its requirements on a bundle, and the commands that check one."""
 
 import fnmatch
-import glob
 import os
 import shlex
 import shutil
@@ -9,7 +8,6 @@ import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..elf.library import Library
 from ..findings import Finding
 from ..host import files, process
 from ..host.tool_faults import check_host
@@ -35,7 +33,7 @@ def check_requirements(gates: Gates, bundle: Bundle, folder: Path, root: Path) -
         library = bundle.libraries.get(required.library)
         if not library:
             yield _unmet(required.library, "It must export names, and is no library of the bundle.")
-        elif missing := [name for name in wanted if not _exports(library, name)]:
+        elif missing := [name for name in wanted if not library.exports_any(name)]:
             yield Finding.about(RuleId.UNMET_REQUIREMENT, library.name, missing, _missing_message)
 
 
@@ -45,12 +43,6 @@ def _missing_message(names: Sequence[str]) -> str:
 
 def _matching_files(names: Sequence[str], pattern: str) -> list[str]:
     return [name for name in names if name == pattern or fnmatch.fnmatchcase(name, pattern)]
-
-
-def _exports(library: Library, pattern: str) -> bool:
-    if glob.escape(pattern) == pattern:
-        return library.exports(pattern)
-    return any(fnmatch.fnmatchcase(symbol.name, pattern) for symbol in library.symbols.exports())
 
 
 def _unmet(file: str, message: str) -> Finding:
@@ -87,7 +79,7 @@ def _run(command: Sequence[str], copy: Path, root: Path, target: str) -> process
 
 def _name_of(command: Sequence[str], root: Path) -> str:
     """What a finding and a waiver call a check: its script, or else its program."""
-    for word in command:
-        if not word.startswith("/") and os.path.isfile(root / word):
+    for word in files.words_naming_files(command, root):
+        if not os.path.isabs(word):
             return word
     return command[0]

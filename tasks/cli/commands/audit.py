@@ -1,14 +1,11 @@
 """`audit`: applies the rules to anyone's files."""
 
-import json
-import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ...errors import BundlerError
 from ...examine import audit
 from ...findings import render
-from ...host import log
 from ...targets import advice_for_unknown_target, find_target
 
 
@@ -48,13 +45,8 @@ def run(options: Namespace) -> int:
     report = audit.audit(
         options.paths, target, load=options.load, system_libraries=options.system_libraries
     )
-    rows = audit.rows(report)
     if options.json:
-        print(json.dumps(report.as_json(), indent=2))
-        render.annotate_findings(report, sys.stderr)
+        render.print_json_report(report, audit.rows(report))
     else:
-        log.result(render.report_text(report))
-        render.annotate_findings(report)
-        log.result("\n" + render.table_text(rows))
-    render.summarise_step(rows)
+        render.print_report(report, audit.rows(report))
     return 0 if report.ok else 1

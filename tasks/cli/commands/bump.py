@@ -7,7 +7,7 @@ from pathlib import Path
 from ...bump import bump, markdown_file
 from ...errors import BundlerError
 from ...examine import diff
-from ...findings import Report, render
+from ...findings import render
 from ...host import log
 from ...pins.values import VERSION
 from ...pipeline.project import Project
@@ -32,7 +32,10 @@ def run(options: Namespace) -> int:
         markdown_file.check(options.markdown, project, version)
     outcome = bump(project, version, dry_run=options.dry_run, pre=options.pre)
     log.result(diff.as_text(outcome.sections(with_findings=False)))
-    _print_checks(outcome.report)
+    # A comparison that could not be made is spelled out, since it is what a bump is for.
+    render.print_report(
+        outcome.report, reasons_in="cache/reports/bump.json", spelled_out=BUMP_RULES
+    )
     if options.markdown:
         if not version:  # Only now is it known which files `{version}` leads to.
             markdown_file.check(options.markdown, project, outcome.new_version)
@@ -48,16 +51,6 @@ def run(options: Namespace) -> int:
     else:
         log.result(f"{verdict} pins.yaml and dist/ are untouched.")
     return 0 if outcome.report.ok else 1
-
-
-def _print_checks(report: Report) -> None:
-    """A comparison that could not be made is spelled out, since it is what a bump is for."""
-    log.result(render.findings_text(report))
-    render.annotate_findings(report)
-    log.result(render.skipped_text([each for each in report.skipped if each.rule in BUMP_RULES]))
-    others = [each for each in report.skipped if each.rule not in BUMP_RULES]
-    if not log.is_quiet():
-        log.result(render.skipped_summary(others, "cache/reports/bump.json"))
 
 
 def _bare_version(text: str) -> str:

@@ -26,7 +26,6 @@ def run(options: Namespace) -> int:
     else:
         log.result(diff.as_text(diff.compare_pairs(pairs)))
         if options.check:
-            log.result(render.report_text(report))
-            render.annotate_findings(report)
+            render.print_report(report)
             log.result(f"Check: {render.verdict(report)}.")
     return 1 if options.check and not report.ok else 0

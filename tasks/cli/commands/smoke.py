@@ -1,8 +1,6 @@
 """`smoke`: generates text with bundles, wherever this host can run them."""
 
-import json
 import re
-import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -46,13 +44,14 @@ def run(options: Namespace) -> int:
 
     shortfall = _shortfall(report, options.serial)
     if options.json:
-        print(json.dumps(report.as_json() | {"ok": report.ok and not shortfall}, indent=2))
-        render.annotate_findings(report, sys.stderr)
+        render.print_json_report(report, smoke.rows(report), done=not shortfall)
     else:
-        _print(report, with_text=bool(plan.users_model))
+        if plan.users_model:
+            for each in report.runs:
+                log.result(f"{each.target} on {each.backend}: {each.text or ''}")
+        render.print_report(report, smoke.rows(report))
     if shortfall:
         raise shortfall
-    render.summarise_step(smoke.rows(report))
     return 0 if report.ok else 1
 
 
@@ -89,13 +88,3 @@ def _users_model(options: Namespace) -> UsersModel | None:
             f"--expect is not a regular expression: {error}.", "Correct it, in Python's syntax."
         ) from None
     return UsersModel(options.model.absolute(), options.prompt, expect)
-
-
-def _print(report: Report, *, with_text: bool) -> None:
-    if with_text:
-        for each in report.runs:
-            log.result(f"{each.target} on {each.backend}: {each.text or ''}")
-    log.result(render.report_text(report))
-    render.annotate_findings(report)
-    if report.runs:
-        log.result("\n" + render.table_text(smoke.rows(report)))

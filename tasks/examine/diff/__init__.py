@@ -1,6 +1,6 @@
 """`diff`: what changed between two bundles."""
 
-from .breaks import check_compatibility, dropped
+from .breaks import check_compatibility
 from .checking import check_pairs
 from .comparing import Change, Comparison, compare, compare_inputs, compare_pairs, pair_inputs
 from .json_form import as_json
@@ -19,7 +19,6 @@ __all__ = [
     "compare",
     "compare_inputs",
     "compare_pairs",
-    "dropped",
     "pair_inputs",
     "take_snapshot",
 ]

@@ -8,9 +8,9 @@ from ...loader.c_api import PREFIX, CAbi
 from ...rule_ids import RuleId
 from ...targets import RUNTIME
 from ...text import listing, one_line
-from .c_types import difference
+from .c_types import find_break
 from .headers import Prototype
-from .snapshot import Snapshot
+from .snapshot import Snapshot, file_changes
 
 _LOST_FUNCTIONS_REMEDY = (
     "Check that no wrapper calls them, then waive this rule with their names as `symbol`, "
@@ -19,22 +19,23 @@ _LOST_FUNCTIONS_REMEDY = (
 
 
 def check_compatibility(old: Snapshot, new: Snapshot) -> Iterator[Finding | Skipped]:
-    yield from dropped(old, new)
+    yield from _dropped(old, new)
     yield from _check_generation(old, new)
     yield from _check_prototypes(old, new)
     yield from _check_declared(old, new)
     yield from _headers_not_compared(old, new)
 
 
-def dropped(old: Snapshot, new: Snapshot) -> Iterator[Finding]:
+def _dropped(old: Snapshot, new: Snapshot) -> Iterator[Finding]:
     """A finding for each file that is gone, and for each library that has lost C functions."""
-    for key, file in sorted(old.files.items()):
-        if key not in new.files:
-            message = "It was in the old bundle, and is not in the new one."
-            yield Finding.of(RuleId.DROPPED_FILE, file.name, message)
-        elif gone := file.functions - new.files[key].functions:
+    changes = file_changes(old, new)
+    for file in changes.dropped:
+        message = "It was in the old bundle, and is not in the new one."
+        yield Finding.of(RuleId.DROPPED_FILE, file.name, message)
+    for each in changes.changed:
+        if gone := each.functions_removed:
             yield Finding.about(
-                RuleId.DROPPED_FILE, file.name, sorted(gone), _lost_message, _LOST_FUNCTIONS_REMEDY
+                RuleId.DROPPED_FILE, each.old.name, gone, _lost_message, _LOST_FUNCTIONS_REMEDY
             )
 
 
@@ -83,13 +84,13 @@ def _check_prototypes(old: Snapshot, new: Snapshot) -> Iterator[Finding]:
 
 
 def _change(old: Prototype, new: Prototype) -> str | None:
-    culprit = difference(old.type, new.type)
-    if culprit is None:
+    broken = find_break(old.type, new.type)
+    if not broken:
         return None
     if old.text == new.text:
-        return f"{culprit or 'a typedef'} changed in {new.text}"
-    if culprit:
-        return f"{old.text} -> {new.text}, and {culprit} changed"
+        return f"{broken.culprit or 'a typedef'} changed in {new.text}"
+    if broken.culprit:
+        return f"{old.text} -> {new.text}, and {broken.culprit} changed"
     return f"{old.text} -> {new.text}"
 
 

@@ -8,7 +8,7 @@ from ...text import listing, size_text
 from ...verify import Tools
 from .breaks import changed_prototypes
 from .pairing import Pair, pair_bundles
-from .snapshot import File, Snapshot, snapshots_of
+from .snapshot import ChangedFile, Snapshot, file_changes, snapshots_of
 
 
 @dataclass(frozen=True)
@@ -66,33 +66,30 @@ def _abi_changes(old: Snapshot, new: Snapshot) -> Iterator[str]:
 
 
 def _file_changes(old: Snapshot, new: Snapshot) -> Iterator[Change]:
-    added = [file for key, file in new.files.items() if key not in old.files]
-    yield Change("files added", _names(f"{file.name} ({size_text(file.size)})" for file in added))
-    gone = [file.name for key, file in old.files.items() if key not in new.files]
-    yield Change("files dropped", _names(gone))
-
+    changes = file_changes(old, new)
+    added = [f"{file.name} ({size_text(file.size)})" for file in changes.added]
+    yield Change("files added", _names(added))
+    yield Change("files dropped", _names(file.name for file in changes.dropped))
     other_files = []
-    for key in sorted(old.files.keys() & new.files.keys()):
-        if old.files[key] == new.files[key]:
-            continue
-        if new.files[key].is_library:
-            yield from _library_changes(old.files[key], new.files[key])
+    for file in changes.changed:
+        if file.new.is_library:
+            yield from _library_changes(file)
         else:
-            other_files.append(key)
+            other_files.append(file.new.name)
     yield Change("other files changed", _names(other_files))
 
 
-def _library_changes(old: File, new: File) -> Iterator[Change]:
+def _library_changes(file: ChangedFile) -> Iterator[Change]:
+    old, new = file.old, file.new
     summary = f"{size_text(old.size)} -> {size_text(new.size)} ({new.size - old.size:+,} bytes)"
     if old.name != new.name:
         summary += f", was {old.name}"
     yield Change(new.name, summary)
 
-    yield Change("DT_NEEDED added", _names(set(new.needed) - set(old.needed)), is_detail=True)
-    yield Change("DT_NEEDED removed", _names(set(old.needed) - set(new.needed)), is_detail=True)
-    added = new.functions - old.functions
+    yield Change("DT_NEEDED added", _names(file.needed_added), is_detail=True)
+    yield Change("DT_NEEDED removed", _names(file.needed_removed), is_detail=True)
+    added, removed = file.functions_added, file.functions_removed
     yield Change(f"C API added ({len(added)})", _names(added), is_detail=True)
-    removed = old.functions - new.functions
     yield Change(f"C API removed ({len(removed)})", _names(removed), is_detail=True)
     if old.other_exports != new.other_exports:
         counts = f"{old.other_exports:,} -> {new.other_exports:,}"

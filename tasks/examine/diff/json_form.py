@@ -5,10 +5,11 @@ from typing import Any
 
 from ...findings import Report
 from .pairing import Pair
-from .snapshot import File, Snapshot
+from .snapshot import ChangedFile, Snapshot, file_changes
 
 
 def as_json(pairs: Sequence[Pair], report: Report) -> dict[str, Any]:
+    """docs/bumping.md describes the fields. No list in it is cut short."""
     verdict = report.as_json()
     return {
         "schema": 1,
@@ -21,19 +22,14 @@ def as_json(pairs: Sequence[Pair], report: Report) -> dict[str, Any]:
 
 
 def _pair(pair: Pair) -> dict[str, Any]:
-    old_files = pair.old.files if pair.old else {}
-    new_files = pair.new.files if pair.new else {}
-    changed = []
-    for key in sorted(old_files.keys() & new_files.keys()):
-        if old_files[key] != new_files[key]:
-            changed.append(_changed_file(old_files[key], new_files[key]))
+    changes = file_changes(pair.old, pair.new)
     return {
         "bundle": pair.title,
         "old": _side(pair.old),
         "new": _side(pair.new),
-        "files_added": sorted(new_files[key].name for key in new_files.keys() - old_files.keys()),
-        "files_dropped": sorted(old_files[key].name for key in old_files.keys() - new_files.keys()),
-        "files_changed": changed,
+        "files_added": sorted(file.name for file in changes.added),
+        "files_dropped": sorted(file.name for file in changes.dropped),
+        "files_changed": [_changed_file(file) for file in changes.changed],
     }
 
 
@@ -50,12 +46,13 @@ def _side(snapshot: Snapshot | None) -> dict[str, Any] | None:
     }
 
 
-def _changed_file(old: File, new: File) -> dict[str, Any]:
+def _changed_file(file: ChangedFile) -> dict[str, Any]:
+    old, new = file.old, file.new
     return {
         "old": {"name": old.name, "size": old.size, "sha256": old.sha256},
         "new": {"name": new.name, "size": new.size, "sha256": new.sha256},
-        "needed_added": sorted(set(new.needed) - set(old.needed)),
-        "needed_removed": sorted(set(old.needed) - set(new.needed)),
-        "functions_added": sorted(new.functions - old.functions),
-        "functions_removed": sorted(old.functions - new.functions),
+        "needed_added": file.needed_added,
+        "needed_removed": file.needed_removed,
+        "functions_added": file.functions_added,
+        "functions_removed": file.functions_removed,
     }

@@ -54,6 +54,50 @@ class Snapshot:
     waivers: tuple[Waiver, ...] = ()  # those of its manifest
 
 
+@dataclass(frozen=True)
+class ChangedFile:
+    old: File
+    new: File
+
+    @property
+    def needed_added(self) -> list[str]:
+        return sorted(set(self.new.needed) - set(self.old.needed))
+
+    @property
+    def needed_removed(self) -> list[str]:
+        return sorted(set(self.old.needed) - set(self.new.needed))
+
+    @property
+    def functions_added(self) -> list[str]:
+        return sorted(self.new.functions - self.old.functions)
+
+    @property
+    def functions_removed(self) -> list[str]:
+        return sorted(self.old.functions - self.new.functions)
+
+
+@dataclass(frozen=True)
+class FileChanges:
+    """What the text, the JSON and the rules all go by."""
+
+    added: list[File]
+    dropped: list[File]
+    changed: list[ChangedFile]
+
+
+def file_changes(old: Snapshot | None, new: Snapshot | None) -> FileChanges:
+    before, after = old.files if old else {}, new.files if new else {}
+    changes = FileChanges(added=[], dropped=[], changed=[])
+    for key in sorted(before.keys() | after.keys()):
+        if key not in before:
+            changes.added.append(after[key])
+        elif key not in after:
+            changes.dropped.append(before[key])
+        elif before[key] != after[key]:
+            changes.changed.append(ChangedFile(before[key], after[key]))
+    return changes
+
+
 def take_snapshot(folder: Path, bundle: Bundle, report: Report) -> Snapshot:
     runtime = engine.find_runtime(bundle.libraries.values())
 

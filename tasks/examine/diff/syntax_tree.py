@@ -7,7 +7,7 @@ apart. So a header is parsed a second time, with a typedef (a probe) for each su
 import re
 from collections.abc import Iterator
 
-from .c_types import CType, Kind, Node
+from .c_types import CType, Node, TypeKind
 
 _PROBE = "litert_bundler_probe_"
 _UNNAMED_TYPE = re.compile(r"(struct|union|enum) [\w:]*\((unnamed|anonymous).*:\d+:\d+\)")
@@ -100,12 +100,12 @@ class Types:
         if kind in _DERIVED_TYPES:
             details = [kind, node.get("size"), node.get("numElements"), node.get("variadic")]
             shape = " ".join(map(str, [*details, node.get("cc")]))
-            return CType(Kind.PLAIN, shape, parts=[self._type(each) for each in inner])
+            return CType(TypeKind.PLAIN, shape, parts=[self._type(each) for each in inner])
         if inner:  # a typedef, a qualifier or parentheses: the last child is what it stands for
             return self._type(inner[-1])
         if text == "bool":  # clang prints either spelling, depending on what it parsed before.
             text = "_Bool"
-        return CType(Kind.PLAIN, text)
+        return CType(TypeKind.PLAIN, text)
 
     def _tag(self, identifier: str, text: str) -> CType:
         if identifier in self._built:
@@ -114,7 +114,7 @@ class Types:
         name = "" if _UNNAMED_TYPE.search(text) else text
         if node.get("name"):
             name = f"{node.get('tagUsed', 'enum')} {node['name']}"
-        result = self._built[identifier] = CType(Kind.OPAQUE, "", name)
+        result = self._built[identifier] = CType(TypeKind.OPAQUE, "", name)
         if node.get("kind") == "EnumDecl":
             _fill_enum(result, node)
         elif node.get("completeDefinition"):
@@ -122,7 +122,7 @@ class Types:
         return result
 
     def _fill_record(self, record: CType, node: Node) -> None:
-        record.kind = Kind.RECORD
+        record.kind = TypeKind.RECORD
         record.shape = " ".join([node["tagUsed"], *_layout_attributes(node)])
         latest_tag = ""
         for child in _children(node, "FieldDecl", *_TAGS):
@@ -135,11 +135,11 @@ class Types:
                 shape = " ".join([f"field {_constant(child)}", *_layout_attributes(child)])
                 if "name" in child:
                     record.members[child["name"]] = len(record.parts)
-                record.parts.append(CType(Kind.PLAIN, shape, parts=parts))
+                record.parts.append(CType(TypeKind.PLAIN, shape, parts=parts))
 
 
 def _fill_enum(enum: CType, node: Node) -> None:
-    enum.kind = Kind.ENUM
+    enum.kind = TypeKind.ENUM
     underlying = node.get("fixedUnderlyingType", {})
     width = underlying.get("desugaredQualType") or underlying.get("qualType", "int")
     enum.shape = " ".join([width, *_layout_attributes(node)])

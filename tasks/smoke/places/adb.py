@@ -13,7 +13,7 @@ from ...host.process import Completed
 from ...targets import Target
 from ...text import last_lines
 from . import adb_devices
-from .adb_devices import ANSWER_SECONDS, Device
+from .adb_devices import ANSWER_SECONDS, AdbDevice
 from .place import BUNDLE, MODEL, CannotRunError, Job, Place
 
 _TEMPORARY_FOLDER = "/data/local/tmp"  # where adb's user may both write and execute
@@ -41,7 +41,7 @@ _CLEAN_UP = "if [ -f {folder}/pid ]; then kill -9 $(cat {folder}/pid); fi; rm -r
 
 @dataclass(frozen=True)
 class Android:
-    device: Device
+    device: AdbDevice
     has_gpu = True
 
     @property

@@ -1,11 +1,11 @@
 """Finding adb, and choosing among the devices that it lists."""
 
-import os
-import shutil
 from dataclasses import dataclass
+from pathlib import Path
 
 from ...errors import BundlerError
 from ...host import process
+from ...host.toolchains import find_adb
 from ...targets import Target
 from .place import CannotRunError
 
@@ -25,8 +25,8 @@ _FACTS_SCRIPT = (
 
 
 @dataclass(frozen=True)
-class Device:
-    adb: str
+class AdbDevice:
+    adb: Path
     serial: str
     abi: str  # the primary one; others may be translated, which proves little
     model: str
@@ -34,13 +34,13 @@ class Device:
     page_size: int
 
 
-def call(adb: str, *arguments: str, seconds: int = ANSWER_SECONDS) -> process.Completed:
+def call(adb: Path, *arguments: str, seconds: int = ANSWER_SECONDS) -> process.Completed:
     return process.run([adb, *arguments], timeout=seconds)
 
 
-def choose(target: Target, serial: str | None) -> Device:
+def choose(target: Target, serial: str | None) -> AdbDevice:
     """The named device, or else the only one that has the target's ABI."""
-    adb = _find_adb()
+    adb = find_adb()
     if adb is None:
         if serial:
             raise BundlerError(
@@ -53,15 +53,7 @@ def choose(target: Target, serial: str | None) -> Device:
     return _only_device(adb, target)
 
 
-def _find_adb() -> str | None:
-    on_path = shutil.which("adb")
-    sdk = os.environ.get("ANDROID_HOME")
-    if on_path is None and sdk:
-        return shutil.which("adb", path=os.path.join(sdk, "platform-tools"))
-    return on_path
-
-
-def _states(adb: str) -> dict[str, str]:
+def _states(adb: Path) -> dict[str, str]:
     """The state of each attached device, by serial."""
     listing = call(adb, "devices").check("`adb devices`", "Run `adb kill-server`, and try again.")
     states = {}
@@ -72,19 +64,19 @@ def _states(adb: str) -> dict[str, str]:
     return states
 
 
-def _describe(adb: str, serial: str) -> Device:
+def _describe(adb: Path, serial: str) -> AdbDevice:
     remedy = "Wait until it has booted, or name another device with --serial."
     answer = call(adb, "-s", serial, "shell", _FACTS_SCRIPT)
     facts = answer.check(f"Asking device {serial} for its properties, adb", remedy)
     try:
         abi, model, api_level, page_size = facts.splitlines()
-        return Device(adb, serial, abi, model, int(api_level), int(page_size))
+        return AdbDevice(adb, serial, abi, model, int(api_level), int(page_size))
     except ValueError as error:
         problem = f"Device {serial} does not describe itself as Android does: {facts!r}."
         raise BundlerError(problem, remedy) from error
 
 
-def _named_device(adb: str, target: Target, serial: str) -> Device:
+def _named_device(adb: Path, target: Target, serial: str) -> AdbDevice:
     states = _states(adb)
     if serial not in states:
         attached = ", ".join(states) or "none"
@@ -101,7 +93,7 @@ def _named_device(adb: str, target: Target, serial: str) -> Device:
     return device
 
 
-def _only_device(adb: str, target: Target) -> Device:
+def _only_device(adb: Path, target: Target) -> AdbDevice:
     matching = []
     not_ready = []
     for serial, state in _states(adb).items():

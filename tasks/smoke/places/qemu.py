@@ -1,7 +1,6 @@
 """qemu-user, for the Linux target of the other CPU."""
 
 import os
-import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ from pathlib import Path
 
 from ...errors import os_errors
 from ...host import files, process
+from ...host.toolchains import find_program
 from ...targets import Target
 from . import glibc
 from .place import CannotRunError, Job, Place
@@ -99,7 +99,7 @@ class Qemu:
 def find_qemu(target: Target) -> Place:
     guest = _GUESTS[target.cpu]
     name = f"qemu-{target.cpu}"
-    program = shutil.which(name) or shutil.which(f"{name}-static")
+    program = find_program(name, f"{name}-static")
     if program is None:
         raise CannotRunError(
             f"{name} is not on PATH (apt install qemu-user {guest.sysroot_package})"
@@ -111,4 +111,4 @@ def find_qemu(target: Target) -> Place:
             f"(apt install {guest.sysroot_package}, or set QEMU_LD_PREFIX to a sysroot)"
         )
     cpu_model = os.environ.get("QEMU_CPU") or "max"
-    return Qemu(Path(program).absolute(), target.cpu, cpu_model, sysroot)
+    return Qemu(program, target.cpu, cpu_model, sysroot)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from litert_bundler.examine.diff.c_types import difference
+from litert_bundler.examine.diff.c_types import find_break
 from litert_bundler.examine.diff.headers import Headers, read_headers
 from litert_bundler.targets import TARGETS
 
@@ -63,9 +63,9 @@ def test_only_a_change_of_abi_is_a_difference(tmp_path: Path, target: str) -> No
         assert headers.prototypes.keys() == cases.keys()
         sides.append(headers.prototypes)
     old, new = sides
-    culprits = {name: difference(old[name].type, new[name].type) for name in cases}
-    assert {name for name in cases if culprits[name] is not None} == BROKEN.keys()
-    assert culprits["nested"] == "struct nested"
+    breaks = {name: find_break(old[name].type, new[name].type) for name in cases}
+    assert {name for name in cases if breaks[name] is not None} == BROKEN.keys()
+    assert breaks["nested"].culprit == "struct nested"
 
 
 def test_headers_find_each_other_and_a_bad_one_is_named(tmp_path: Path) -> None:

@@ -8,10 +8,9 @@ import subprocess
 import pytest
 from elfkit import ANDROID
 from litert_bundler.errors import BundlerError, NotPublishedError
-from litert_bundler.fetch import fetch_target, http, lfs_endpoint
-from litert_bundler.fetch.kinds import kind_of
-from litert_bundler.fetch.platform_folders import is_for_another_platform
+from litert_bundler.fetch import fetch_target, http, lfs_endpoint, unpack_source
 from litert_bundler.fetch.store import Store
+from litert_bundler.loader.platform_names import is_for_another_platform
 from litert_bundler.pins import load_pins
 from litert_bundler.targets import TARGETS
 from server import endless, serving, status
@@ -214,7 +213,7 @@ def test_a_build_gets_its_targets_files_in_the_fetch_step(upstream, server, proj
     server.routes.clear()
     tree, source = project.root / "tree", entry.builds[0].source
     tree.mkdir()
-    kind_of(source).unpack(source, upstream.store, tree)
+    unpack_source(source, upstream.store, tree)
     assert (tree / ours).read_bytes() == (tree / "a.bin").read_bytes() == BODY
     assert (tree / theirs).read_bytes() == pointer(b"for iOS")
 
