@@ -3,7 +3,7 @@ import os
 import pytest
 from elfkit import ANDROID, program
 from litert_bundler.fetch.store import Store
-from litert_bundler.host import toolchains
+from litert_bundler.host.toolchain import programs
 from litert_bundler.pins.document import Document
 from litert_bundler.pins.parse import parse_pins
 from server import serving
@@ -16,7 +16,7 @@ def plain_environment(monkeypatch, tmp_path_factory):
     for name in list(os.environ):
         if name.startswith(("LITERT_BUNDLER_", "ANDROID_", "GITHUB_")):
             monkeypatch.delenv(name)
-    if toolchains.find_ndk():  # one of Android Studio's
+    if programs.find_ndk():  # one of Android Studio's
         monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
     monkeypatch.setenv("ZIG_GLOBAL_CACHE_DIR", str(CHECKOUT / "cache" / "zig-for-tests"))

@@ -17,7 +17,7 @@ with atheris.instrument_imports(include=["litert_bundler", "yaml", "tarfile", "z
     from litert_bundler.elf.library import read_library
     from litert_bundler.errors import BundlerError
     from litert_bundler.host import log
-    from litert_bundler.host.archives import open_archive
+    from litert_bundler.host.archives.reader import open_archive
     from litert_bundler.loader.bundle import read_bundle
     from litert_bundler.patch import patch_folder
     from litert_bundler.pins import Edits

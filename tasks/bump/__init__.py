@@ -1,6 +1,5 @@
 """`bump`: moves the pins to another upstream version, all or nothing."""
 
-from .outcome import Bump
-from .trial import bump
+from .trial import Bump, bump
 
 __all__ = ["Bump", "bump"]

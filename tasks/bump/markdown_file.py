@@ -13,7 +13,7 @@ from ..pins import TargetPins
 from ..pins.document import Document
 from ..pins.edit import Editor
 from ..pins.parse import parse_pins
-from ..pipeline.build_kinds import BUILD_KINDS
+from ..pipeline.builds import BUILD_KINDS
 from ..pipeline.project import Project
 
 _REMEDY = "Give --markdown a file of its own, such as bump.md."

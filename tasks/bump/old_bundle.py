@@ -1,18 +1,21 @@
-"""Finds the bundle that a bump compares the new one with."""
+"""Finds the bundle that a bump compares the new one with, even after the pins were edited."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..errors import BundlerError, NotPublishedError
 from ..examine import diff
 from ..examine.diff.snapshot import snapshots_of
 from ..fetch import cache_source
+from ..fetch.store import Store
 from ..findings import Report
 from ..loader.bundle import read_bundle
 from ..manifests.archive import MANIFEST
 from ..manifests.index import read_index
-from ..pins import GitSource, Source, TargetPins
-from ..pins.parse import UNKNOWN_COMMIT
+from ..pins import GitSource, Pins, Source, TargetPins
+from ..pins.document import Document
+from ..pins.edit import Editor
+from ..pins.parse import UNKNOWN_COMMIT, parse_pins
 from ..pipeline import TargetPipeline
 from ..targets import RUNTIME
 from ..verify import Tools
@@ -78,3 +81,55 @@ def _was_pinned(old: TargetPins) -> bool:
     """Pins that are only now getting their digests and commit have had no release."""
     has_digest = any(source.sha256 for source in old.downloads)
     return has_digest or any(source.commit != UNKNOWN_COMMIT for source in old.commits)
+
+
+def pins_before_edit(document: Document, pins: Pins, store: Store) -> Pins:
+    """The pins at the version that their digests belong to, as far as the cache can tell."""
+    pins = _with_former_wheels(pins, store)
+    for entry in pins.targets.values():
+        for source in entry.downloads:
+            mismatch = store.mismatch(source)
+            if not mismatch or not mismatch.version or source.version != pins.version:
+                continue
+            editor = Editor(document)
+            editor.set(document.root(), "version", mismatch.version)
+            former = _with_former_wheels(parse_pins(editor.result(), allow_unpinned=True), store)
+            # It may be the source's own `version` or `platform` that was edited.
+            if _count_mismatches(former, store) < _count_mismatches(pins, store):
+                return former
+    return pins
+
+
+def _with_former_wheels(pins: Pins, store: Store) -> Pins:
+    """Undo a move to another package, as from the releases to the nightly builds."""
+    targets = {}
+    for name, entry in pins.targets.items():
+        sources = list(entry.sources)
+        for source in entry.downloads:
+            mismatch = store.mismatch(source)
+            if source in sources and source.is_wheel and mismatch and mismatch.package:
+                sources[sources.index(source)] = replace(source, locations=(mismatch.package,))
+        targets[name] = replace(entry, sources=tuple(sources))
+    return replace(pins, targets=targets)
+
+
+def pinned_part(pins: Pins, store: Store) -> Pins:
+    """The pins without the sources that are only now getting their digest.
+
+    A target that loses a source also loses its edits, which may be meant for that source's files.
+    """
+    targets = dict(pins.targets)
+    for name, entry in pins.targets.items():
+        pinned = tuple(source for source in entry.sources if store.is_pinned(source))
+        if pinned != entry.sources:
+            targets[name] = replace(entry, sources=pinned, edits=())
+    return replace(pins, targets=targets)
+
+
+def _count_mismatches(pins: Pins, store: Store) -> int:
+    count = 0
+    for entry in pins.targets.values():
+        for source in entry.downloads:
+            if store.mismatch(source):
+                count += 1
+    return count

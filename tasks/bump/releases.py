@@ -7,7 +7,7 @@ from packaging.version import InvalidVersion, Version
 
 from ..errors import BundlerError
 from ..fetch import wheels
-from ..host.git import git
+from ..host.toolchain.git import git
 from ..pins import Pins
 from ..pins.values import VERSION
 

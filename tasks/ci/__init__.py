@@ -1,1 +1,1 @@
-"""What the workflows of `init --ci` ask at each run, so that they follow pins.yaml unedited."""
+"""`init`, the workflows that it writes, and what those ask of the pins at each run."""

@@ -9,8 +9,8 @@ from ..errors import BundlerError
 from ..host import log
 from ..pins import load_pins
 from ..pipeline.project import Project
-from . import runners
-from .generation import require_generation
+from . import jobs
+from .jobs import require_generation
 
 
 def main() -> int:
@@ -22,12 +22,12 @@ def main() -> int:
     try:
         pins = load_pins(project.pins)
         if options.question == "jobs":
-            print(f"jobs={json.dumps(runners.jobs(pins, options.subject))}")
+            print(f"jobs={json.dumps(jobs.jobs(pins, options.subject))}")
         elif options.question == "needs":
-            for name, value in runners.needs(runners.select(pins, options.subject)).items():
+            for name, value in jobs.needs(jobs.select(pins, options.subject)).items():
                 print(f"{name}={value}")
         else:
-            require_generation(project, runners.select(pins, options.subject))
+            require_generation(project, jobs.select(pins, options.subject))
     except BundlerError as error:
         log.error(str(error))
         return 1

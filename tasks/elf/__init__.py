@@ -1,1 +1,1 @@
-"""Facts about ELF files, and the editor."""
+"""Facts about ELF files."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from ..rule_ids import RuleId
+from ..findings.rules import RuleId
 from ..targets import Target
 from .image import PF_W, PF_X, PT_GNU_RELRO, Image, Segment
 

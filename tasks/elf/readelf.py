@@ -10,7 +10,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from ..errors import BundlerError
-from ..host.tool_faults import run_tool
+from ..host.toolchain.faults import run_tool
 from ..text import last_lines
 from .dynamic import DT_NULL, LINKAGE_TAGS, Dynamic, Tag
 from .image import (

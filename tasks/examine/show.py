@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from ..elf.library import Library
+from ..engine.cpu_features import needed_features
 from ..findings import Report, render
-from ..loader.cpu_features import needed_features
+from ..findings.rules import RuleId
 from ..loader.resolver import Resolver
 from ..loader.system import NEVER, Floor
-from ..rule_ids import RuleId
 from ..targets import Target
 from ..text import listing, one_line, size_text
 from ..verify import Tools
 from .audit import audit_subject
-from .inputs import Subject
+from .inputs.subjects import Subject
 
 _MOST_UNRESOLVED_NAMES = 4
 

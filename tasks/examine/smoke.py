@@ -8,7 +8,7 @@ from ..host import files
 from ..loader.bundle import Bundle, read_bundle
 from ..pipeline import Pipeline
 from ..verify.generating import SmokePlan, check_generation
-from .inputs import open_inputs
+from .inputs.subjects import open_inputs
 
 
 def smoke_inputs(paths: Sequence[Path], plan: SmokePlan) -> Report:

@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import IO
 
 from ..host import files
-from ..host.archive_members import Budget, Member, UnsafeArchiveError
-from ..host.archives import Archive
+from ..host.archives.members import Budget, Member, UnsafeArchiveError
+from ..host.archives.reader import Archive
 from ..loader.platform_names import is_for_another_platform
 from ..pins import GitSource
 from . import lfs

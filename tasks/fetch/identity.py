@@ -14,7 +14,7 @@ from packaging.specifiers import InvalidSpecifier, Specifier
 from packaging.utils import InvalidWheelFilename, canonicalize_name, parse_wheel_filename
 from packaging.version import InvalidVersion
 
-from ..host.wheel_metadata import Wheel, read_wheel
+from ..host.archives.wheel import Wheel, read_wheel
 from ..pins import Source
 from ..targets import parse_version
 

@@ -10,8 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from ..errors import BundlerError, NotPublishedError
 from ..host import files, log, settings
-from ..host.git import git
-from . import lfs_endpoint
+from ..host.toolchain.git import git
 from .repository import Blob, Repository
 
 _MAX_POINTER_BYTES = 1024  # by the specification
@@ -21,6 +20,11 @@ _VERSION_LINES = (
     "version https://hawser.github.com/spec/v1",  # written by the first releases of git-lfs
 )
 _OID_AND_SIZE = re.compile(rf"^{_OID_KEY}([0-9a-f]{{64}})\nsize ([0-9]{{1,18}})$", re.MULTILINE)
+
+_SSH_OR_GIT_URL = re.compile(
+    r"(ssh|git|git\+ssh|ssh\+git)://([^/]*@)?(?P<host>[^/]+?)(:[0-9]*)?/(?P<path>.*)"
+)
+_SCP_LIKE = re.compile(r"([^/]*@)?(?P<host>[^/:]+):(?!//)/?(?P<path>.*)")  # git@host:owner/name
 
 
 @dataclass(frozen=True)
@@ -74,8 +78,8 @@ def _receive(pointer: Pointer, repository: Repository, path: Path, stream: IO[by
             "If that is right, raise LITERT_BUNDLER_MAX_BYTES.",
         )
     log.info("fetching", source=repository.source.label, file=pointer.path)
-    endpoint = lfs_endpoint.find(repository)
-    if lfs_endpoint.is_http(endpoint):
+    endpoint = _find_endpoint(repository)
+    if _is_http(endpoint):
         from . import lfs_batch  # It imports requests, which a local repository does not need.
 
         lfs_batch.download(endpoint, pointer.sha256, pointer.size, stream)
@@ -125,3 +129,45 @@ def _local_object(address: str, pointer: Pointer, root: Path) -> Path:
             "Run `git lfs fetch --all` there, or push the object to it with `git lfs push`.",
         )
     return path
+
+
+def _find_endpoint(repository: Repository) -> str:
+    """The http(s) address of an LFS server, or else the address of a local repository."""
+    remote = repository.remote_address()
+    for key in ("lfs.url", "remote.origin.lfsurl"):
+        if configured := repository.setting(".lfsconfig", key):
+            return with_credentials_of(remote, _over_https(configured).rstrip("/"))
+    return default_for(remote)
+
+
+def default_for(remote: str) -> str:
+    address = _over_https(remote)
+    if not _is_http(address):
+        return address
+    return address.rstrip("/").removesuffix(".git") + ".git/info/lfs"
+
+
+def _is_http(address: str) -> bool:
+    return address.lower().startswith(("http://", "https://"))
+
+
+def with_credentials_of(known: str, address: str) -> str:
+    """`address` with the user and password of `known`, if both name one scheme, host and port."""
+    try:
+        ours, theirs = urlsplit(known), urlsplit(address)
+    except ValueError:
+        raise BundlerError(
+            f"{address} is not a valid address.", "Check the repository's Git LFS server."
+        ) from None
+    _credentials, _, host = ours.netloc.rpartition("@")
+    if _is_http(address) and (theirs.scheme, theirs.netloc) == (ours.scheme, host):
+        return theirs._replace(netloc=ours.netloc).geturl()
+    return address
+
+
+def _over_https(address: str) -> str:
+    """The LFS server of an ssh or git:// remote is reached over https on the same host."""
+    match = _SSH_OR_GIT_URL.fullmatch(address) or _SCP_LIKE.fullmatch(address)
+    if match:
+        return f"https://{match['host']}/{match['path']}"
+    return address

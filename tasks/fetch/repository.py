@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..errors import NotPublishedError
 from ..host import files, log, process
-from ..host.git import git
+from ..host.toolchain.git import git
 from ..pins import GitSource
 from ..text import redact
 from .store import Store

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ..host.archives import Archive, open_archive
-from ..manifests.provenance import Origins
+from ..host.archives.reader import Archive, open_archive
+from ..manifests.archive import Origins
 from ..pins import GitSource, Source, TargetPins
 from . import commits
 from .repository import cached_repository

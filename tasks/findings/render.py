@@ -8,7 +8,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import TextIO
 
-from .. import cpus
+from .. import targets
 from ..errors import BundlerError, os_errors
 from ..host import log
 from ..targets import TARGETS
@@ -139,7 +139,7 @@ def floor_text(floor: Mapping[str, int | str]) -> str:
 
 def cpu_text(summary: Summary) -> str:
     """The short form of what a bundle needs beyond its ABI, as `cpu_features` would list it."""
-    names = cpus.short_form(summary.cpu_features, TARGETS[summary.target])
+    names = targets.short_form(summary.cpu_features, TARGETS[summary.target])
     return ", ".join(names) or "baseline"
 
 

@@ -5,8 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from ..rule_ids import RuleId
-from .rules import RULES, Severity
+from .rules import RULES, RuleId, Severity
 
 Describe = Callable[[Sequence[str]], str]
 

@@ -1,11 +1,55 @@
 """The one table of rules. Findings, `explain`, waivers and docs/rules.md all come from it."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Literal
 
-from ..rule_ids import RuleId
-
 Severity = Literal["error", "warning"]
+
+
+class RuleId(StrEnum):
+    """Users write these in waivers, so an id never changes."""
+
+    NOT_ELF = "not-elf"
+    WRONG_MACHINE = "wrong-machine"
+    MALFORMED_ELF = "malformed-elf"
+    TEXT_RELOCATIONS = "text-relocations"
+    WRITABLE_CODE = "writable-code"
+    EXECUTABLE_STACK = "executable-stack"
+    PAGE_ALIGNMENT = "page-alignment"
+    PAGE_OFFSET = "page-offset"
+    PAGE_OVERLAP = "page-overlap"
+    RELRO_OVERRUN = "relro-overrun"
+    MISSING_DEPENDENCY = "missing-dependency"
+    UNRESOLVED_SYMBOL = "unresolved-symbol"
+    WEAK_UNRESOLVED = "weak-unresolved"
+    SONAME = "soname"
+    UNSAFE_RUNPATH = "unsafe-runpath"
+    API_LEVEL = "api-level"
+    GLIBC_VERSION = "glibc-version"
+    CPU_FEATURES = "cpu-features"
+    ANDROID_FILE_NAME = "android-file-name"
+    ABI_GAP = "abi-gap"
+    NAME_COLLISION = "name-collision"
+    RUNTIME_EXPORTS = "runtime-exports"
+    SAMPLER_EXPORTS = "sampler-exports"
+    SAMPLER_MISSING = "sampler-missing"
+    PLUGIN_UNREACHABLE = "plugin-unreachable"
+    DUPLICATE_LITERT = "duplicate-litert"
+    CXX_MISMATCH = "cxx-mismatch"
+    LEAKED_SYMBOLS = "leaked-symbols"
+    SHADOWS_SYSTEM = "shadows-system"
+    MIXED_VERSIONS = "mixed-versions"
+    STRIP_DAMAGE = "strip-damage"
+    LOAD_FAILED = "load-failed"
+    GENERATE_FAILED = "generate-failed"
+    SAMPLER_FALLBACK = "sampler-fallback"
+    UNMET_REQUIREMENT = "unmet-requirement"
+    CHECK_FAILED = "check-failed"
+    CHECKSUM_MISMATCH = "checksum-mismatch"
+    DROPPED_FILE = "dropped-file"
+    ABI_BREAK = "abi-break"
+    STALE_WAIVER = "stale-waiver"
 
 
 @dataclass(frozen=True)

@@ -91,7 +91,7 @@ _probe_once = functools.cache(probe)
 
 def _compile_library(target: Target, scratch: Path) -> Path:
     # These are imported late, so that a caller who brings a library does not load the build stage.
-    from ..host.compiler import Compiler
+    from ..host.toolchain.compiler import Compiler
     from ..pins import PreflightBuild
     from ..rebuild.preflight import build_preflight
 

@@ -12,7 +12,7 @@ from doit.exceptions import InvalidCommand
 from ..errors import BundlerError, InTheWayError
 from ..host import log
 from ..pipeline import Pipeline, RejectedError, TargetPipeline, cache_folder
-from ..pipeline.artifact_kinds import ArtifactKind, wanted_artifacts
+from ..pipeline.dist import ArtifactKind, wanted_artifacts
 from ..pipeline.receipts import Step
 from ..targets import advice_for_unknown_target, find_target
 from .adapters import META_KEY, Cleaner, Task, TaskInfo, UpToDate, new_task

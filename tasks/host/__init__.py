@@ -1,1 +1,1 @@
-"""This machine: its files, processes, signals, git, archives, toolchains and logs."""
+"""This machine: its files, processes, signals and logs."""

@@ -1,1 +1,1 @@
-"""A model of Bionic's and glibc's loaders, and of what the LiteRT-LM engine asks of them."""
+"""Models of Bionic's and glibc's loaders, and of the systems that they belong to."""

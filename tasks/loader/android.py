@@ -11,7 +11,7 @@ from ..elf.library import Library, read_library
 from ..elf.relocations import has_initial_exec_tls
 from ..elf.symbols import STT_TLS, Symbol
 from ..errors import BundlerError
-from ..host.toolchains import Ndk
+from ..host.toolchain.programs import Ndk
 from ..targets import Target, Version
 from .android_api import FAMILIES, LIBC_TAGS, LINUX_ONLY, NOT_IN_BIONIC, PUBLIC_LIBRARIES
 from .libc_symbols import libc_symbols

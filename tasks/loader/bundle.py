@@ -17,8 +17,8 @@ from ..elf.image import (
     read_image,
 )
 from ..elf.library import Library, library_from
+from ..findings.rules import RuleId
 from ..host.content import head_of, is_macos_sidecar, system_without_elf
-from ..rule_ids import RuleId
 from ..targets import Target, is_named_as_library
 
 _E_TYPE = slice(16, 18)  # where the ELF header has the type of the file

@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..host.toolchains import zig_folder
+from ..host.toolchain.programs import zig_folder
 from ..targets import Version
 
 _HIGH_BIT = 0x80  # marks the last item of a list; in LEB128, that more bytes follow

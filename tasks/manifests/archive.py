@@ -1,11 +1,72 @@
-"""The manifest.json inside an archive. Its JSON has the fields in the order given here."""
+"""The manifest.json inside an archive, with where each file came from and what was done to it.
+
+The JSON has the fields in the order given here.
+"""
 
 from msgspec import UNSET, Struct, UnsetType
 
-from .provenance import Origin
+DEBUG_FOLDER = ".build-id"
+"""Where debuggers look for debug files. A build's folder has it, and so has their archive."""
+
 
 GENERATOR = "litert-bundler"
 MANIFEST = "manifest.json"
+
+
+def is_debug_file(name: str) -> bool:
+    return name.startswith(f"{DEBUG_FOLDER}/")
+
+
+class Origin(Struct, frozen=True, omit_defaults=True, kw_only=True):
+    """The download or the build that a file came from."""
+
+    generated: str | None = None  # the program that wrote it, for LICENSE and NOTICE
+
+    # A download has one of these four.
+    wheel: str | None = None
+    url: str | None = None
+    path: str | None = None
+    git: str | None = None
+    commit: str | None = None
+    platform: str | None = None
+    version: str | None = None
+    sha256: str | None = None
+    member: str | None = None  # where the download is an archive
+    member_sha256: str | None = None
+
+    # A build has its name. `sources`, `patches` and `overlay` give digests by path.
+    build: str | None = None
+    source: "Origin | None" = None  # the source tree that it started from
+    toolchain: str | None = None
+    sources: dict[str, str] | None = None
+    patches: dict[str, str] | None = None
+    overlay: dict[str, str] | None = None
+    command: list[str] | None = None
+    prepare: list[str] | None = None  # the command; `sources` has the files that it names
+    label: str | None = None
+    flags: list[str] | None = None
+    api_level: int | None = None  # where it was written into a Bazel workspace
+    tools: dict[str, str] | None = None
+
+    @property
+    def location(self) -> str | None:
+        """The name, address or path of a download."""
+        return self.wheel or self.url or self.path or self.git
+
+    @property
+    def download(self) -> "Origin | None":
+        """The download that the file is, or was built from. None for a build of local files."""
+        origin = self.source or self
+        return origin if origin.location else None
+
+
+class Provenance(Struct, frozen=True):
+    source: Origin
+    edits: list[str]  # of the patch step, as text
+
+
+Origins = dict[str, Origin]
+"""By the file's name in the bundle."""
 
 
 class Floors(Struct, frozen=True, omit_defaults=True):

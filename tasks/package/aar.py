@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import IO, cast
 from xml.sax.saxutils import quoteattr
 
+from ..engine.plugins import vendor_libraries
 from ..errors import BundlerError
 from ..host import files
 from ..loader.bundle import read_bundle
-from ..loader.plugins import vendor_libraries
 from ..manifests.index import ArtifactFile
 from ..pins import Pins, TargetPins
 from ..targets import TARGETS, Target, is_named_as_library

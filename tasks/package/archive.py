@@ -1,11 +1,11 @@
-"""A target's archive, with its manifest, licence and notice."""
+"""A target's archive, with its manifest, licence and notice, and its archive of debug files."""
 
 import calendar
 import hashlib
 import io
 import posixpath
 import tarfile
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,8 +15,17 @@ import msgspec
 
 from ..findings import Summary
 from ..host import files
-from ..manifests.archive import GENERATOR, MANIFEST, FileRecord, Floors, Manifest, WaiverRecord
-from ..manifests.provenance import Origin, Provenance
+from ..manifests.archive import (
+    GENERATOR,
+    MANIFEST,
+    FileRecord,
+    Floors,
+    Manifest,
+    Origin,
+    Provenance,
+    WaiverRecord,
+    is_debug_file,
+)
 from ..pins import Pins, TargetPins
 from ..pins.model import LICENCES_FOLDER
 from ..targets import is_named_as_library
@@ -63,14 +72,16 @@ def write_archive(
         ],
     )
     texts = {MANIFEST: files.json_bytes(msgspec.to_builtins(manifest)), **texts}
-    with new_tar(path) as tar:
+    with _new_tar(path) as tar:
         for name, text in texts.items():
             tar.addfile(_header(entry.folder, name, len(text)), io.BytesIO(text))
-        add_files(tar, entry.folder, {name: contents.folder / name for name in contents.provenance})
+        _add_files(
+            tar, entry.folder, {name: contents.folder / name for name in contents.provenance}
+        )
     return manifest
 
 
-def add_files(tar: tarfile.TarFile, folder: str, members: Mapping[str, Path]) -> None:
+def _add_files(tar: tarfile.TarFile, folder: str, members: Mapping[str, Path]) -> None:
     for name, file in sorted(members.items()):
         with file.open("rb") as content:
             tar.addfile(_header(folder, name, file.stat().st_size), content)
@@ -89,7 +100,7 @@ def _file_records(contents: Contents, texts: Mapping[str, bytes]) -> list[FileRe
 
 
 @contextmanager
-def new_tar(path: Path) -> Iterator[tarfile.TarFile]:
+def _new_tar(path: Path) -> Iterator[tarfile.TarFile]:
     with path.open("wb") as stream, GzipWriter(stream) as compressed:
         sink = cast(IO[bytes], compressed)
         with tarfile.TarFile(
@@ -136,3 +147,13 @@ def _changes(name: str, record: Provenance) -> list[str]:
     if source.prepare:
         changes.append(f"built from source that was changed by `{' '.join(source.prepare)}`")
     return changes + record.edits
+
+
+def write_symbols(path: Path, build_folders: Sequence[Path]) -> None:
+    members = {}
+    for folder in build_folders:
+        for name in files.names_under(folder):
+            if is_debug_file(name):
+                members[name] = folder / name
+    with _new_tar(path) as tar:
+        _add_files(tar, "", members)

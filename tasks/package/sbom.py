@@ -9,9 +9,8 @@ from urllib.parse import quote
 from packaging.utils import canonicalize_name
 
 from ..host import files
-from ..manifests.archive import GENERATOR, FileRecord, Manifest
+from ..manifests.archive import GENERATOR, FileRecord, Manifest, Origin
 from ..manifests.index import Artifact, ArtifactFile
-from ..manifests.provenance import Origin
 from ..pins import Pins
 from ..targets import is_named_as_library
 

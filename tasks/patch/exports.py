@@ -2,18 +2,33 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from .. import engine
 from ..elf.dynamic import Linkage
 from ..elf.image import MalformedError
 from ..elf.library import Library
 from ..elf.relocations import symbol_relocations
 from ..elf.symbols import STT_FUNC
+from ..engine.constants import Prefix, identifiers_in, strings_with
 from ..errors import BundlerError
 from ..host import log
-from ..loader import engine, lookups
 from ..loader.bundle import Bundle
+from ..loader.libc_symbols import libc_symbols
 from ..pins import Edits
+from ..targets import Target
 
 _LITERT_API = "LiteRt*"
+
+# Globs for the names that are put together at run time, or asked for from outside the bundle.
+ENTRY_POINTS = (
+    engine.ENTRY_POINT,  # by which the preflight library and the verifier know the runtime
+    f"{Prefix.SAMPLER}*",  # the preflight library spells out the samplers' functions and slots
+    "JNI_On*",
+    "Java_*",
+    "PyInit_*",
+    "napi_register_module_*",
+    "node_api_module_*",
+)
+_LOOKUP_FUNCTIONS = ("dlsym", "dlvsym")
 
 
 def plan_exports(
@@ -32,7 +47,7 @@ def plan_exports(
             kept = library.symbols.unexported() | _relocated(library)
         except MalformedError:
             continue  # it stays as it is, for the verifier to report
-        patterns = [*entry.keep_exports, *required.get(entry.file, ()), *lookups.ENTRY_POINTS]
+        patterns = [*entry.keep_exports, *required.get(entry.file, ()), *ENTRY_POINTS]
         matches = library.symbols.matching(patterns)
         for pattern in entry.keep_exports:
             if not matches[pattern]:
@@ -70,7 +85,7 @@ def _names_in_use(bundle: Bundle, library: Library, linkages: Mapping[str, Linka
     """What the bundle's libraries may import from `library`, or look up in it."""
     names = set()
     for user in bundle.libraries.values():
-        names |= lookups.names_looked_up(user, library, bundle.target)
+        names |= _names_looked_up(user, library, bundle.target)
         if user is not library:
             linkage = linkages.get(user.name, user.linkage)
             names.update(_imports_from(bundle.libraries, user, linkage))
@@ -106,3 +121,14 @@ def describe_trimming(library: Library, kept: set[int]) -> str:
     unexported = len(library.symbols.unexported())
     before, after = library.symbols.count - unexported, len(kept) - unexported
     return f"trimmed the exported symbols from {before} to {after}"
+
+
+def _names_looked_up(user: Library, provider: Library, target: Target) -> set[str]:
+    """The constants of `user` that it may pass to `dlsym` to find something in `provider`."""
+    if not any(symbol.name in _LOOKUP_FUNCTIONS for symbol in user.symbols.imports):
+        return set()
+    if user is provider and user.exports(engine.ENTRY_POINT):
+        # The runtime holds the names of thousands of its own functions, for its messages.
+        return set(strings_with(Prefix.LITERT, user))
+    # A name such as "free" or "read" is either a plain word or meant for the system's libc.
+    return identifiers_in(user) - libc_symbols("glibc", f"{target.cpu}-linux-gnu").keys()

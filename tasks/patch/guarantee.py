@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from ..elf import records
 from ..elf.dynamic import LINKAGE_TAGS, MOVABLE_TABLES, OTHER_STRING_TAGS, Linkage, Tag
+from ..elf.edit.linkage import last_resort_entries, spare_entries
 from ..elf.image import SHT_DYNAMIC, SHT_STRTAB, Image, Segment, read_range
 from ..elf.library import Library
 from ..elf.pages import page_faults
-from ..elf.spare_entries import last_resort_entries, spare_entries
 from ..elf.versions import VER_NDX_GLOBAL, VERSYM_INDEX
 from ..host.files import CHUNK
 from ..targets import Target

@@ -12,7 +12,7 @@ from typing import IO, cast
 
 from ..errors import BundlerError
 from ..host import process
-from ..host.tool_faults import check_host, tool_failure
+from ..host.toolchain.faults import check_host, tool_failure
 from ..text import last_lines
 from . import lief_child
 

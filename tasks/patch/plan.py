@@ -6,14 +6,17 @@ from dataclasses import replace
 from ..elf.dynamic import Linkage
 from ..elf.library import Library
 from ..elf.symbols import Symbol
+from ..engine import plugins
 from ..errors import BundlerError
 from ..host import log
+from ..loader import search_path
 from ..loader.bundle import Bundle
 from ..loader.resolver import Resolver
 from ..pins import Edits
 from ..targets import Target
 from ..text import listing, suggest
-from .search_paths import set_search_paths
+
+_ORIGIN = ("$ORIGIN", "$ORIGIN/")
 
 
 def plan_bundle(
@@ -31,7 +34,7 @@ def plan_bundle(
         plan[name] = replace(_rename_dependencies(linkage, renames), soname=name)
     _add_missing_dependencies(bundle, plan, user_edits)
     if not bundle.target.android:  # Bionic finds an app's libraries without a search path
-        set_search_paths(bundle, plan)
+        _set_search_paths(bundle, plan)
 
     changed = {}
     for name, library in bundle.libraries.items():
@@ -212,3 +215,59 @@ def describe(old: Linkage, new: Linkage) -> list[str]:
         else:
             version_edits.append(f"removed version needs on {need.file}")
     return [*edits, *_without_repeats(version_edits)]
+
+
+def _set_search_paths(bundle: Bundle, plan: dict[str, Linkage]) -> None:
+    """Make each search path in the plan safe, and let it find the siblings that it must."""
+    siblings = _siblings_loaded(bundle, plan)
+    keep_rpath = _sharing_an_rpath(plan, siblings)
+    for name, linkage in plan.items():
+        lacks_origin = siblings[name] and set(_ORIGIN).isdisjoint(linkage.search_path)
+        if not lacks_origin and not search_path.unsafe_entries(linkage):
+            continue
+        path = ":".join(dict.fromkeys(["$ORIGIN", *_safe_entries(linkage)]))
+        if name in keep_rpath:
+            plan[name] = replace(linkage, rpath=path)
+        else:
+            plan[name] = replace(linkage, rpath=None, runpath=path)
+
+
+def _safe_entries(linkage: Linkage) -> list[str]:
+    return list(filter(search_path.is_safe, linkage.search_path))
+
+
+def _siblings_loaded(bundle: Bundle, plan: dict[str, Linkage]) -> dict[str, set[str]]:
+    """For each library, those of the bundle that it needs or opens by bare name."""
+    siblings = {name: plan.keys() & linkage.needed for name, linkage in plan.items()}
+    for opening in plugins.searched_for(bundle.libraries):
+        siblings[opening.opener.name].add(opening.file)
+    return siblings
+
+
+def _sharing_an_rpath(plan: dict[str, Linkage], siblings: dict[str, set[str]]) -> set[str]:
+    """The libraries that hand an RPATH down or inherit one, and so must not get a RUNPATH.
+
+    A RUNPATH serves only its own library, and turns off every RPATH that it would inherit.
+    """
+    sharing: set[str] = set()
+    for name, linkage in plan.items():
+        entries = _safe_entries(linkage)
+        if linkage.runpath is not None or not entries:
+            continue
+        heirs = [each for each in _loaded_below(name, siblings) if plan[each].runpath is None]
+        # A library in another folder may be an heir too, and we cannot see it.
+        leads_elsewhere = any(entry not in _ORIGIN for entry in entries)
+        if heirs or leads_elsewhere:
+            sharing.update([name, *heirs])
+    return sharing
+
+
+def _loaded_below(root: str, siblings: dict[str, set[str]]) -> set[str]:
+    """The libraries that `root` loads, directly or through others."""
+    found = {root}
+    waiting = [root]
+    while waiting:
+        for name in siblings[waiting.pop()] - found:
+            found.add(name)
+            waiting.append(name)
+    return found - {root}

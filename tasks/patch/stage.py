@@ -13,11 +13,9 @@ from ..loader.bundle import Bundle, read_bundle
 from ..pins import Edits
 from ..targets import Target
 from . import lief_process
-from .dsp_alignment import can_raise_alignment, write_aligned
 from .exports import describe_trimming, plan_exports
-from .links import file_to_replace, find_aliases
 from .plan import describe, plan_bundle
-from .write import write_library
+from .write import can_raise_alignment, write_aligned, write_library
 
 
 def patch_folder(
@@ -36,7 +34,7 @@ def patch_folder(
     """
     with os_errors(folder):
         bundle = read_bundle(folder, target)
-        aliases = find_aliases(bundle)
+        aliases = _find_aliases(bundle)
         for alias in aliases:
             del bundle.libraries[alias]
         edits = [replace(entry, file=aliases.get(entry.file, entry.file)) for entry in edits]
@@ -48,7 +46,7 @@ def patch_folder(
 @contextmanager
 def _replacement(path: Path, scratch: Path | None) -> Iterator[Path]:
     """A path to write to. What is written there replaces `path` if the block ends well."""
-    file = file_to_replace(path)
+    file = _file_to_replace(path)
     with files.scratch(scratch or file.parent) as private:
         yield private / path.name
         shutil.copymode(path, private / path.name)
@@ -87,3 +85,26 @@ def _apply(
             edits=tuple(made[name]),
         )
     return made
+
+
+def _file_to_replace(path: Path) -> Path:
+    """The file that a link leads to, or the link itself if that file is outside its folder."""
+    folder, real_path = path.parent.resolve(), path.resolve()
+    if real_path.is_relative_to(folder):
+        return real_path
+    return folder / path.name
+
+
+def _find_aliases(bundle: Bundle) -> dict[str, str]:
+    """The main name of each library that has several, by each of its other names."""
+    names_by_file: dict[Path, list[str]] = {}
+    for name, library in bundle.libraries.items():
+        names_by_file.setdefault(_file_to_replace(library.path), []).append(name)
+    aliases = {}
+    for file, names in names_by_file.items():
+        soname = bundle.libraries[names[0]].linkage.soname
+        main_name = next(name for name in (soname, file.name, *names) if name and name in names)
+        for name in names:
+            if name != main_name:
+                aliases[name] = main_name
+    return aliases

@@ -1,18 +1,21 @@
-"""Writes one edited library, and keeps the result only if it holds the guarantees."""
+"""Writes one edited file, and keeps the result only if it holds the guarantees."""
 
 import shutil
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
+from ..elf import records
 from ..elf.dynamic import Linkage
-from ..elf.editor import set_linkage
-from ..elf.image import MalformedError
+from ..elf.edit.linkage import set_linkage
+from ..elf.edit.trimming import write_trimmed
+from ..elf.image import Image, MalformedError
 from ..elf.library import Library, read_library
-from ..elf.trimming import write_trimmed
 from ..errors import BundlerError
+from ..loader import google_play
 from ..targets import Target
 from .guarantee import broken_guarantee
-from .judge import judge
+from .judge import judge, judge_segments
 
 
 def write_library(
@@ -58,3 +61,33 @@ def _copy(
     with destination.open("w+b") as stream:
         write_trimmed(stream, library, kept, texts, target.page_size)
     return read_library(destination)
+
+
+def can_raise_alignment(image: Image, target: Target) -> bool:
+    """Whether it is too low, and each offset agrees with its address modulo the higher one."""
+    alignment = google_play.required_alignment(target)
+    loads = google_play.underaligned(image, target)
+    return bool(loads) and all((load.address - load.offset) % alignment == 0 for load in loads)
+
+
+def write_aligned(image: Image, target: Target, destination: Path) -> str:
+    """Write the edited file, and return the edit as the manifest tells it."""
+    alignment = google_play.required_alignment(target)
+    loads = google_play.underaligned(image, target)
+    header_size = records.header_layouts(image.bits, image.little_endian).program.size
+    field = alignment.to_bytes(image.bits // 8, "little" if image.little_endian else "big")
+    shutil.copyfile(image.path, destination)
+    with destination.open("r+b") as stream:
+        for index, segment in enumerate(image.segments):
+            if segment in loads:
+                header_end = image.segments_offset + (index + 1) * header_size
+                stream.seek(header_end - len(field))  # p_align is the last field
+                stream.write(field)
+    wanted = [replace(each, align=alignment) if each in loads else each for each in image.segments]
+    if problem := judge_segments(image.path, destination, wanted):
+        raise BundlerError(
+            f"{image.path.name} for {target.name} cannot be edited safely: {problem}.",
+            f"The file was not changed. Link it with `-z max-page-size={alignment}`.",
+        )
+    lowest = min(load.align for load in loads)
+    return f"raised PT_LOAD p_align from {lowest} to {alignment}"

@@ -6,7 +6,7 @@ from typing import ClassVar
 from msgspec import structs
 
 from ..findings import Waiver
-from ..manifests.provenance import Origin
+from ..manifests.archive import Origin
 from ..targets import Target
 from ..text import redact
 from .document import Value

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
-from .. import cpus
+from .. import targets
 from ..findings import Waiver
-from ..rule_ids import RuleId
+from ..findings.rules import RuleId
 from ..targets import Target, parse_version
 from . import gates, values
 from .builds import read_build
@@ -137,7 +137,7 @@ def _with_limits(target: Target, fields: Fields) -> Target:
         page_size = fields["page_size"].choice(["4096", "16384", "65536"])
         target = replace(target, page_size=int(page_size))
     if "cpu_features" in fields:
-        known = cpus.feature_names(target)
+        known = targets.feature_names(target)
         features = tuple(name.choice(known) for name in fields["cpu_features"].items())
         target = replace(target, cpu_features=features)
     return replace(target, system_libraries=values.file_names(fields["system_libraries"]))

@@ -1,6 +1,5 @@
 """Joins the stages into steps with receipts. It knows nothing of doit."""
 
-from .release import Pipeline
-from .steps import RejectedError, TargetPipeline
+from .steps import Pipeline, RejectedError, TargetPipeline
 
 __all__ = ["Pipeline", "RejectedError", "TargetPipeline"]

@@ -8,7 +8,7 @@ from pathlib import Path
 from ..errors import BundlerError
 from ..fetch.selection import Destinations
 from ..loader.bundle import is_library
-from ..manifests.provenance import Origins, Provenance
+from ..manifests.archive import Origins, Provenance
 from ..patch import patch_folder
 from ..pins import TargetPins
 from ..targets import Target

@@ -10,8 +10,7 @@ from ..manifests.archive import MANIFEST
 from ..manifests.index import ArtifactFile, read_index
 from .program import releases
 from .receipts import changed_input
-from .release import Pipeline
-from .steps import TargetPipeline
+from .steps import Pipeline, TargetPipeline
 
 
 def merge(pipeline: Pipeline, folders: Sequence[Path]) -> None:

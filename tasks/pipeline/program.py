@@ -5,7 +5,8 @@ import hashlib
 from importlib.util import find_spec
 from pathlib import Path
 
-from ..host import files, toolchains
+from ..host import files
+from ..host.toolchain import programs
 
 _PACKAGES_THAT_WRITE_BYTES = ("deflate", "ziglang")
 _SOURCE_ENDINGS = (".py", ".c", ".h", ".map", "LICENSE")  # all that can reach an archive
@@ -13,7 +14,7 @@ _SHORT_DIGEST = 16
 
 
 @functools.cache
-def code_digest() -> str:
+def _code_digest() -> str:
     """A digest of this program's source. It is the same on every machine."""
     digest = hashlib.sha256()
     for path in files.files_under(files.DATA.parent):
@@ -26,7 +27,7 @@ def releases() -> dict[str, str]:
     """The releases of this program and of the packages that write bytes for it, by name."""
     from importlib.metadata import version  # slow to import, and most runs do not need it
 
-    found = {"litert-bundler": code_digest()[:_SHORT_DIGEST]}
+    found = {"litert-bundler": _code_digest()[:_SHORT_DIGEST]}
     for name in _PACKAGES_THAT_WRITE_BYTES:
         if find_spec(name):
             found[name] = version(name)
@@ -40,5 +41,5 @@ def program_identity() -> str:
     for name in _PACKAGES_THAT_WRITE_BYTES:
         spec = find_spec(name)
         if spec and spec.origin:
-            packages.append(toolchains.identity(Path(spec.origin)))
-    return files.fingerprint(code_digest(), packages)
+            packages.append(programs.identity(Path(spec.origin)))
+    return files.fingerprint(_code_digest(), packages)

@@ -1,6 +1,7 @@
-"""The steps of one target. A stage's code is loaded only when its step has to run."""
+"""The steps of each target. A stage's code is loaded only when its step has to run."""
 
 import functools
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -8,14 +9,16 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import BundlerError
 from ..findings import Finding, Report
-from ..host import files, toolchains
+from ..host import files
+from ..host.toolchain import programs
+from ..manifests.archive import Origins, Provenance, is_debug_file
 from ..manifests.index import Artifact, ArtifactFile
-from ..manifests.provenance import Origins, Provenance, is_debug_file
 from ..pins import Build, Pins, TargetPins
 from ..pins.gates import Gates
 from ..text import listing
-from .build_kinds import PlannedBuild
+from .builds import PlannedBuild
 from .digests import Digests
+from .dist import Dist
 from .program import program_identity, releases
 from .project import Project
 from .receipts import Step, StepOutput
@@ -83,7 +86,7 @@ class TargetPipeline:
     def check_ready(self, stage: str) -> None:
         """Fail now for a missing tool or file that the work up to `stage` will need."""
         if self.entry.commits:
-            toolchains.require_git()
+            programs.require_git()
         if stage == "fetch":
             return
         for each in self._builds:
@@ -245,7 +248,7 @@ class TargetPipeline:
         return StepOutput(artifact)
 
     def _pack_symbols(self, folder: Path) -> Artifact | None:
-        from ..package.symbols import write_symbols
+        from ..package.archive import write_symbols
 
         if not self.entry.symbols:
             return None
@@ -255,7 +258,40 @@ class TargetPipeline:
 
     def _verification_tools(self) -> object:
         """What changes when a tool that verification uses does. A missing tool is an error."""
-        find = toolchains.find_ndk if self.target.android else toolchains.optional_ndk
+        find = programs.find_ndk if self.target.android else programs.optional_ndk
         ndk = find(self.pins.ndk)
-        programs = (toolchains.require_readelf(ndk), toolchains.find_strip(ndk))
-        return ndk, [toolchains.identity(program) for program in programs]
+        used = (programs.require_readelf(ndk), programs.find_strip(ndk))
+        return ndk, [programs.identity(program) for program in used]
+
+
+class Pipeline:
+    def __init__(self, project: Project, pins: Pins) -> None:
+        self.project, self.pins = project, pins
+        self.digests = Digests(project.work / "digests.json")
+        self.targets = {
+            name: TargetPipeline(project, pins, entry, self.digests)
+            for name, entry in pins.targets.items()
+        }
+
+    @functools.cached_property
+    def dist(self) -> Dist:
+        recipes = {name: target.recipe() for name, target in self.targets.items()}
+        project = self.project
+        extra = [project.root / path for path in self.pins.package.extra]
+        for path in extra:
+            # It would count as a copy of ours, which `clean` and the next release remove.
+            if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(project.dist)):
+                raise BundlerError(
+                    f"pins.yaml: `extra` names {path}, which is in dist/ already.",
+                    "Have it built in another folder.",
+                )
+        return Dist(
+            root=project.root,
+            folder=project.dist,
+            work=project.work,
+            edited=project.edited,
+            pins=self.pins,
+            recipes=recipes,
+            digests=self.digests,
+            extra={path.name: path for path in extra},
+        )

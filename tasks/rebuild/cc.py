@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ..errors import BundlerError
 from ..host import files
-from ..manifests.provenance import Origin
+from ..manifests.archive import Origin
 from ..pins import CcBuild
 from ..targets import is_cxx_source
 from . import cc_inputs

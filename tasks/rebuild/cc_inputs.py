@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from ..host.compiler import ObjectFile
+from ..host.toolchain.compiler import ObjectFile
 
 _LITERAL_INCLUDE = re.compile(
     rb'\b(?:include|include_next|import|embed|incbin|__has_include(?:_next)?)[\s(]*["<]([^">\n]+)'

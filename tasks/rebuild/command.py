@@ -5,12 +5,11 @@ from pathlib import Path
 
 from ..errors import BundlerError
 from ..host import files, log
-from ..host.compiler import BUILD_ID_FLAG, page_size_flags
-from ..manifests.provenance import DEBUG_FOLDER, Origin
+from ..host.toolchain.compiler import BUILD_ID_FLAG, page_size_flags
+from ..manifests.archive import DEBUG_FOLDER, Origin
 from ..pins import CommandBuild
 from ..text import listing, redact
-from .context import BuildContext, BuildResult
-from .logged import failure, run_logged
+from .context import BuildContext, BuildResult, failure, run_logged
 
 
 def run(build: CommandBuild, context: BuildContext) -> BuildResult:

@@ -1,15 +1,23 @@
-"""The one signature of the build kinds: `run(build, context: BuildContext) -> BuildResult`."""
+"""What the build kinds share: `run(build, context) -> BuildResult`, and a long build's log."""
 
-from collections.abc import Sequence
+import subprocess
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from tqdm import tqdm
+
+from ..errors import BundlerError
 from ..fetch.store import Store
-from ..host.compiler import Compiler
-from ..host.toolchains import Ndk
-from ..manifests.provenance import Origin
+from ..host import process
+from ..host.toolchain.compiler import Compiler
+from ..host.toolchain.programs import Ndk
+from ..manifests.archive import Origin
 from ..targets import Target
+from ..text import last_lines, one_line, redact
+
+_START_REMEDY = "A script needs a first line that names an installed interpreter, as in #!/bin/sh."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,3 +51,36 @@ class BuildContext:
 class BuildResult(NamedTuple):
     origin: Origin  # the record for the manifest
     files_read: list[Path]  # where the build read a file of the user's, or looked for one
+
+
+def run_logged(
+    command: process.Command,
+    *,
+    title: str,
+    cwd: Path,
+    env: Mapping[str, str | None],
+    log_path: Path,
+) -> int:
+    """Run `command`, write all that it prints to `log_path`, and return its exit status."""
+    with (
+        log_path.open("w", encoding="utf-8", buffering=1) as log_file,
+        tqdm(desc=title, bar_format="{desc} {elapsed}{postfix}", leave=False, disable=None) as bar,
+        process.started(
+            command, remedy=_START_REMEDY, cwd=cwd, env=env, stderr=subprocess.STDOUT
+        ) as child,
+    ):
+        for line in child.stdout or ():
+            safe_line = redact(line)
+            log_file.write(safe_line)
+            bar.set_postfix_str(one_line(safe_line.strip()))
+        return child.wait()
+
+
+def failure(subject: str, status: int, log_path: Path, advice: str = "") -> BundlerError:
+    """The error that says how `subject` ended, with the last lines of its log."""
+    ending = process.Completed(status, "", "").ending
+    output = log_path.read_text(encoding="utf-8")
+    return BundlerError(
+        f"{subject} {ending}:\n{last_lines(output)}",
+        f"{advice} The whole log is {log_path}.".lstrip(),
+    )

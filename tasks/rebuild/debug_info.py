@@ -6,7 +6,7 @@ from pathlib import Path
 from ..elf.image import Image, MalformedError, read_image, read_range
 from ..errors import BundlerError
 from ..host import log, process
-from ..manifests.provenance import DEBUG_FOLDER
+from ..manifests.archive import DEBUG_FOLDER
 
 _BUILD_ID_SECTION = ".note.gnu.build-id"
 _NOTE_HEADER_SIZE = 16  # two sizes, a type, and the name "GNU\0"

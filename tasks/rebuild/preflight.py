@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..host import files
-from ..host.compiler import Compiler
-from ..manifests.provenance import Origin
+from ..host.toolchain.compiler import Compiler
+from ..manifests.archive import Origin
 from ..pins import PreflightBuild
 from .context import BuildContext, BuildResult
 

@@ -6,24 +6,57 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..elf.library import Library
+from ..engine.c_api import CAbi
+from ..engine.runtime import SAMPLERS, sampler_function
 from ..findings import Finding, Run
+from ..findings.rules import RuleId
 from ..host import files, process
 from ..loader.bundle import Bundle
-from ..loader.c_api import CAbi
-from ..loader.engine import SAMPLERS, sampler_function
 from ..loader.linux import Linux
-from ..rule_ids import RuleId
 from . import model
-from .engine_log import EngineLog, read_engine_log
 from .places import BUNDLE, MODEL, CannotRunError, Job, Place
-from .runner import GRACE_SECONDS, RunnerOutput, generate_arguments, run_job
-from .runner_build import build_runner
+from .runner import GRACE_SECONDS, RunnerOutput, build_runner, generate_arguments, run_job
+
+_ADAPTER = re.compile(r"Selected adapter: (.+?), arch=")  # the name can hold commas
+_NO_VULKAN_ADAPTER = "No adapters found"
+_NO_OPENCL = "Can not find OpenCL library"
+_CPU_SAMPLING = "Falling back to CPU sampling"
+_PLUG_IN_PASSED_OVER = "sampler not available, falling back to statically linked"
+_DROPPED_WORK = re.compile(r"Validation error:.*")
 
 TINY_MODEL_SECONDS = 120  # SwiftShader on a busy machine takes about ten
 USERS_MODEL_SECONDS = 900
 
 _GLIBC_TOO_OLD = re.compile(r"version `(GLIBC|GLIBCXX|CXXABI)_[\d.]+' not found")
 _GLIBC_FINDS_NO_FILE = re.compile(r"(\S+): cannot open shared object file: No such file")
+
+
+@dataclass(frozen=True)
+class EngineLog:
+    adapter: str | None  # only the WebGPU route names its GPU
+    found_no_vulkan_adapter: bool
+    found_no_opencl: bool
+    fell_back_to_cpu_sampling: bool
+    passed_plug_in_over: bool
+    validation_error: str | None  # Dawn dropped some of the work
+
+    @property
+    def route(self) -> str:
+        """The kind of sampler that goes with the GPU API that the engine chose."""
+        return "WebGpu" if self.adapter else "OpenCl"
+
+
+def _read_engine_log(text: str) -> EngineLog:
+    adapter = _ADAPTER.search(text)
+    dropped_work = _DROPPED_WORK.search(text)
+    return EngineLog(
+        adapter=adapter[1] if adapter else None,
+        found_no_vulkan_adapter=_NO_VULKAN_ADAPTER in text,
+        found_no_opencl=_NO_OPENCL in text,
+        fell_back_to_cpu_sampling=_CPU_SAMPLING in text,
+        passed_plug_in_over=_PLUG_IN_PASSED_OVER in text,
+        validation_error=dropped_work[0] if dropped_work else None,
+    )
 
 
 @dataclass(frozen=True)
@@ -59,7 +92,7 @@ def generate(trial: Trial, backend: str) -> Generation:
     if not trial.place.has_gpu and trial.users_model:
         raise CannotRunError(f"a real model is too slow under {trial.place.name}")
     ended, output = _start_runner(trial, backend)
-    log = read_engine_log(ended.stderr)
+    log = _read_engine_log(ended.stderr)
     if reason := _why_not_tried(trial, backend, output, log):
         raise CannotRunError(reason)
 

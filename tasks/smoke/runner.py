@@ -1,16 +1,21 @@
-"""The arguments and the output of the runner, the C program in data/runner/."""
+"""The runner, the C program in data/runner/: how it is built, its arguments and its output."""
 
 import math
+import os
 import re
+import shutil
 import struct
 from collections import defaultdict
 from dataclasses import dataclass
+from pathlib import Path
 
+from ..engine.c_api import CAbi
+from ..engine.runtime import SAMPLERS
 from ..errors import BundlerError
-from ..host import process
-from ..host.tool_faults import check_host
-from ..loader.c_api import CAbi
-from ..loader.engine import SAMPLERS
+from ..host import files, process
+from ..host.toolchain.compiler import Compiler, page_size_flags
+from ..host.toolchain.faults import check_host
+from ..targets import TARGETS, Target
 from ..text import last_lines
 from .places import Job, Place
 
@@ -18,6 +23,29 @@ GRACE_SECONDS = 5  # added to a job's time limit, so that the runner's own alarm
 _MAX_OUTPUT_TOKENS = 128
 _RECORD = re.compile(r"@runner ([a-z-]+) ((?:[0-9a-f]{2})*);")
 _DOUBLE = struct.Struct("<d")
+
+_SOURCES = files.DATA / "runner"
+_FLAGS = (
+    "-std=gnu11",
+    "-O1",
+    "-g0",
+    "-s",
+    "-fPIE",
+    "-pie",
+    "-dynamic",
+    "-nostdlib",
+    "-ffreestanding",
+    "-fno-stack-protector",
+    "-fno-sanitize=all",
+    "-Wall",
+    "-Wextra",
+    "-Werror",
+)
+_LIBDL_FUNCTIONS = ("dlopen", "dlsym", "dlerror")
+_LIBC_FUNCTIONS = ("alarm", "atoi", "_exit", "snprintf", "strcmp", "strlen", "write")
+_ANDROID_LOADER = "/system/bin/linker64"
+_GLIBC_LOADERS = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aarch64.so.1"}
+_EXECUTABLE = 0o755
 
 
 @dataclass(frozen=True)
@@ -105,3 +133,49 @@ def _rate(value: bytes) -> float | None:
         return None
     rate: float = _DOUBLE.unpack(value)[0]
     return rate if 0 < rate < math.inf else None
+
+
+def build_runner(target: Target, cache: Path) -> Path:
+    """The runner for `target`, built into `cache` unless it is there already.
+
+    The file appears whole or not at all. Two builds at once write the same bytes, so need no lock.
+    """
+    target = TARGETS[target.name]  # the floor and page size that a bundle claims do not matter
+    with files.scratch() as scratch:
+        compiler = Compiler(target, root=scratch, private=scratch, cache=scratch / "cache")
+        runner = cache.absolute() / f"runner-{target.name}-{_digest(compiler)}"
+        if not os.access(runner, os.X_OK):
+            content = _compile(compiler).read_bytes()
+            with files.replacing(runner) as stream:
+                stream.write(content)
+                os.fchmod(stream.fileno(), _EXECUTABLE)
+            runner.chmod(_EXECUTABLE)  # in case it took the mode of a copy that had lost its own
+    return runner
+
+
+def _digest(compiler: Compiler) -> str:
+    """Changes with the C sources, the recipe in this file, the target and the toolchain."""
+    inputs = [*sorted(_SOURCES.glob("*.[ch]")), Path(__file__)]
+    digests = [files.sha256(path) for path in inputs]
+    return files.fingerprint(digests, compiler.target, compiler.description)[:16]
+
+
+def _compile(compiler: Compiler) -> Path:
+    target = compiler.target
+    if target.android:
+        loader, start_function = _ANDROID_LOADER, "__libc_init"
+    else:
+        loader, start_function = _GLIBC_LOADERS[target.cpu], "__libc_start_main"
+    for path in _SOURCES.glob("*.[ch]"):
+        shutil.copyfile(path, compiler.root / path.name)
+    sources = sorted(path.name for path in _SOURCES.glob("*.c"))
+    stubs = [
+        compiler.stub("libdl", _LIBDL_FUNCTIONS),
+        compiler.stub("libc", [*_LIBC_FUNCTIONS, start_function]),
+    ]
+    flags = [*_FLAGS, *page_size_flags(target), f"-Wl,--dynamic-linker={loader}"]
+    result = compiler.private / "runner"
+    compiler.run(*flags, *sources, *stubs, "-o", result).check(
+        f"Building the runner for {target.name}", "Install litert-bundler again with pip."
+    )
+    return result

@@ -1,7 +1,6 @@
 """The verify stage: predicts whether a bundle will load."""
 
-from .stage import verify_bundle, verify_pinned
+from .stage import BUMP_RULES, apply_waivers, verify_bundle, verify_pinned
 from .tools import Tools
-from .waivers import BUMP_RULES, apply_waivers
 
 __all__ = ["BUMP_RULES", "Tools", "apply_waivers", "verify_bundle", "verify_pinned"]

@@ -9,11 +9,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..findings import Finding
+from ..findings.rules import RuleId
 from ..host import files, process
-from ..host.tool_faults import check_host
+from ..host.toolchain.faults import check_host
 from ..loader.bundle import Bundle
 from ..pins.gates import Gates
-from ..rule_ids import RuleId
 from ..text import last_lines, listing, redact
 
 CHECK_SECONDS = 1800

@@ -4,14 +4,14 @@ import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from .. import engine
+from ..engine.c_api import c_abi
 from ..errors import BundlerError
 from ..findings import Finding, Report, Skipped
+from ..findings.rules import RuleId
 from ..host import files
-from ..loader import engine
 from ..loader.bundle import Bundle
-from ..loader.c_api import c_abi
 from ..pins.model import BACKENDS
-from ..rule_ids import RuleId
 from ..smoke.generation import Generation, Trial, UsersModel, generate
 from ..smoke.places import CannotRunError, find_place
 

@@ -11,13 +11,12 @@ from pathlib import Path
 
 from ..elf.library import Library
 from ..findings import Finding, Skipped
+from ..findings.rules import RuleId
 from ..host import files, process
 from ..loader.resolver import Resolver
 from ..loader.system import NEVER
-from ..rule_ids import RuleId
 from ..smoke.places import CannotRunError, Job, Place, find_place
-from ..smoke.runner import GRACE_SECONDS, RunnerOutput, load_arguments, run_job
-from ..smoke.runner_build import build_runner
+from ..smoke.runner import GRACE_SECONDS, RunnerOutput, build_runner, load_arguments, run_job
 from ..targets import Version, parse_version
 from ..text import last_lines
 

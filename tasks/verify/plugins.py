@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
+from .. import engine
 from ..elf.library import Library
+from ..engine import plugins
+from ..engine.plugins import Lookup, Opening
 from ..findings import Finding
-from ..loader import engine, plugins
+from ..findings.rules import RuleId
 from ..loader.bundle import Bundle
-from ..loader.plugins import Lookup, Opening
 from ..loader.resolver import Resolver
-from ..rule_ids import RuleId
-from .dependencies import ADD_ORIGIN
+from .linking import ADD_ORIGIN
 
 _EXTRACT = (
     "Set `packaging.jniLibs.useLegacyPackaging = true` in the app's Gradle file, "

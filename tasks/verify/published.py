@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..findings import Finding
+from ..findings.rules import RuleId
 from ..host import files
 from ..manifests.archive import MANIFEST
 from ..manifests.index import read_index
 from ..pins import Pins
-from ..rule_ids import RuleId
 
 _CHECKSUM_LINE = re.compile(r"^(\w{64}) [ *](.+)$", re.MULTILINE)
 _REMEDY = "Run the whole pipeline, which writes dist/ again."

@@ -1,21 +1,23 @@
-"""The rules on the LiteRT-LM runtime, and on libraries that would clash with it or the system."""
+"""The rules on the LiteRT-LM runtime and its GPU samplers."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from ..elf.library import Library
-from ..findings import Finding, Skipped
-from ..loader import plugins
-from ..loader.engine import ENTRY_POINT, LITERT, has_litert_inside, is_litert_symbol
-from ..loader.resolver import Resolver
-from ..rule_ids import RuleId
-from ..targets import Target
-
-# One of protobuf's internals, mangled without and with libstdc++'s ABI tag.
-_PROTOBUF_SYMBOLS = (
-    "_ZN6google8protobuf8internal26fixed_address_empty_stringE",
-    "_ZN6google8protobuf8internal26fixed_address_empty_stringB5cxx11E",
+from ..engine import plugins
+from ..engine.runtime import (
+    ENTRY_POINT,
+    LITERT,
+    SAMPLER_FOR_ACCELERATOR,
+    SAMPLERS,
+    Sampler,
+    has_litert_inside,
+    is_litert_symbol,
+    sampler_function,
 )
+from ..findings import Finding, Skipped
+from ..findings.rules import RuleId
+from ..loader.resolver import Resolver
+from ..text import listing
 
 
 def check_runtime(runtime: Library, resolver: Resolver) -> Iterator[Finding]:
@@ -39,13 +41,6 @@ def _uses_separate_litert(plug_in: Library, runtime: Library, resolver: Resolver
     return providers != {runtime.name}  # a runtime that is searched first serves every call
 
 
-def check_leaked_symbols(library: Library, target: Target) -> Iterator[Finding]:
-    leaked = tuple(name for name in _PROTOBUF_SYMBOLS if library.exports(name))
-    if target.android and leaked:
-        message = "It exports google::protobuf::internal::fixed_address_empty_string."
-        yield replace(Finding.of(RuleId.LEAKED_SYMBOLS, library.name, message), symbols=leaked)
-
-
 def check_versions(
     runtime: Library, versions: Mapping[str, str | None]
 ) -> Iterator[Finding | Skipped]:
@@ -65,3 +60,61 @@ def check_versions(
 
 def _version_unknown(name: str) -> Skipped:
     return Skipped.of(RuleId.MIXED_VERSIONS, f"the pins do not tell the version of {name}")
+
+
+def check_samplers(
+    runtime: Library, samplers: Sequence[Sampler], resolver: Resolver
+) -> Iterator[Finding | Skipped]:
+    yield from _check_each_route_has_one(runtime, samplers, resolver.libraries)
+    for sampler in samplers:
+        if sampler.plug_in:
+            yield from _check_exports(runtime, sampler, sampler.plug_in)
+
+
+def _check_each_route_has_one(
+    runtime: Library, samplers: Sequence[Sampler], files: Collection[str]
+) -> Iterator[Finding]:
+    available = [sampler.kind for sampler in samplers if sampler.plug_in or sampler.built_in]
+    if not available:
+        plug_ins = " nor ".join(SAMPLERS.values())
+        message = f"It has no sampler built in, and neither {plug_ins} is beside it."
+        yield Finding.of(RuleId.SAMPLER_MISSING, runtime.name, message)
+        return
+    for accelerator, kind in SAMPLER_FOR_ACCELERATOR.items():
+        if accelerator in files and kind not in available:
+            message = (
+                f"{accelerator} needs the {kind} sampler, which is not built in, "
+                f"and {SAMPLERS[kind]} is not beside it."
+            )
+            yield Finding.of(RuleId.SAMPLER_MISSING, runtime.name, message)
+
+
+def _check_exports(
+    runtime: Library, sampler: Sampler, plug_in: Library
+) -> Iterator[Finding | Skipped]:
+    required = sampler.required
+    if not required:
+        required = (sampler_function(sampler.kind, "Create"),)
+        yield Skipped.of(
+            RuleId.SAMPLER_EXPORTS,
+            f"{runtime.name} names no function of {plug_in.name}, so only Create was looked for",
+        )
+    if missing := [name for name in required if not plug_in.exports(name)]:
+        yield Finding.about(
+            RuleId.SAMPLER_EXPORTS, plug_in.name, missing, _missing_functions_message
+        )
+
+
+def _missing_functions_message(names: Sequence[str]) -> str:
+    return f"The runtime looks up {listing(names)}, which it does not export."
+
+
+def sampler_sources(samplers: Sequence[Sampler], broken: Collection[str]) -> dict[str, str]:
+    """Where the engine will get each kind of sampler. `broken` names the files with errors."""
+    sources = {}
+    for sampler in samplers:
+        if sampler.plug_in and sampler.plug_in.name not in broken:
+            sources[sampler.kind] = "plug-in"
+        elif sampler.built_in:
+            sources[sampler.kind] = "built in"
+    return sources

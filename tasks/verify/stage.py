@@ -1,43 +1,55 @@
 """Runs the rules on a bundle, and gathers their results into a report."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from .. import engine
 from ..elf.image import MalformedError
 from ..elf.library import Library
 from ..findings import Finding, Report, Skipped, Summary
-from ..loader import engine
+from ..findings.rules import RuleId
 from ..loader.android import Android
 from ..loader.bundle import Bundle, read_bundle, sentence
 from ..loader.host_programs import HostProgram
 from ..loader.resolver import Resolver
 from ..loader.system import NEVER, Floor
-from ..manifests.provenance import Provenance
-from ..pins import TargetPins
-from ..rule_ids import RuleId
+from ..manifests.archive import Provenance
+from ..pins import TargetPins, Waiver
 from ..targets import RUNTIME
-from .cpu_features import bundle_features, check_cpu_features
-from .cxx import check_standard_libraries
-from .file_names import check_file_names
+from .clashes import check_leaked_symbols, check_shadowing, check_standard_libraries
 from .gates import check_requirements, run_checks
 from .generating import SmokePlan, check_generation
 from .linking import check_linking
 from .loading import check_loading
 from .plugins import check_plugins
-from .runtime import check_leaked_symbols, check_runtime, check_versions
-from .samplers import check_samplers, sampler_sources
-from .shadowing import check_shadowing
+from .runtime import (
+    check_runtime,
+    check_samplers,
+    check_versions,
+    sampler_sources,
+)
 from .stripping import check_stripping
-from .structure import check_dsp_file, check_library
+from .structure import (
+    bundle_features,
+    check_cpu_features,
+    check_dsp_file,
+    check_file_names,
+    check_library,
+)
 from .tools import Tools
-from .waivers import BUMP_RULES, apply_waivers
 
 _NO_NDK = Skipped.of(
     RuleId.API_LEVEL,
     "no NDK, so system imports were judged by version tags and name families, not by its stubs",
 )
 _NOT_LOADED = Skipped.of(RuleId.LOAD_FAILED, "files are run only with --load")
+
+BUMP_RULES = (RuleId.DROPPED_FILE, RuleId.ABI_BREAK)
+"""Rules that compare two bundles, so that only a bump can find their waivers stale."""
+
+_RUN_IN_PART = (RuleId.API_LEVEL, RuleId.UNRESOLVED_SYMBOL, RuleId.SAMPLER_EXPORTS)
+"""Rules that give a verdict even where the report lists a part of them as skipped."""
 
 
 @dataclass
@@ -194,3 +206,22 @@ def _upstream_versions(
         if not origin.build:
             versions[file] = origin.version
     return versions
+
+
+def apply_waivers(
+    report: Report, target: str, waivers: Sequence[Waiver], not_run: Collection[str] = ()
+) -> None:
+    """A waiver is stale only if its rule had the chance to find something."""
+    undecided = set(not_run)
+    for skipped in report.skipped:
+        if skipped.rule not in _RUN_IN_PART:
+            undecided.add(skipped.rule)
+    stale = []
+    for waiver in report.waive(waivers):
+        if waiver.rule not in undecided:
+            scope = waiver.file or "any file"
+            if waiver.symbol is not None:
+                scope = f"{waiver.symbol} in {scope}"
+            message = f"The waiver of {waiver.rule} for {scope} matches no finding."
+            stale.append(Finding.of(RuleId.STALE_WAIVER, "pins.yaml", message))
+    report.add(target, stale)

@@ -3,14 +3,14 @@
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from ..elf.growth import has_added_segment
+from ..elf.edit.growth import has_added_segment
 from ..elf.library import Library
 from ..errors import BundlerError
 from ..findings import Finding, Skipped
+from ..findings.rules import RuleId
 from ..host import files, process
-from ..host.tool_faults import run_tool
+from ..host.toolchain.faults import run_tool
 from ..loader.bundle import Bundle, read_bundle
-from ..rule_ids import RuleId
 from ..targets import Target
 from .loading import error_output
 from .structure import check_library

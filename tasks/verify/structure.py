@@ -1,8 +1,9 @@
 """The rules that one file passes or fails by itself."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from .. import targets
 from ..elf.dynamic import DF_1_NOOPEN, DF_1_PIE, DF_TEXTREL, Tag
 from ..elf.image import (
     PF_W,
@@ -20,10 +21,11 @@ from ..elf.library import Library
 from ..elf.pages import page_faults
 from ..elf.readelf import disagreement
 from ..elf.relocations import highest_symbol_index
+from ..engine.cpu_features import needed_features
 from ..findings import Finding
+from ..findings.rules import RuleId
 from ..loader import google_play
-from ..loader.bundle import sentence
-from ..rule_ids import RuleId
+from ..loader.bundle import Bundle, sentence
 from ..targets import Target
 
 _DYNAMIC_ENTRY_SIZE = 16  # Elf64_Dyn
@@ -33,7 +35,7 @@ _ELFOSABI_SYSV = 0
 _ELFOSABI_GNU = 3
 
 
-def check_pages(image: Image, target: Target) -> Iterator[Finding]:
+def _check_pages(image: Image, target: Target) -> Iterator[Finding]:
     for rule, message in sorted(page_faults(image, target).items()):
         yield Finding.of(rule, image.path.name, message)
 
@@ -57,7 +59,7 @@ def check_library(library: Library, target: Target, readelf: Path) -> Iterator[F
         problem = disagreement(readelf, library.image, library.dynamic)
     if problem:
         yield Finding.of(RuleId.MALFORMED_ELF, library.name, sentence(problem))
-    yield from check_pages(library.image, target)
+    yield from _check_pages(library.image, target)
     yield from _check_code_is_read_only(library)
     yield from _check_stack(library, target)
 
@@ -191,3 +193,33 @@ def _glibc_defects(library: Library) -> Iterator[str]:
         yield f"it is marked as being for another system (OS ABI {library.image.os_abi})"
     if library.dynamic.has_flag(Tag.FLAGS_1, DF_1_PIE | DF_1_NOOPEN):
         yield "it is a program, or was linked with `-z nodlopen`, so glibc will not open it"
+
+
+def check_file_names(bundle: Bundle) -> Iterator[Finding]:
+    # Where nothing is extracted, the loader finds a file of any name inside the APK.
+    if not bundle.target.android or not bundle.extracted:
+        return
+    for name in [*bundle.libraries, *bundle.dsp_files]:
+        if not (name.startswith("lib") and name.endswith(".so")):
+            message = "It is not named lib*.so, so it will not be installed with the app."
+            yield Finding.of(RuleId.ANDROID_FILE_NAME, name, message)
+
+
+def check_cpu_features(library: Library, target: Target) -> Iterator[Finding]:
+    if target.cpu_features is None:
+        return
+    allowed = targets.guaranteed(target.cpu_features, target)
+    if excess := needed_features(library) - allowed:
+        message = (
+            f"It needs a CPU with {', '.join(sorted(excess))}, "
+            f"beyond `cpu_features: [{', '.join(target.cpu_features)}]`.\n"
+            "On any other CPU, the app crashes or cannot load it."
+        )
+        yield Finding.of(RuleId.CPU_FEATURES, library.name, message)
+
+
+def bundle_features(libraries: Iterable[Library]) -> list[str]:
+    features: set[str] = set()
+    for library in libraries:
+        features |= needed_features(library)
+    return sorted(features)

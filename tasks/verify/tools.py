@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..host.toolchains import Ndk, find_ndk, find_strip, optional_ndk, require_readelf
+from ..host.toolchain.programs import Ndk, find_ndk, find_strip, optional_ndk, require_readelf
 from ..targets import Target
 
 

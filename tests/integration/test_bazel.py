@@ -19,7 +19,7 @@ from litert_bundler.errors import BundlerError
 from litert_bundler.fetch.store import Store
 from litert_bundler.loader.bundle import read_bundle
 from litert_bundler.pins import load_pins
-from litert_bundler.rebuild.source_tree import prepare_tree
+from litert_bundler.rebuild.bazel.source_tree import prepare_tree
 from litert_bundler.targets import RUNTIME, TARGETS
 from litert_bundler.verify import Tools, verify_bundle
 from ndk import fake_ndk

@@ -98,8 +98,8 @@ def test_a_bump_repins_an_overlays_download(bazel_project, server):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"files": {"c/missing.h": "*"}}, "has no file c/missing.h"),
-        ({"files": {"*/engine.h": "*"}}, "would both be engine.h"),
+        ({"files": {"c/missing.h": "*"}}, "has no member c/missing.h"),
+        ({"files": {"*/engine.h": "*"}}, "gets engine.h from"),
         ({"files": {"data.bin": "*"}}, "data.bin is only a Git LFS pointer"),
         ({"prepare": "sh prepare.sh"}, "sh prepare.sh cannot be started"),
         ({"prepare": ["rm", "WORKSPACE"]}, "both the project and the source have"),

@@ -16,7 +16,7 @@ from elfkit import (
 )
 from litert_bundler.errors import BundlerError
 from litert_bundler.examine.audit import audit
-from litert_bundler.host import toolchains
+from litert_bundler.host.toolchain import programs
 from ndk import fake_ndk
 from workspace import Workspace
 
@@ -119,20 +119,20 @@ def test_a_build_cannot_take_a_sources_name(project):
 def test_the_ndk_is_found_in_its_usual_places(tmp_path, monkeypatch, variable, value, place):
     monkeypatch.setenv(variable, str(tmp_path / value))
     ndk = fake_ndk(tmp_path / place)
-    assert toolchains.require_ndk(None) == toolchains.require_ndk("27") == ndk
+    assert programs.require_ndk(None) == programs.require_ndk("27") == ndk
 
 
 def test_it_never_chooses_between_ndks(tmp_path, monkeypatch):
     monkeypatch.setenv("ANDROID_HOME", str(tmp_path))
     old, _ = (fake_ndk(tmp_path / "ndk" / version, version) for version in ("9.0.1", "28.0.1"))
-    assert toolchains.require_ndk("9.0.1") == old
+    assert programs.require_ndk("9.0.1") == old
     with pytest.raises(BundlerError, match=r"(?s)several NDKs.*ndk: 28\.0\.1"):
-        toolchains.require_ndk(None)
+        programs.require_ndk(None)
     with pytest.raises(BundlerError, match=r"NDK 2; found 9\.0\.1"):
-        toolchains.require_ndk("2")
+        programs.require_ndk("2")
     monkeypatch.setenv("ANDROID_NDK_HOME", str(tmp_path))
     with pytest.raises(BundlerError, match=r"ANDROID_NDK_HOME is .* not an NDK"):
-        toolchains.require_ndk("9")
+        programs.require_ndk("9")
 
 
 def test_the_ndk_builds_only_what_asks_for_it(project, tmp_path):

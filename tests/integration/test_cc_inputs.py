@@ -11,8 +11,8 @@ from litert_bundler.host import files
 from litert_bundler.manifests.index import encode_index, read_index
 from litert_bundler.pins import load_pins
 from litert_bundler.pipeline.project import Project
-from litert_bundler.pipeline.release import Pipeline
-from litert_bundler.smoke.runner_build import build_runner
+from litert_bundler.pipeline.steps import Pipeline
+from litert_bundler.smoke.runner import build_runner
 from litert_bundler.targets import TARGETS
 from workspace import Workspace
 

@@ -4,9 +4,9 @@ import json
 
 import pytest
 from elfkit import build
+from litert_bundler.ci.installation import public_commit
 from litert_bundler.host import files
 from litert_bundler.pins import load_pins
-from litert_bundler.starter.origin import public_commit
 from workspace import digest, zip_of
 
 LINUX = "linux-x86_64"

@@ -2,7 +2,7 @@
 
 import pytest
 from elfkit import ANDROID
-from litert_bundler.host import toolchains
+from litert_bundler.host.toolchain import programs
 from ndk import fake_ndk
 
 LINUX = "linux-arm64"
@@ -34,5 +34,5 @@ def test_the_search_goes_past_an_ndk_of_another_version(tmp_path, monkeypatch, v
         monkeypatch.setenv(variable, str(tmp_path / "sdk"))
         folder = tmp_path / "sdk" / "ndk"
     wanted = fake_ndk(folder / "28", "28.0.1")
-    assert toolchains.find_ndk("28") == toolchains.require_ndk("28") == wanted
-    assert toolchains.find_ndk() == named
+    assert programs.find_ndk("28") == programs.require_ndk("28") == wanted
+    assert programs.find_ndk() == named

@@ -25,7 +25,7 @@ from elfkit import (
 )
 from litert_bundler.gpu import gate as gpu
 from litert_bundler.host import files
-from litert_bundler.host.compiler import Compiler
+from litert_bundler.host.toolchain.compiler import Compiler
 from litert_bundler.rebuild.preflight import build_preflight
 from litert_bundler.targets import TARGETS
 from workspace import CHECKOUT

@@ -13,7 +13,7 @@ from litert_bundler.loader.bundle import read_bundle
 from litert_bundler.patch import patch_folder
 from litert_bundler.pins import Edits
 from litert_bundler.smoke import generation, model
-from litert_bundler.smoke.runner_build import build_runner
+from litert_bundler.smoke.runner import build_runner
 from litert_bundler.targets import TARGETS
 from litert_bundler.verify.generating import SmokePlan, check_generation
 from workspace import processes_in, wait_for

@@ -10,11 +10,9 @@ import pytest
 from elfkit import HOST, SAMPLER, build, dynamic, needs_linux, program, run, runtime
 from engine import engine_code, fake_runtime
 from litert_bundler.elf.library import read_library
+from litert_bundler.engine.c_api import CAbi, c_abi
 from litert_bundler.host import files, process
-from litert_bundler.loader.c_api import CAbi, c_abi
-from litert_bundler.smoke import runner_build
-from litert_bundler.smoke.runner import RunnerOutput, generate_arguments, parse_output
-from litert_bundler.smoke.runner_build import build_runner
+from litert_bundler.smoke.runner import RunnerOutput, build_runner, generate_arguments, parse_output
 from litert_bundler.targets import TARGETS
 
 # Each of these answers with the prompt, and only if it was asked to sample greedily.
@@ -185,7 +183,7 @@ def test_it_needs_only_the_oldest_libc_and_libdl(tmp_path, name):
 
 def test_it_is_built_once_and_again_when_its_source_changes(tmp_path, monkeypatch):
     sources = shutil.copytree(files.DATA / "runner", tmp_path / "a copy, of the sources")
-    monkeypatch.setattr(runner_build, "_SOURCES", sources)
+    monkeypatch.setattr("litert_bundler.smoke.runner._SOURCES", sources)
     target, cache = TARGETS["android-arm64"], tmp_path / "cache"
     with ThreadPoolExecutor() as pool:
         (runner,) = set(pool.map(build_runner, [target] * 2, [cache] * 2))

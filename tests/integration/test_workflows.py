@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 from elfkit import ANDROID, need, program, run
+from litert_bundler.ci import installation, workflows
 from litert_bundler.host import files
-from litert_bundler.starter import origin, workflows
 from workspace import CHECKOUT, COMMAND, REAL_DOWNLOADS, Workspace
 
 ACTION = f"{workflows.ACTION}/action.yml"
@@ -57,7 +57,7 @@ def runner(project):
 
 
 def test_our_own_workflows_are_what_the_templates_give():
-    planned = workflows.workflow_files(CHECKOUT, CHECKOUT, origin.Installation("."))
+    planned = workflows.workflow_files(CHECKOUT, CHECKOUT, installation.Installation("."))
     present = set(files.files_under(CHECKOUT / ".github"))
     assert present - set(planned) == {CHECKOUT / ".github" / "workflows" / "test.yml"}
     for path, content in planned.items():

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from litert_bundler.host.toolchains import zig_folder
+from litert_bundler.host.toolchain.programs import zig_folder
 from litert_bundler.targets import TARGETS
 
 ZIG = zig_folder() / "zig"

@@ -3,12 +3,12 @@
 import sys
 
 from elfkit import ZIG
-from litert_bundler.host import toolchains
+from litert_bundler.host.toolchain import programs
 
 
 def fake_ndk(root, version="27.2.12479018"):
     """The NDK's documented layout. Its clang notes its arguments, and runs the embedded clang."""
-    ndk = toolchains.Ndk(root, version)
+    ndk = programs.Ndk(root, version)
     ndk.tool("clang").parent.mkdir(parents=True)
     (root / "source.properties").write_text(f"Pkg.Desc = Android NDK\nPkg.Revision = {version}\n")
     ndk.tool("clang").write_text(

@@ -1,5 +1,5 @@
 import pytest
-from litert_bundler import cpus
+from litert_bundler import targets
 from litert_bundler.targets import TARGETS
 
 
@@ -17,13 +17,13 @@ from litert_bundler.targets import TARGETS
     ],
 )
 def test_the_short_form(target, features, short):
-    assert cpus.short_form(features.split(), TARGETS[target]) == short.split()
+    assert targets.short_form(features.split(), TARGETS[target]) == short.split()
 
 
 @pytest.mark.parametrize("target", TARGETS.values(), ids=TARGETS)
 def test_the_short_form_loses_nothing_and_has_only_valid_names(target):
-    names = cpus.feature_names(target)
+    names = targets.feature_names(target)
     for features in [names, *([name] for name in names)]:
-        everything = cpus.guaranteed(features, target)
+        everything = targets.guaranteed(features, target)
         assert everything <= set(names)
-        assert cpus.guaranteed(cpus.short_form(features, target), target) == everything
+        assert targets.guaranteed(targets.short_form(features, target), target) == everything

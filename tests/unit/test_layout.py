@@ -13,16 +13,16 @@ LAYERS = [
     {"__main__"},
     {"cli", "doit_commands"},
     {"graph"},
-    {"starter", "ci"},
+    {"ci"},
     {"bump", "examine", "gpu"},
     {"pipeline"},
     {"fetch", "rebuild", "patch", "verify", "package"},
     {"smoke"},
     {"loader"},
-    {"findings"},
-    {"elf", "pins", "manifests"},
+    {"engine"},
+    {"elf", "pins", "manifests", "findings"},
     {"host"},
-    {"cpus", "errors", "rule_ids", "targets", "text", "__version__", "__init__"},
+    {"errors", "targets", "text", "__version__", "__init__"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ...ci.init import start_project
 from ...pipeline.project import Project
-from ...starter import start_project
 
 
 def add_arguments(parser: ArgumentParser) -> None:

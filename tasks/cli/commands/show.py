@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ...examine.claims import Claim
-from ...examine.inputs import Subject, open_inputs
+from ...examine.inputs.claims import Claim
+from ...examine.inputs.subjects import Subject, open_inputs
 from ...examine.show import show
 from ...host import log
 from ...loader.bundle import read_bundle

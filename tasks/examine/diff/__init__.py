@@ -3,8 +3,7 @@
 from .breaks import check_compatibility
 from .checking import check_pairs
 from .comparing import Change, Comparison, compare, compare_inputs, compare_pairs, pair_inputs
-from .json_form import as_json
-from .rendering import as_markdown, as_text
+from .rendering import as_json, as_markdown, as_text
 from .snapshot import Snapshot, take_snapshot
 
 __all__ = [

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
+from ...engine.c_api import PREFIX, CAbi
 from ...findings import Finding, Skipped
-from ...loader.c_api import PREFIX, CAbi
-from ...rule_ids import RuleId
+from ...findings.rules import RuleId
 from ...targets import RUNTIME
 from ...text import listing, one_line
 from .c_types import find_break

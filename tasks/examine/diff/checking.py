@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from ...findings import Finding, Report
-from ...rule_ids import RuleId
+from ...findings.rules import RuleId
 from .breaks import check_compatibility
-from .pairing import Pair
+from .comparing import Pair
 
 
 def check_pairs(pairs: Sequence[Pair]) -> Report:

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...host import files, process
-from ...host.compiler import UNSET_VARIABLES
-from ...host.toolchains import zig_folder
+from ...host.toolchain.compiler import UNSET_VARIABLES
+from ...host.toolchain.programs import zig_folder
 from ...targets import Target
 from ...text import one_line
-from . import syntax_tree
+from . import c_types
 from .c_types import CType, Node
 
 _SUFFIXES = (".h", ".hh", ".hpp", ".hxx")
@@ -84,10 +84,10 @@ def _read_header(
 ) -> tuple[dict[str, Prototype], set[str]]:
     """The prototypes, and the bundle's headers that declared anything."""
     tree, _ = _parse(command, "", by_path, scratch)
-    fields = [node for node in syntax_tree.walk(tree) if node.get("kind") == "FieldDecl"]
-    probes = syntax_tree.probes([*_functions(tree), *fields])
-    tree, included = _parse(command, syntax_tree.probe_source(probes), by_path, scratch)
-    types = syntax_tree.Types(tree, probes)
+    fields = [node for node in c_types.walk(tree) if node.get("kind") == "FieldDecl"]
+    probes = c_types.probe_names([*_functions(tree), *fields])
+    tree, included = _parse(command, c_types.probe_source(probes), by_path, scratch)
+    types = c_types.Types(tree, probes)
     prototypes = {}
     try:
         for function in _functions(tree):

@@ -6,18 +6,19 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
+from ... import engine
 from ...elf.library import Library
 from ...elf.symbols import STT_FUNC, STT_IFUNC
+from ...engine import c_api
 from ...findings import Report, render
 from ...host import files, log
-from ...loader import c_api, engine
 from ...loader.bundle import Bundle
 from ...pins import Waiver
 from ...pins.model import RESERVED_NAMES
 from ...targets import RUNTIME, is_named_as_library
 from ...verify import Tools
 from ..audit import audit_subject
-from ..inputs import open_inputs
+from ..inputs.subjects import open_inputs
 from .headers import Headers, read_headers
 
 _UPSTREAM_API = re.compile(r"litert_lm_\w+|LiteRt[A-Z]\w*")

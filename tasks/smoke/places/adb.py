@@ -1,4 +1,4 @@
-"""An Android device or emulator, through adb: push, run, read, and clean up."""
+"""An Android device or emulator, through adb: choose one, push, run, read, and clean up."""
 
 import os
 import secrets
@@ -6,15 +6,29 @@ import shlex
 import signal
 from collections.abc import Iterable
 from dataclasses import dataclass
+from pathlib import Path
 
 from ...errors import BundlerError, os_errors
-from ...host import cleanup, files
+from ...host import cleanup, files, process
 from ...host.process import Completed
+from ...host.toolchain.programs import find_adb
 from ...targets import Target
 from ...text import last_lines
-from . import adb_devices
-from .adb_devices import ANSWER_SECONDS, AdbDevice
 from .place import BUNDLE, MODEL, CannotRunError, Job, Place
+
+ANSWER_SECONDS = 60  # for a command that does next to nothing
+
+_READY = "device"
+_STATE_REMEDIES = {
+    "unauthorized": "accept the USB debugging prompt on its screen",
+    "no permissions": "give your user access to it with a udev rule",
+}
+_DEFAULT_REMEDY = "reconnect it, and check `adb devices`"
+# One line each. A device too old to have getconf is too old to have larger pages.
+_FACTS_SCRIPT = (
+    "getprop ro.product.cpu.abi; getprop ro.product.model; getprop ro.build.version.sdk; "
+    "getconf PAGE_SIZE 2>/dev/null || echo 4096"
+)
 
 _TEMPORARY_FOLDER = "/data/local/tmp"  # where adb's user may both write and execute
 _PUSH_SECONDS = 1800  # a user's model can have gigabytes
@@ -37,6 +51,98 @@ exec ./runner {arguments}
 _RUN = "cd {folder} && {{ sh run.sh; echo $?; rm -f pid; }}"
 # Ending adb on this side does not end the runner.
 _CLEAN_UP = "if [ -f {folder}/pid ]; then kill -9 $(cat {folder}/pid); fi; rm -rf {folder}"
+
+
+@dataclass(frozen=True)
+class AdbDevice:
+    adb: Path
+    serial: str
+    abi: str  # the primary one; others may be translated, which proves little
+    model: str
+    api_level: int
+    page_size: int
+
+
+def _call(adb: Path, *arguments: str, seconds: int = ANSWER_SECONDS) -> process.Completed:
+    return process.run([adb, *arguments], timeout=seconds)
+
+
+def _choose_device(target: Target, serial: str | None) -> AdbDevice:
+    """The named device, or else the only one that has the target's ABI."""
+    adb = find_adb()
+    if adb is None:
+        if serial:
+            raise BundlerError(
+                f"Device {serial} cannot be reached, because adb is not on PATH.",
+                "Install Android's platform-tools, or set ANDROID_HOME.",
+            )
+        raise CannotRunError("adb is not on PATH (install platform-tools, or set ANDROID_HOME)")
+    if serial:
+        return _named_device(adb, target, serial)
+    return _only_device(adb, target)
+
+
+def _states(adb: Path) -> dict[str, str]:
+    """The state of each attached device, by serial."""
+    listing = _call(adb, "devices").check("`adb devices`", "Run `adb kill-server`, and try again.")
+    states = {}
+    for line in listing.splitlines():
+        serial, tab, state = line.partition("\t")
+        if tab:  # the heading and the server's messages have none
+            states[serial] = state.partition(" (")[0].partition(";")[0].strip()
+    return states
+
+
+def _describe(adb: Path, serial: str) -> AdbDevice:
+    remedy = "Wait until it has booted, or name another device with --serial."
+    answer = _call(adb, "-s", serial, "shell", _FACTS_SCRIPT)
+    facts = answer.check(f"Asking device {serial} for its properties, adb", remedy)
+    try:
+        abi, model, api_level, page_size = facts.splitlines()
+        return AdbDevice(adb, serial, abi, model, int(api_level), int(page_size))
+    except ValueError as error:
+        problem = f"Device {serial} does not describe itself as Android does: {facts!r}."
+        raise BundlerError(problem, remedy) from error
+
+
+def _named_device(adb: Path, target: Target, serial: str) -> AdbDevice:
+    states = _states(adb)
+    if serial not in states:
+        attached = ", ".join(states) or "none"
+        raise BundlerError(
+            f"Device {serial} is not attached. Attached devices: {attached}.",
+            "Connect it, or correct --serial or ANDROID_SERIAL.",
+        )
+    if states[serial] != _READY:
+        remedy = _STATE_REMEDIES.get(states[serial], _DEFAULT_REMEDY)
+        raise BundlerError(f"Device {serial} is not ready: {states[serial]}.", f"Please {remedy}.")
+    device = _describe(adb, serial)
+    if device.abi != target.abi:
+        raise CannotRunError(f"device {serial} is {device.abi} (name one that is {target.abi})")
+    return device
+
+
+def _only_device(adb: Path, target: Target) -> AdbDevice:
+    matching = []
+    not_ready = []
+    for serial, state in _states(adb).items():
+        if state != _READY:
+            remedy = _STATE_REMEDIES.get(state, _DEFAULT_REMEDY)
+            not_ready.append(f"device {serial} is not ready: {state} ({remedy})")
+            continue
+        device = _describe(adb, serial)
+        if device.abi == target.abi:
+            matching.append(device)
+    if len(matching) > 1:
+        listed = ", ".join(f"{device.serial} ({device.model})" for device in matching)
+        raise BundlerError(
+            f"More than one device can run {target.name}: {listed}.", "Choose one with --serial."
+        )
+    if matching:
+        return matching[0]
+    if not_ready:
+        raise CannotRunError("; ".join(not_ready))
+    raise CannotRunError(f"no {target.abi} device is attached (connect one, or start an emulator)")
 
 
 @dataclass(frozen=True)
@@ -115,7 +221,7 @@ class Android:
         return status
 
     def _adb(self, *arguments: str, seconds: int = ANSWER_SECONDS) -> Completed:
-        return adb_devices.call(self.device.adb, "-s", self.name, *arguments, seconds=seconds)
+        return _call(self.device.adb, "-s", self.name, *arguments, seconds=seconds)
 
     def _check(self, result: Completed, action: str, folder: str) -> str:
         return result.check(
@@ -126,7 +232,7 @@ class Android:
 
 
 def find_android(target: Target, serial: str | None) -> Place:
-    device = adb_devices.choose(target, serial or os.environ.get("ANDROID_SERIAL"))
+    device = _choose_device(target, serial or os.environ.get("ANDROID_SERIAL"))
     if target.floor is not None and (device.api_level,) < target.floor:
         raise CannotRunError(
             f"device {device.serial} has API {device.api_level} "

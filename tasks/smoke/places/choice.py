@@ -4,9 +4,8 @@ import os
 
 from ...targets import Target
 from .adb import find_android
-from .host import find_host
+from .linux import find_host, find_qemu
 from .place import CannotRunError, Place
-from .qemu import find_qemu
 
 
 def find_place(target: Target, *, native_only: bool = False, serial: str | None = None) -> Place:

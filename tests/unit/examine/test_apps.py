@@ -8,9 +8,9 @@ import pytest
 from apps import compiled, manifest_text
 from elfkit import ANDROID, LINUX, build, calling, stub
 from litert_bundler.errors import BundlerError
-from litert_bundler.examine.app_manifest import read_app_manifest
 from litert_bundler.examine.audit import audit
-from litert_bundler.examine.inputs import open_inputs
+from litert_bundler.examine.inputs.app_manifest import read_app_manifest
+from litert_bundler.examine.inputs.subjects import open_inputs
 from litert_bundler.findings.rules import RULES
 
 MANIFEST = "AndroidManifest.xml"

@@ -1,5 +1,5 @@
 import pytest
-from litert_bundler.examine.claims import wheel_claim
+from litert_bundler.examine.inputs.claims import wheel_claim
 
 
 @pytest.mark.parametrize(

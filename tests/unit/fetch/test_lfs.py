@@ -8,7 +8,7 @@ import subprocess
 import pytest
 from elfkit import ANDROID
 from litert_bundler.errors import BundlerError, NotPublishedError
-from litert_bundler.fetch import fetch_target, http, lfs_endpoint, unpack_source
+from litert_bundler.fetch import fetch_target, http, lfs, unpack_source
 from litert_bundler.fetch.store import Store
 from litert_bundler.loader.platform_names import is_for_another_platform
 from litert_bundler.pins import load_pins
@@ -245,7 +245,7 @@ def test_the_targets_that_a_folder_is_for(folder, targets):
     ],
 )
 def test_the_server_is_derived_from_the_remote(remote):
-    assert lfs_endpoint.default_for(remote) == "https://example.invalid/a/b.git/info/lfs"
+    assert lfs.default_for(remote) == "https://example.invalid/a/b.git/info/lfs"
 
 
 def test_a_remote_over_http_has_its_server_beside_it(upstream, server, project):

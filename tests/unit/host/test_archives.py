@@ -11,7 +11,7 @@ from elfkit import ANDROID, needs_linux
 from litert_bundler.errors import BundlerError
 from litert_bundler.fetch import fetch_sources
 from litert_bundler.fetch.store import Store
-from litert_bundler.host.archives import open_archive
+from litert_bundler.host.archives.reader import open_archive
 from litert_bundler.pins import load_pins
 from workspace import tar_of, zip_of
 
@@ -147,7 +147,7 @@ def test_a_glob_with_two_matches_cannot_have_one_name(unpack):
 
 
 def test_two_sources_cannot_give_one_name(unpack):
-    with pytest.raises(BundlerError, match=r"gives libA.so, and so does the one at pins.yaml:\d"):
+    with pytest.raises(BundlerError, match=r"gets libA.so from .* pins.yaml:\d, and from"):
         unpack(zip_of({"a": b""}), {"a": "libA.so"}, times=2)
 
 

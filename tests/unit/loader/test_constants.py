@@ -3,9 +3,9 @@
 import pytest
 from elfkit import LINUX, build, calling, checking_cpu, peek, poke, program, run, segment_at
 from litert_bundler.elf.library import read_library
-from litert_bundler.loader import constants
-from litert_bundler.loader.constants import Prefix, strings_with
-from litert_bundler.loader.cpu_features import needed_features
+from litert_bundler.engine import constants
+from litert_bundler.engine.constants import Prefix, strings_with
+from litert_bundler.engine.cpu_features import needed_features
 
 PT_GNU_PROPERTY = 0x6474E553
 

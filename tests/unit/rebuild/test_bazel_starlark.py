@@ -3,9 +3,8 @@
 import pytest
 from elfkit import ANDROID
 from litert_bundler.errors import BundlerError
-from litert_bundler.host.toolchains import Ndk
-from litert_bundler.rebuild.bazel_defines import unread_defines
-from litert_bundler.rebuild.bazel_ndk import set_api_level
+from litert_bundler.host.toolchain.programs import Ndk
+from litert_bundler.rebuild.bazel.starlark import set_api_level, unread_defines
 from litert_bundler.targets import TARGETS
 
 EXTENSION = 'ndk = use_extension("@ndk//:extension.bzl", "android_ndk_repository_extension")\n'

@@ -8,7 +8,7 @@ from litert_bundler.elf.library import read_library
 from litert_bundler.errors import BundlerError
 from litert_bundler.findings import Finding
 from litert_bundler.loader.resolver import Resolver
-from litert_bundler.smoke.runner_build import build_runner
+from litert_bundler.smoke.runner import build_runner
 from litert_bundler.targets import TARGETS
 from litert_bundler.verify.loading import check_loading
 

@@ -1,0 +1,99 @@
+"""What a workflow asks of the pins: each target's runner, what that lacks, and the smoke test."""
+
+from dataclasses import replace
+
+from ..errors import BundlerError
+from ..examine import smoke
+from ..findings import Report, render
+from ..host import log
+from ..host.toolchain import programs
+from ..pins import BazelBuild, CommandBuild, Pins, TargetPins
+from ..pipeline import Pipeline
+from ..pipeline.project import Project
+from ..verify.generating import SmokePlan
+
+_X86_64_RUNNER = "ubuntu-24.04"
+_ARM64_RUNNER = "ubuntu-24.04-arm"
+
+BACKENDS_ON_RUNNERS = {"linux-x86_64": ("cpu", "gpu"), "linux-arm64": ("cpu",)}
+"""No runner has an Android device, and only the x86-64 one has SwiftShader."""
+
+
+def select(pins: Pins, target: str) -> Pins:
+    """The pins with one target, or with `all`."""
+    if target == "all":
+        return pins
+    if target not in pins.targets:
+        raise BundlerError(
+            f"pins.yaml has no target {target}.", f"Name one of {', '.join(pins.targets)}."
+        )
+    return replace(pins, targets={target: pins.targets[target]})
+
+
+def jobs(pins: Pins, step: str) -> list[dict[str, str]]:
+    """A workflow's matrix. What is packaged for linux-arm64 is loaded on a real arm64 CPU."""
+    matrix = []
+    for name, entry in pins.targets.items():
+        runner = _X86_64_RUNNER
+        if name == "linux-arm64" and (step == "package" or not _suits_qemu(entry)):
+            runner = _ARM64_RUNNER
+        matrix.append({"target": name, "runner": runner})
+    return matrix
+
+
+def _suits_qemu(entry: TargetPins) -> bool:
+    """qemu's sysroot has only the C and C++ libraries, and a user's build may not cross-compile."""
+    kinds = {build.kind for build in entry.builds}
+    return not entry.target.system_libraries and not kinds & {BazelBuild.kind, CommandBuild.kind}
+
+
+def needs(pins: Pins) -> dict[str, str]:
+    """The outputs that switch on the optional steps of the setup action."""
+    outputs = {}
+    for entry in pins.targets.values():
+        if entry.target.android and pins.ndk and not programs.optional_ndk(pins.ndk):
+            outputs["ndk"] = pins.ndk
+        if any(build.kind == BazelBuild.kind for build in entry.builds):
+            outputs["bazel"] = "true"
+    return outputs
+
+
+def obstacles(pins: Pins) -> list[str]:
+    """What these pins ask for that a workflow on GitHub's runners cannot give."""
+    found = []
+    for name, entry in pins.targets.items():
+        for backend in entry.smoke or ():
+            if backend not in BACKENDS_ON_RUNNERS.get(name, ()):
+                found.append(
+                    f"`smoke` of {name} names {backend}, which GitHub's runners cannot run. "
+                    "Its jobs will fail until you give them a runner of your own."
+                )
+    for path in pins.package.extra:
+        found.append(f"`extra` names {path}. Commit it, or add a step that builds it to the jobs.")
+    return found
+
+
+def require_generation(project: Project, pins: Pins) -> None:
+    """Generate on every backend that a runner has for each target."""
+    for name, entry in pins.targets.items():
+        if entry.smoke == ():
+            log.result(f"{name} was not run: its pins have `smoke: []`.")
+        elif name not in BACKENDS_ON_RUNNERS:
+            log.result(f"{name} was not run: it needs a device.")
+        else:
+            plan = SmokePlan(BACKENDS_ON_RUNNERS[name])
+            report = smoke.smoke_project(Pipeline(project, select(pins, name)), plan)
+            render.print_report(report, smoke.rows(report))
+            _check(name, plan, report)
+
+
+def _check(target: str, plan: SmokePlan, report: Report) -> None:
+    ran = [run.backend for run in report.runs]
+    missing = [backend for backend in plan.backends if backend not in ran]
+    if missing:
+        raise BundlerError(
+            f"{target} was not run on {' or '.join(missing)}, so it has not passed.",
+            "Give the job what the report above says it lacks, or set `smoke: []` for the target.",
+        )
+    if not report.ok:
+        raise BundlerError(f"{target} failed the smoke test.", "See the findings above.")

@@ -1,0 +1,197 @@
+"""What a container says about its libraries: in wheel tags, a minimum SDK, or our manifest."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import msgspec
+from packaging.utils import parse_wheel_filename
+
+from ...engine.runtime import runtime_name
+from ...findings import Finding
+from ...findings.rules import RuleId
+from ...host import files
+from ...host.archives.wheel import unpacked_wheels
+from ...loader.manylinux import POLICY_LIBRARIES
+from ...manifests.archive import GENERATOR, MANIFEST, Manifest
+from ...pins import Waiver
+from ...targets import RUNTIME, TARGETS, Target, Version, is_named_as_library, parse_version
+from .app_manifest import AppManifest, read_app_manifest
+
+_PLATFORM_TAG = re.compile(
+    r"(android_(?P<api>\d{2})|manylinux_2_(?P<glibc_minor>\d{1,2})|manylinux(1|2010|2014))"
+    r"_(?P<cpu>arm64_v8a|aarch64|x86_64)"
+)
+_OLDEST_GLIBC_MINOR = 17  # manylinux2014; older tags are held to this too
+_SMALLEST_PAGE_SIZE = 4096
+_AAR_NOTES = "META-INF/litert-lm"  # has `<abi>-<name>` for each file that is not a library
+_LARGEST_MANIFEST = 16 * 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Claim:
+    target: Target | None = None  # with the page size and system libraries that are claimed
+    floor: Version | None = None
+    waivers: tuple[Waiver, ...] = ()
+    digests: dict[str, str] | None = None  # None without a manifest, empty for a damaged one
+    versions: dict[str, str | None] = field(default_factory=dict)
+    present: dict[str, Path] = field(default_factory=dict)  # the files to hold to `digests`
+    app: AppManifest | None = None
+
+    def apply(self, target: Target) -> Target:
+        """`target` with what is claimed for it. Where no floor is claimed, it has none."""
+        if self.target and self.target.name == target.name:
+            return replace(self.target, floor=self.floor)
+        if not self.target and target.android:  # a minimum SDK holds for every ABI
+            declared = self.app.vendor_libraries if self.app else ()
+            system_libraries = target.system_libraries + declared
+            return replace(target, floor=self.floor, system_libraries=system_libraries)
+        return replace(target, floor=None)
+
+
+def wheel_claim(root: Path, name: str) -> Claim | None:
+    """The claim of the container called `name`, whose files are in `root`, if it is a wheel."""
+    with suppress(ValueError):
+        _project, _version, _build, tags = parse_wheel_filename(name)
+        if claim := _wheel_claim(tag.platform for tag in tags):
+            return claim
+    wheels = unpacked_wheels(root)
+    return _wheel_claim(wheels[0].platforms) if len(wheels) == 1 else None
+
+
+def _wheel_claim(platforms: Iterable[str]) -> Claim | None:
+    """The target that a wheel's tags name, and the oldest system that any of them promises."""
+    target = None
+    floors: list[Version] = []
+    for platform in sorted(platforms):
+        match = _PLATFORM_TAG.fullmatch(platform)
+        if not match:
+            continue
+        if match["api"]:
+            system = "android"
+            floors.append((int(match["api"]),))
+        else:
+            system = "linux"
+            floors.append((2, max(int(match["glibc_minor"] or 0), _OLDEST_GLIBC_MINOR)))
+        cpu = "x86_64" if match["cpu"] == "x86_64" else "arm64"
+        target = target or TARGETS[f"{system}-{cpu}"]
+    if not target:
+        return None
+    if not target.android:
+        target = replace(target, system_libraries=POLICY_LIBRARIES)
+    return Claim(target, min(floors))
+
+
+def app_claim(manifest: AppManifest) -> Claim:
+    return Claim(floor=manifest.floor, app=manifest)
+
+
+def manifest_claim(folder: Path) -> Claim | None:
+    """The claim of a folder that holds one of our archives, unpacked. None for any other."""
+    path = folder / MANIFEST
+    if not path.is_file() or path.stat().st_size > _LARGEST_MANIFEST:
+        return None
+    if f'"generator": "{GENERATOR}"' not in files.start_of(path):
+        return None
+    if "artifacts" in files.read_record(path):  # the manifest of dist/, not of an archive
+        return None
+    present = {str(each.relative_to(folder)): each for each in files.files_under(folder)}
+    return replace(_read_claim(path), present=present)
+
+
+def aar_claims(root: Path) -> dict[Path, Claim]:
+    """If `root` holds one of our AARs, unpacked: the claim for each ABI, by its folder."""
+    notes = root / _AAR_NOTES
+    claims: dict[Path, Claim] = {}
+    if not notes.is_dir():
+        return claims
+    min_sdk = (read_app_manifest(root) or AppManifest()).floor
+    for target in TARGETS.values():
+        manifest = notes / f"{target.abi}-{MANIFEST}"
+        if not target.abi or not manifest.is_file():
+            continue
+        claim = _read_claim(manifest)
+        if min_sdk:  # Gradle goes by this one, so the libraries have to meet it too
+            claim = replace(claim, floor=min(min_sdk, claim.floor or min_sdk))
+        folder = root / "jni" / target.abi
+        present = _aar_files(folder, notes)
+        claims[folder] = replace(claim, present=present)
+    return claims
+
+
+def _aar_files(folder: Path, notes: Path) -> dict[str, Path]:
+    """One ABI's files by their names in the manifest."""
+    prefix = f"{folder.name}-"
+    present = {}
+    for place in files.names_under(notes):
+        if place.startswith(prefix):
+            name = place.removeprefix(prefix)
+            if is_named_as_library(name):  # Android would not install it from here
+                name = f"{_AAR_NOTES}/{place}"
+            present[name] = notes / place
+    if folder.is_dir():
+        for name in files.names_under(folder):
+            present[name] = folder / name
+    return present
+
+
+def _read_claim(path: Path) -> Claim:
+    if path.stat().st_size > _LARGEST_MANIFEST:
+        return Claim(digests={})
+    try:
+        return _claim_from(msgspec.convert(files.read_record(path), Manifest))
+    except (msgspec.ValidationError, KeyError, ValueError):
+        return Claim(digests={})
+
+
+def _claim_from(manifest: Manifest) -> Claim:
+    floors = manifest.floors
+    target = replace(
+        TARGETS[manifest.target],
+        page_size=max(floors.page_size, _SMALLEST_PAGE_SIZE),
+        system_libraries=tuple(manifest.system_libraries),
+    )
+    if floors.cpu_features is not None:
+        target = replace(target, cpu_features=tuple(floors.cpu_features))
+    runtime = runtime_name([record.name for record in manifest.files]) or RUNTIME
+    versions: dict[str, str | None] = {runtime: manifest.version}  # unless it has its own
+    for record in manifest.files:
+        download = record.source.download
+        if download and download.version:
+            versions[record.name] = download.version
+    return Claim(
+        target=target,
+        floor=parse_version(str(floors.min_api or floors.glibc)),
+        waivers=tuple(
+            Waiver(each.rule, each.file, each.reason, each.symbol) for each in manifest.waivers
+        ),
+        digests={record.name: record.sha256 for record in manifest.files},
+        versions=versions,
+    )
+
+
+def check_manifest(claim: Claim) -> Iterator[Finding]:
+    """A finding for each file that differs from what its bundle's manifest says of it."""
+    if claim.digests is None:
+        return
+    if not claim.digests:
+        yield _mismatch(MANIFEST, "It is damaged, or of a later schema than this release reads.")
+        return
+    present = dict(claim.present)
+    present.pop(MANIFEST, None)
+    for name in sorted(present.keys() | claim.digests.keys()):
+        if name not in present or not present[name].is_file():
+            yield _mismatch(name, f"It is in {MANIFEST}, but not in the bundle.")
+        elif name not in claim.digests:
+            yield _mismatch(name, f"It is in the bundle, but not in {MANIFEST}.")
+        else:
+            stated = claim.digests[name]
+            actual = files.sha256(present[name])
+            if actual != stated:
+                yield _mismatch(name, f"{MANIFEST} gives {stated}, but its digest is {actual}.")
+
+
+def _mismatch(name: str, message: str) -> Finding:
+    return Finding.of(RuleId.CHECKSUM_MISMATCH, name, message)

@@ -1,0 +1,293 @@
+"""Turns the paths that a user names into bundles: one for each folder of libraries."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
+
+from ...elf.library import Library
+from ...errors import BundlerError
+from ...findings import Finding, Skipped
+from ...findings.rules import RuleId
+from ...host import files
+from ...host.archives.members import Budget
+from ...host.archives.reader import RefusedArchiveError
+from ...host.archives.wheel import unpacked_wheels
+from ...loader import google_play
+from ...loader.bundle import Bundle, read_bundle
+from ...loader.host_programs import HostProgram, find_hosts
+from ...loader.platform_names import target_named_by
+from ...manifests.archive import DEBUG_FOLDER
+from ...targets import Target, is_named_as_library
+from ...text import one_line
+from .app_manifest import read_app_manifest
+from .claims import Claim
+from .containers import (
+    Container,
+    is_archive,
+    is_named_as_archive,
+    join_splits,
+    unpack,
+    why_unreadable,
+)
+from .packages import dependency_folders
+from .platforms import infer_target
+from .survey import LibraryFolder, survey
+
+_MOST_NESTED_ARCHIVES = 4
+
+
+@dataclass(frozen=True)
+class Subject:
+    """One bundle to examine, with what its surroundings say about it."""
+
+    label: str
+    folder: Path
+    bundle: Bundle
+    claim: Claim = field(default_factory=Claim)
+    nearby: Sequence[Library] = ()  # libraries in other folders of the same input
+    container_findings: Sequence[Finding | Skipped] = ()
+    place: Path = Path()  # where it is within its input
+    unopened: Sequence[Skipped] = ()  # what its input holds unseen; only the first bundle has these
+    abi_folder: bool = False  # Gradle or Android's installer takes the libraries from its folder
+    aar: Path | None = None  # the AAR of which it is an ABI folder
+    shipped_in: Path | None = None  # the package or folder in which its archive was found
+    in_wheel: bool = False
+    dependencies: Sequence[Path] = ()  # where the packages that its package requires would lie
+
+    @property
+    def play_checks(self) -> bool:
+        """Whether it is one of our bundles, or a folder that Google Play would check."""
+        if self.claim.digests is not None:
+            return True
+        names = self.place.parts
+        if len(names) <= 1:  # the input is the ABI's folder or its parent, so its own path tells
+            names = self.folder.absolute().parts[-2:]
+        return google_play.is_library_folder(names, self.bundle.target)
+
+    @property
+    def hosts(self) -> dict[Library, HostProgram]:
+        if self.claim.digests is not None:  # one of our bundles, which has to load in any program
+            return {}
+        libraries = [*self.bundle.libraries.values(), *self.nearby]
+        in_app = self.abi_folder and self.folder.parent.name == "lib"
+        return find_hosts(libraries, in_wheel=self.in_wheel, in_app=in_app)
+
+
+@dataclass
+class _Input:
+    """A folder or an archive that the user named, while it is being read."""
+
+    path: Path
+    budget: Budget = field(default_factory=Budget)
+    unopened: list[Skipped] = field(default_factory=list)
+
+    def skip(self, path: Path, reason: str) -> None:
+        text = one_line(f"{path} was not opened: {reason}")
+        self.unopened.append(Skipped.of(RuleId.NOT_ELF, text))
+
+    def skip_foreign(self, path: Path, platform: str) -> None:
+        text = one_line(f"{path} was not checked: it is for {platform}, which is not a target")
+        self.unopened.append(Skipped.of(RuleId.WRONG_MACHINE, text))
+
+
+@contextmanager
+def open_inputs(paths: Sequence[Path], target: Target | None = None) -> Iterator[list[Subject]]:
+    """The bundles in `paths`. Archives stay unpacked until the end of the block."""
+    with files.scratch() as scratch:
+        reader = _Reader(scratch, target)
+        subjects: list[Subject] = []
+        loose_files: dict[Target | None, list[Path]] = {}  # by the target that their folder names
+        for path in dict.fromkeys(paths):
+            if not (path.is_dir() or path.is_file()):
+                raise BundlerError(f"{path} is not a file or a folder.", "Check the path.")
+            if _is_container(path):
+                subjects += reader.read_container(path)
+            else:
+                named_target = target_named_by(path.absolute().parent.parts[-2:])
+                loose_files.setdefault(named_target, []).append(path)
+        for named_target, group in loose_files.items():
+            subjects.append(reader.read_loose_files(group, named_target))
+        if paths and not subjects:
+            raise BundlerError(
+                f"{paths[0]} holds only debug files.", "Name the archive that they belong to."
+            )
+        yield subjects
+
+
+def _is_container(path: Path) -> bool:
+    if path.is_dir():
+        return True
+    # The name counts for more than the content: a zip file called libx.so is a broken library.
+    if is_named_as_library(path.name):
+        return False
+    if is_archive(path):
+        return True
+    if reason := why_unreadable(path):
+        raise BundlerError(f"{path} cannot be opened: {reason}.", "Unpack it, and name the result.")
+    return False
+
+
+class _Reader:
+    def __init__(self, scratch: Path, target: Target | None) -> None:
+        self._unused_folders = (scratch / str(number) for number in count())
+        self._chosen_target = target  # from --target
+
+    def read_loose_files(self, paths: Sequence[Path], named_target: Target | None) -> Subject:
+        """Files that were named one by one make one bundle, in a folder of links to them."""
+        folder = next(self._unused_folders)
+        folder.mkdir()
+        for path in paths:
+            if (folder / path.name).exists():
+                raise BundlerError(
+                    f"Two of the files are named {path.name}, "
+                    "and files named together are one bundle.",
+                    "Name their folders, or check them one at a time.",
+                )
+            (folder / path.name).symlink_to(path.absolute())
+        target = self._chosen_target or named_target or infer_target(paths)
+        bundle = read_bundle(folder, Claim().apply(target), every_file=True)
+        return Subject(_label_of_files(paths), folder, bundle)
+
+    def read_container(self, path: Path) -> list[Subject]:
+        source = _Input(path)
+        if path.is_dir():
+            container = Container(given=path, root=path, manifest=read_app_manifest(path))
+            subjects = self._subjects_in(container, source, depth=0)
+        else:
+            container = unpack(path, path, next(self._unused_folders), source.budget)
+            subjects = self._subjects_in(container, source, depth=1)
+        if not subjects and os.listdir(container.root) == [DEBUG_FOLDER]:
+            return []  # an archive of debug files, as in `audit dist/*.tar.gz`
+        if not subjects:
+            problem = f"{path} holds no shared library."
+            if source.unopened:
+                problem = f"{path} holds no shared library for a target that could be reached."
+                problem += "".join(f"\n  {each.reason}." for each in source.unopened)
+            raise BundlerError(problem, "Name libraries, or a folder or archive of them.")
+        return [replace(subjects[0], unopened=source.unopened), *subjects[1:]]
+
+    def _subjects_in(self, container: Container, source: _Input, depth: int) -> list[Subject]:
+        """`depth` is the number of archives that were opened to reach the container's files."""
+        found = survey(container)
+        folders = self._chosen_folders(found.folders)
+        bundles = [self._read_folder(each, container) for each in folders]
+        dependencies = dependency_folders(container.root)
+        in_wheel = bool(unpacked_wheels(container.root))
+
+        subjects = []
+        for folder, bundle in zip(folders, bundles, strict=True):
+            path = container.known_path(folder.path)
+            packing = container.findings.get(folder.path, ())
+            subject = Subject(
+                label=str(path if len(folders) > 1 else container.given),
+                folder=self._on_disk(folder),
+                bundle=bundle,
+                claim=folder.claim,
+                nearby=_libraries_near(bundle, bundles),
+                container_findings=[
+                    *packing,
+                    *_unread_floor(folder, container),
+                ],
+                place=path.relative_to(source.path),
+                abi_folder=folder.is_abi_folder,
+                aar=_aar_of(folder, container),
+                shipped_in=container.within,
+                in_wheel=in_wheel,
+                dependencies=dependencies,
+            )
+            subjects.append(subject)
+        for path, reason in found.unopened.items():
+            source.skip(container.known_path(path), reason)
+        for path, platform in found.foreign.items():
+            source.skip_foreign(container.known_path(path), platform)
+        for inner in self._inner_containers(found.archives, container, source, depth):
+            subjects += self._subjects_in(inner, source, depth + 1)
+        return subjects
+
+    def _read_folder(self, folder: LibraryFolder, container: Container) -> Bundle:
+        target = self._target_of(folder, container)
+        bundle = read_bundle(self._on_disk(folder), target, without=folder.foreign)
+        # The setting counts in an app's `lib` folder. An AAR's is the app's to override.
+        if folder.claim.app and folder.is_abi_folder and folder.path.parent.name == "lib":
+            return replace(bundle, extracted=folder.claim.app.extracted)
+        return bundle
+
+    def _inner_containers(
+        self, archives: Sequence[Path], container: Container, source: _Input, depth: int
+    ) -> list[Container]:
+        within = container.given if depth <= 1 else container.within
+        containers = []
+        for path in archives:
+            given = container.known_path(path)
+            if depth == _MOST_NESTED_ARCHIVES:
+                source.skip(given, f"it lies within {depth} other archives; unpack those first")
+            elif inner := self._unpack_found(path, given, source):
+                containers.append(replace(inner, within=within))
+        return join_splits(containers)
+
+    def _unpack_found(self, path: Path, given: Path, source: _Input) -> Container | None:
+        """Unpack an archive that the search came upon, or note why not. Damage is an error."""
+        try:
+            return unpack(path, given, next(self._unused_folders), source.budget)
+        except RefusedArchiveError as error:
+            # In `audit dist`, the archives at the top are what the user means to have checked.
+            is_meant = path.parent == source.path and is_named_as_archive(path.name)
+            if is_meant and not error.too_large:
+                raise
+            source.skip(given, error.reason)
+            return None
+
+    def _on_disk(self, folder: LibraryFolder) -> Path:
+        """An AAR's manifest can be about a folder that is gone. An empty one stands in for it."""
+        if folder.path.is_dir():
+            return folder.path
+        empty = next(self._unused_folders)
+        empty.mkdir()
+        return empty
+
+    def _chosen_folders(self, folders: list[LibraryFolder]) -> list[LibraryFolder]:
+        """Where some folders are named for the target given with --target, only those count."""
+        if not self._chosen_target:
+            return folders
+        matching = [folder for folder in folders if folder.named_target == self._chosen_target]
+        return matching or folders
+
+    def _target_of(self, folder: LibraryFolder, container: Container) -> Target:
+        target = self._chosen_target or folder.claim.target or folder.named_target
+        if not target:
+            target = infer_target(folder.libraries, known_android=container.is_android_package)
+        return folder.claim.apply(target)
+
+
+def _unread_floor(folder: LibraryFolder, container: Container) -> list[Skipped]:
+    app = folder.claim.app
+    if not app or app.floor:
+        return []
+    text = one_line(f"{container.given} was held to no floor: {app.why_no_floor}")
+    return [Skipped.of(RuleId.API_LEVEL, text)]
+
+
+def _aar_of(folder: LibraryFolder, container: Container) -> Path | None:
+    if folder.is_abi_folder and folder.path.parent == container.root / "jni":
+        return container.given
+    return None
+
+
+def _label_of_files(paths: Sequence[Path]) -> str:
+    if len(paths) == 1:
+        return str(paths[0])
+    if all(path.parent == paths[0].parent for path in paths):
+        return str(paths[0].parent)
+    return "the named files"
+
+
+def _libraries_near(bundle: Bundle, bundles: Iterable[Bundle]) -> list[Library]:
+    """The libraries of the other bundles that have the same target."""
+    libraries: list[Library] = []
+    for other in bundles:
+        if other is not bundle and other.target.name == bundle.target.name:
+            libraries += other.libraries.values()
+    return libraries

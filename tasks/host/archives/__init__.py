@@ -1,0 +1,1 @@
+"""Reading zip and tar files that may be damaged, unsafe or oversized."""

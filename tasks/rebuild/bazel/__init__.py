@@ -1,0 +1,5 @@
+"""The `bazel` build kind."""
+
+from .build import run
+
+__all__ = ["run"]

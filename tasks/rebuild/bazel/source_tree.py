@@ -1,0 +1,149 @@
+"""A Bazel build's private copy of its source: unpacked, patched, overlaid and prepared."""
+
+import filecmp
+import os
+import re
+import shutil
+from pathlib import Path
+
+from ...errors import BundlerError
+from ...fetch import unpack_source
+from ...fetch.selection import Destinations, select
+from ...fetch.store import Store
+from ...host import files, process
+from ...host.content import is_lfs_pointer
+from ...host.toolchain.git import git
+from ...pins import BazelBuild
+from ...targets import Target
+from ...text import last_lines
+
+
+def prepare_tree(build: BazelBuild, store: Store, tree: Path) -> None:
+    files.remove(tree)
+    tree.mkdir(parents=True)
+    unpack_source(build.source, store, tree)
+    for patch in build.patches:
+        _apply_patch(store.root / patch, tree)
+    for place, local in build.overlay:
+        _overlay(store.root / local, tree, place)
+    for place, source in build.overlay_downloads:
+        shutil.copyfile(store.get(source), _vacate(tree / place, tree))
+
+
+def _overlay(local: Path, tree: Path, place: str) -> None:
+    """Copy the file or folder `local` to `place` in the tree."""
+    for path in files.files_under(local):
+        destination = tree / place / path.relative_to(local)
+        if destination == tree:  # A single file with no place keeps its name, at the top.
+            destination /= path.name
+        shutil.copy(path, _vacate(destination, tree))
+
+
+def _vacate(destination: Path, tree: Path) -> Path:
+    """Make room for a file of the overlay, and return its path."""
+    place = destination.relative_to(tree)
+    if not destination.parent.resolve().is_relative_to(tree.resolve()):
+        raise BundlerError(
+            f"The overlay {place} lies behind a link that leaves the source.",
+            "Choose another place.",
+        )
+    try:
+        destination.parent.mkdir(parents=True, exist_ok=True)
+        destination.unlink(missing_ok=True)
+    except OSError as error:
+        raise BundlerError(
+            f"The overlay cannot write the file {place} in the source: {error.strerror}.",
+            "A file cannot take the place of a folder, nor a folder that of a file.",
+        ) from None
+    return destination
+
+
+def _apply_patch(patch: Path, tree: Path) -> None:
+    content = patch.read_bytes()
+    outcome = _git_apply(patch.name, content, tree)
+    if outcome.status == 0:
+        return
+    if b"\r\n" in content:  # A checkout on Windows may have changed the patch's line ends.
+        retried = _git_apply(patch.name, content.replace(b"\r\n", b"\n"), tree)
+        if retried.status == 0:
+            return
+    where = _failed_hunk(content.decode(errors="replace"), outcome.stderr)
+    raise BundlerError(
+        f"{patch} does not apply{where}:\n{last_lines(outcome.stderr)}",
+        "Make the patch again against the pinned source, with `git diff`.",
+    )
+
+
+def _git_apply(name: str, content: bytes, tree: Path) -> process.Completed:
+    # If git found the user's repository above the tree, it would take the patch's paths as
+    # relative to that repository, and skip them all without an error.
+    env = {"GIT_CEILING_DIRECTORIES": str(tree.resolve().parent)}
+    with files.scratch(tree.parent) as private:
+        (private / name).write_bytes(content)
+        return git("apply", "--whitespace=nowarn", str(private / name), cwd=tree, env=env)
+
+
+def _failed_hunk(patch_text: str, stderr: str) -> str:
+    """Words that say which hunk git refused. They are empty if git does not tell."""
+    failed = re.search(r"patch failed: (.+):(\d+)", stderr)
+    if not failed:
+        return ""
+    file, line = failed.groups()
+    _, _, hunks = patch_text.partition(f"/{file}")
+    header = re.search(rf"^@@ -{line}\b.*?@@", hunks, re.MULTILINE)
+    if header:
+        return f" at the hunk {header[0]} of {file}"
+    return f" at the hunk of line {line} of {file}"
+
+
+def run_prepare(build: BazelBuild, target: Target, root: Path, tree: Path) -> None:
+    paths = {}
+    for word in files.words_naming_files(build.prepare, root):
+        paths[word] = _path_to_use(word, build, root, tree)
+    command = [paths.get(word, word) for word in build.prepare]
+    env = {
+        "LITERT_BUNDLER_PROJECT": str(root.absolute()),
+        "LITERT_BUNDLER_TARGET": target.name,
+        # The tree lies inside the user's repository, which the script's git must not find.
+        "GIT_CEILING_DIRECTORIES": str(tree.resolve().parent),
+        "GIT_DIR": None,
+        "GIT_WORK_TREE": None,
+    }
+    what = f"`prepare` of build {build.name}"
+    remedy = f"Write {what} as a program and its arguments, as in [bash, tools/prepare.sh]."
+    outcome = process.run(command, remedy=remedy, cwd=tree, env=env)
+    outcome.check(f"{what}, for {target.name},", f"It ran in {tree}, which is left as it is.")
+
+
+def _path_to_use(word: str, build: BazelBuild, root: Path, tree: Path) -> str:
+    """A word that names a file of the project becomes its absolute path."""
+    in_project, in_tree = root / word, tree / word
+    if not os.path.lexists(in_tree):
+        return str(in_project.absolute())
+    if in_tree.is_file() and filecmp.cmp(in_project, in_tree, shallow=False):
+        return word
+    raise BundlerError(
+        f"pins.yaml: `prepare` of build {build.name} names {word}, "
+        "which both the project and the source have.",
+        "If you mean yours, rename it. If you mean the source's, name it inside a script.",
+    )
+
+
+def copy_tree_files(build: BazelBuild, tree: Path, folder: Path) -> None:
+    """Copy the build's `files`. A link counts only if it leads to a file of the tree."""
+    if not build.files:
+        return
+    real_tree = tree.resolve()
+    members = set()
+    for path in files.files_under(tree, through_links=False):
+        if path.is_file() and path.resolve().is_relative_to(real_tree):
+            members.add(path.relative_to(tree).as_posix())
+    destinations = Destinations(folder)
+    destinations.claim(build.output, f"the output of build {build.name}")
+    for file in select(build, members, f"the source of build {build.name} ({tree})"):
+        if is_lfs_pointer(tree / file.member):
+            raise build.entry.error(
+                f"in the source of build {build.name}, {file.member} is only a Git LFS pointer.",
+                "Take it with a `git` entry under the target's `sources`.",
+            )
+        shutil.copyfile(tree / file.member, destinations.claim(file.name, file.member))
