@@ -35,14 +35,14 @@ _listed: WeakKeyDictionary[Library, list[SymbolRelocation]] = WeakKeyDictionary(
 
 
 def symbol_relocations(library: Library) -> list[SymbolRelocation]:
-    """Every dynamic relocation that names a symbol, in the order of the tables."""
+    """Every dynamic relocation that names a symbol, once for each table that it lies in."""
     if library not in _listed:
         _listed[library] = _list_symbol_relocations(library)
     return list(_listed[library])
 
 
 def _list_symbol_relocations(library: Library) -> list[SymbolRelocation]:
-    found: dict[SymbolRelocation, None] = {}  # DT_RELA may take in the entries of DT_JMPREL
+    found = []
     for table, start in relocation_tables(library):
         for position, info in enumerate(table.infos):
             if info <= _TYPE_MASK:  # it names no symbol
@@ -55,8 +55,8 @@ def _list_symbol_relocations(library: Library) -> list[SymbolRelocation]:
                 symbol_index=info >> SYMBOL_SHIFT,
                 file_offset=None if start is None else start + position * RELA.size,
             )
-            found[relocation] = None
-    return list(found)
+            found.append(relocation)
+    return found
 
 
 def highest_symbol_index(library: Library) -> int:

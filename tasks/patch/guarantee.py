@@ -1,25 +1,49 @@
 """What must hold between a library and its edited copy before the copy is kept.
 
+This judges bytes, pages and hash tables. judge.py has LIEF judge symbols, versions and relocations.
 The copy is read afresh from disk, so that nothing rests on what the editor believes it wrote.
 """
 
 from collections.abc import Collection, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..elf import records
 from ..elf.dynamic import LINKAGE_TAGS, MOVABLE_TABLES, OTHER_STRING_TAGS, Linkage, Tag
 from ..elf.edit.linkage import last_resort_entries, spare_entries
-from ..elf.image import SHT_DYNAMIC, SHT_STRTAB, Image, Segment, read_range
+from ..elf.hash_tables import GnuHashTable, SysvHashTable
+from ..elf.image import (
+    PT_DYNAMIC,
+    PT_INTERP,
+    PT_LOAD,
+    PT_NOTE,
+    PT_PHDR,
+    SHF_ALLOC,
+    SHT_DYNAMIC,
+    SHT_NOBITS,
+    SHT_NOTE,
+    SHT_STRTAB,
+    Image,
+    Section,
+    Segment,
+    read_range,
+)
 from ..elf.library import Library
 from ..elf.pages import page_faults
-from ..elf.versions import VER_NDX_GLOBAL, VERSYM_INDEX
+from ..elf.relocations import relocation_tables
 from ..host.files import CHUNK
 from ..targets import Target
-from .trim_guarantee import broken_by_trimming
 
 MOST_GROWTH = 256 * 1024  # in bytes, not counting a copy of the string table
 _EDITABLE_TAGS = {*LINKAGE_TAGS, *MOVABLE_TABLES, Tag.STRSZ, Tag.VERNEEDNUM}
-_BLOCK_SIZE = 4096  # string tables are compared in blocks of this size
+
+_PT_GNU_PROPERTY = 0x6474E553
+# The segments that an edit may move, split or drop.
+_EDITABLE_SEGMENTS = (PT_LOAD, PT_PHDR, PT_DYNAMIC, PT_INTERP, PT_NOTE, _PT_GNU_PROPERTY)
+_HASH_TABLES: dict[Tag, type[GnuHashTable | SysvHashTable]] = {
+    Tag.GNU_HASH: GnuHashTable,
+    Tag.HASH: SysvHashTable,
+}
 
 
 class _Span(NamedTuple):
@@ -28,12 +52,9 @@ class _Span(NamedTuple):
 
 
 def broken_guarantee(
-    old: Library, new: Library, wanted: Linkage, target: Target, kept: Collection[int] | None = None
+    old: Library, new: Library, wanted: Linkage, target: Target, *, trimmed: bool = False
 ) -> str | None:
-    """The first way in which `new` is not just `old` with the wanted linkage.
-
-    `kept` holds the old indexes of the symbols that remain, or is None if all do.
-    """
+    """The first way in which `new` is not just `old` with the wanted linkage."""
     if new.linkage != wanted:
         return "the result does not have the linkage that was asked for"
     already_broken = page_faults(old.image, target)
@@ -46,16 +67,14 @@ def broken_guarantee(
     droppable = [*spare_entries(old), *last_resort_entries(old)]
     if _other_entries(old, droppable) != _other_entries(new, droppable):
         return "its other dynamic entries would change"
-    if kept is not None:
-        return broken_by_trimming(old, new, kept)
-    return _broken_by_relinking(old, new)
+    return _broken_by_trimming(old, new) if trimmed else _broken_by_relinking(old, new)
 
 
 def _broken_by_relinking(old: Library, new: Library) -> str | None:
     if not _keeps_segments(old.image, new.image):
         return "its segments would change"
-    if not _same_symbols(old, new):
-        return "its symbols would change"
+    if old.symbols.unreachable() != new.symbols.unreachable():
+        return "a hash table would miss one of its exports"
     offset = _first_changed_chunk(old, new)
     if offset is not None:
         return f"its code or data would change after offset {offset:#x}"
@@ -77,62 +96,6 @@ def _holds_only_moved_tables(image: Image, load: Segment) -> bool:
     """Whether this is a segment that an earlier edit added, which a later one may replace."""
     types = {section.type for section in image.sections_in(load)}
     return bool(types) and types <= {SHT_STRTAB, SHT_DYNAMIC}
-
-
-def _same_symbols(old: Library, new: Library) -> bool:
-    return (
-        _same_fields_but_names(old, new)
-        and _same_names(old, new)
-        and _same_versions(old, new)
-        and old.dynamic.version_definitions == new.dynamic.version_definitions
-        and old.symbols.unreachable() == new.symbols.unreachable()
-    )
-
-
-def _same_fields_but_names(old: Library, new: Library) -> bool:
-    """For speed, the tables are compared as columns of 32-bit words. Column 0 is st_name."""
-    before = memoryview(old.symbols.table).cast("I")
-    after = memoryview(new.symbols.table).cast("I")
-    columns = records.SYMBOL.size // before.itemsize
-    return all(before[column::columns] == after[column::columns] for column in range(1, columns))
-
-
-def _same_names(old: Library, new: Library) -> bool:
-    """For speed, a name is read only if its offset has changed, or the bytes near it have."""
-    changed = _changed_offsets(old.dynamic.strings, new.dynamic.strings)
-    for before, after in zip(old.symbols.name_offsets, new.symbols.name_offsets, strict=True):
-        may_differ = before != after or before in changed
-        if may_differ and old.dynamic.raw_string(before) != new.dynamic.raw_string(after):
-            return False
-    return True
-
-
-def _changed_offsets(old_table: bytes, new_table: bytes) -> range:
-    """A range that holds the offset of every string of the old table that differs in the new."""
-    changed_blocks = []
-    for start in range(0, len(old_table), _BLOCK_SIZE):
-        end = min(start + _BLOCK_SIZE, len(old_table))
-        if old_table[start:end] != new_table[start:end]:
-            changed_blocks.append(start)
-    if not changed_blocks:
-        return range(0)
-    # A string may start before the first changed block and run into it.
-    previous_terminator = old_table.rfind(b"\0", 0, changed_blocks[0])
-    return range(previous_terminator, changed_blocks[-1] + _BLOCK_SIZE)
-
-
-def _same_versions(old: Library, new: Library) -> bool:
-    """Each symbol keeps its version, unless the need for that version was removed."""
-    removed = old.linkage.version_files.keys() - new.linkage.version_files.keys()
-    if not removed:
-        return old.symbols.versions == new.symbols.versions
-    expected = []
-    for version in old.symbols.versions or ():
-        is_removed = (version & VERSYM_INDEX) in removed
-        expected.append(VER_NDX_GLOBAL if is_removed else version)
-    if not new.symbols.versions:  # the table may go only if no symbol has a version left
-        return all(version <= VER_NDX_GLOBAL for version in expected)
-    return list(new.symbols.versions) == expected
 
 
 def _other_entries(
@@ -184,3 +147,89 @@ def _editable_spans(library: Library) -> Iterator[_Span]:
     for tag, size in table_sizes.items():
         if tag in dynamic.values:
             yield _Span(image.offset_of(dynamic.values[tag], 0, tag.name), size)
+
+
+def _broken_by_trimming(old: Library, new: Library) -> str | None:
+    """Here offsets differ, so the files are compared section by section."""
+    if not _hash_tables_find_every_export(new):
+        return "a hash table would miss one of its exports"
+    if _without_symbols(old) != _without_symbols(new):
+        return "its relocations would change in more than their symbols"
+    if _fixed_segments(old.image) != _fixed_segments(new.image):
+        return "its segments would change"
+    if len(old.image.sections) != len(new.image.sections):
+        return "its sections would change"
+    for before, after in zip(old.image.sections, new.image.sections, strict=True):
+        if not _is_rewritten(old, before) and not _same_section(old, new, before, after):
+            return f"its code or data would change in {before.name}"
+    return None
+
+
+def _hash_tables_find_every_export(library: Library) -> bool:
+    exports = set(range(library.symbols.count)) - library.symbols.unexported()
+    for tag, kind in _HASH_TABLES.items():
+        if tag in library.dynamic.values:
+            table = kind(library.image, library.dynamic.values[tag])
+            if any(
+                each not in table.candidates(library.symbols.raw_name(each)) for each in exports
+            ):
+                return False
+    return True
+
+
+def _without_symbols(library: Library) -> list[bytes]:
+    """The addresses, types and addends of all relocations."""
+    columns = []
+    for table, _ in relocation_tables(library):
+        types = memoryview(table.infos.tobytes()).cast("I")[::2]  # the low half of each r_info
+        columns += [table.addresses.tobytes(), types.tobytes(), table.addends.tobytes()]
+    return columns
+
+
+def _fixed_segments(image: Image) -> list[Segment]:
+    fixed = [segment for segment in image.segments if segment.type not in _EDITABLE_SEGMENTS]
+    return [replace(segment, offset=0) for segment in fixed]
+
+
+def _is_rewritten(library: Library, section: Section) -> bool:
+    """Whether it is the dynamic section or a table of symbols, which are compared by meaning."""
+    tables = [library.dynamic.values.get(tag) for tag in MOVABLE_TABLES]
+    return section.type == SHT_DYNAMIC or _is_loaded_at(section, tables)
+
+
+def _is_loaded_at(section: Section, addresses: Collection[int | None]) -> bool:
+    return bool(section.flags & SHF_ALLOC) and section.address in addresses
+
+
+def _same_section(old: Library, new: Library, before: Section, after: Section) -> bool:
+    may_move = before.type == SHT_NOTE or before.name == ".interp"
+    address = after.address if may_move else before.address
+    if replace(before, address=address, offset=after.offset) != after:
+        return False
+    if before.flags & SHF_ALLOC and before.size:
+        if not may_move and _mapping(old.image, before) != _mapping(new.image, after):
+            return False
+        relocations = (Tag.RELA, Tag.JMPREL, Tag.ANDROID_RELA)
+        if _is_loaded_at(before, [old.dynamic.values.get(tag) for tag in relocations]):
+            return True
+    return before.type == SHT_NOBITS or _same_bytes(old.image, new.image, before, after)
+
+
+def _mapping(image: Image, section: Section) -> tuple[int, ...] | None:
+    """How the loader maps a section: the permissions, the alignment and the zero fill."""
+    for load in image.loads:
+        if load.address <= section.address and section.address + section.size <= load.end:
+            is_stored = section.type != SHT_NOBITS
+            if is_stored and section.offset - load.offset != section.address - load.address:
+                return None
+            return load.flags, load.align, load.size - load.file_size
+    return None
+
+
+def _same_bytes(old: Image, new: Image, before: Section, after: Section) -> bool:
+    for start in range(0, before.size, CHUNK):
+        size = min(CHUNK, before.size - start)
+        old_bytes = read_range(old.path, before.offset + start, size, "a section")
+        if old_bytes != read_range(new.path, after.offset + start, size, "a section"):
+            return False
+    return True

@@ -1,10 +1,13 @@
 """Has LIEF, which shares no code with our reader or our editor, check an edited library.
 
-What the result must hold is worked out from the original and the plan, as a set of facts. LIEF
-must find exactly those. A fact names a symbol and never its index, so the order may change.
+What the result must hold is worked out from the original and the plan, as a list of facts. LIEF
+must find exactly those, each as often. A fact names a symbol and never its index, so the order may
+change.
 """
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from ..elf.dynamic import LINKAGE_TAGS, Linkage
@@ -29,7 +32,7 @@ def judge(
     indexes = range(old.symbols.count) if kept is None else {0, *kept}
     try:
         with facts_of(new_path) as found:
-            expected = {*plan.linkage_facts(), *plan.symbol_facts(indexes), *relocations}
+            expected = Counter(chain(plan.linkage_facts(), plan.symbol_facts(indexes), relocations))
             return _difference(expected, _without_segments(found))
     except UnreadableError as error:
         return f"LIEF cannot read the result: it {error}"
@@ -39,10 +42,10 @@ def judge_segments(old_path: Path, new_path: Path, wanted: Sequence[Segment]) ->
     """The same for an edit of only the program headers, in a file of any class and machine."""
     try:
         with facts_of(old_path) as found:
-            expected = set(_without_segments(found))
+            expected = Counter(_without_segments(found))
         for index, each in enumerate(wanted):
             fields = each.offset, each.address, each.size, each.align
-            expected.add(wording.segment_fact(index, *fields))
+            expected[wording.segment_fact(index, *fields)] = 1
         with facts_of(new_path) as found:
             return _difference(expected, found)
     except UnreadableError as error:
@@ -97,22 +100,25 @@ def _without_segments(facts: Iterable[str]) -> Iterator[str]:
     return (fact for fact in facts if not fact.startswith(wording.SEGMENT))
 
 
-def _difference(expected: set[str], found: Iterable[str]) -> str | None:
+def _difference(expected: Counter[str], found: Iterable[str]) -> str | None:
     """`found` is read to its end, and not stored: a runtime has 220,000 symbols."""
-    missing = expected.copy()
     stray = None
     for fact in found:
-        missing.discard(fact)
-        if stray is None and fact not in expected:
+        if expected[fact]:
+            expected[fact] -= 1
+        elif stray is None:
             stray = fact
+    missing = sorted(fact for fact, count in expected.items() if count)
     if stray:
         subject, details = _parts(stray)
-        for fact in sorted(missing):
+        if stray in expected:
+            return f"LIEF finds {subject} ({details}) more often than was planned"
+        for fact in missing:
             if _parts(fact)[0] == subject:
                 return f"LIEF finds that {subject} has {details}, and not {_parts(fact)[1]}"
         return f"LIEF finds {subject} ({details}), which was not planned"
     if missing:
-        subject, details = _parts(min(missing))
+        subject, details = _parts(missing[0])
         return f"LIEF does not find {subject} ({details})"
     return None
 

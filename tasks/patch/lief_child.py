@@ -59,8 +59,8 @@ def outside_label(index: int) -> str:
 
 
 def symbol_fact(label: str, info: int, other: int, section: int, value: int, size: int) -> str:
-    place = f"value {value:#x}" if section else f"undefined, value {value:#x}"
-    return fact(f"symbol {label}", f"{place}, size {size}, st_info {info:#x}, st_other {other}")
+    details = f"value {value:#x}, size {size}, st_info {info:#x}, st_other {other}"
+    return fact(f"symbol {label}", f"{details}, st_shndx {section}")
 
 
 def relocation_fact(address: int, kind: int, addend: int, label: str, value: int) -> str:

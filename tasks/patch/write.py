@@ -31,7 +31,8 @@ def write_library(
         if wanted != library.linkage:
             with destination.open("r+b") as stream:
                 set_linkage(stream, copy, wanted, target.page_size)
-        problem = broken_guarantee(library, read_library(destination), wanted, target, kept)
+        edited = read_library(destination)
+        problem = broken_guarantee(library, edited, wanted, target, trimmed=kept is not None)
         problem = problem or judge(library, destination, wanted, kept)
     except MalformedError as error:
         problem = str(error)

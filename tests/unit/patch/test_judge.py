@@ -13,16 +13,18 @@ from pathlib import Path
 
 import pytest
 from elfkit import ANDROID, LINUX, build, dynamic, needs_linux, poke, program, stub
+from litert_bundler.elf.dynamic import Tag
 from litert_bundler.elf.image import read_image
 from litert_bundler.elf.library import read_library
 from litert_bundler.elf.readelf import disagreement
+from litert_bundler.elf.records import RELA, SYMBOL
 from litert_bundler.errors import BundlerError
 from litert_bundler.loader.bundle import read_bundle
 from litert_bundler.patch import lief_process, patch_folder, write
 from litert_bundler.patch.judge import judge, judge_segments
 from litert_bundler.targets import TARGETS
 from litert_bundler.verify import Tools, verify_bundle
-from tampering import change_symbol, change_version, renumber_relocation, symbol_index
+from tampering import change_symbol, change_version, renumber_relocation, symbol_index, table_offset
 
 CODE = """
 int first = 1, second = 2;
@@ -79,6 +81,7 @@ BROKEN = {
     ),
     "value": (ANDROID, [], lambda p: change_symbol(p, "second", st_value=8), "has value 0x8, "),
     "size": (ANDROID, [], lambda p: change_symbol(p, "second", st_size=2), "size 2, .*size 4"),
+    "section": (ANDROID, [], lambda p: change_symbol(p, "second", st_shndx=1), "st_shndx 1, and"),
     "type": (ANDROID, [], lambda p: change_symbol(p, "second", st_info=0x12), "0x12, .*0x11"),
 }
 
@@ -108,6 +111,34 @@ def test_it_wants_the_planned_linkage_and_only_the_kept_symbols(tmp_path):
     assert "finds symbol 'second'" in judge(old, path, old.linkage, kept)
 
 
+@pytest.mark.parametrize(("tag", "record"), [(Tag.SYMTAB, SYMBOL), (Tag.JMPREL, RELA)])
+def test_it_counts_symbols_and_relocations(tmp_path, tag, record):
+    """The original has an entry twice. The copy has another entry twice, and the same set."""
+    path = library(tmp_path)
+    old_path = Path(shutil.copy(path, tmp_path))
+    first = table_offset(path, tag)
+    if tag == Tag.SYMTAB:
+        first += SYMBOL.size  # the three imports follow the null symbol
+    for file, repeated in ((old_path, 0), (path, 1)):
+        entry = file.read_bytes()[first + repeated * record.size :][: record.size]
+        poke(file, first + 2 * record.size, f"{record.size}s", entry)
+    old = read_library(old_path)
+    assert judge(old, old_path, old.linkage, None) is None
+    assert "more often than was planned" in judge(old, path, old.linkage, None)
+
+
+def test_it_counts_as_we_do_where_two_tables_share_relocations(tmp_path):
+    path = library(tmp_path)
+    dynamic = read_library(path).dynamic
+    values = dynamic.values
+    assert values[Tag.RELA] + values[Tag.RELASZ] == values[Tag.JMPREL]
+    position = [entry.d_tag for entry in dynamic.entries].index(Tag.RELASZ)
+    both_sizes = values[Tag.RELASZ] + values[Tag.PLTRELSZ]
+    poke(path, dynamic.segment.offset + 16 * position + 8, "Q", both_sizes)
+    old = read_library(path)
+    assert judge(old, path, old.linkage, None) is None
+
+
 def test_it_wants_the_planned_alignment_of_a_hexagon_file(tmp_path):
     path = build(tmp_path / "libskel.so", triple="hexagon", page=4096)
     segments = read_image(path).segments
@@ -120,7 +151,7 @@ def test_an_edit_that_only_lief_objects_to_is_not_kept(tmp_path, monkeypatch):
     path = library(tmp_path, link=PACKED, soname=False)
     before = path.read_bytes()
     # Damage that comes after our own checks stands for damage that they are blind to.
-    monkeypatch.setattr(write, "broken_guarantee", lambda old, new, *_: swap_symbol(new.path))
+    monkeypatch.setattr(write, "broken_guarantee", lambda old, new, *_, **__: swap_symbol(new.path))
     with pytest.raises(BundlerError, match=r"liba\.so .* edited safely: LIEF finds .*'second'"):
         patch_folder(path.parent, TARGETS[ANDROID])
     assert path.read_bytes() == before

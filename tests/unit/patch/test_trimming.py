@@ -9,6 +9,7 @@ from litert_bundler.elf.library import read_library
 from litert_bundler.errors import BundlerError
 from litert_bundler.patch import patch_folder
 from litert_bundler.patch.guarantee import broken_guarantee
+from litert_bundler.patch.judge import judge
 from litert_bundler.pins import Edits
 from litert_bundler.targets import TARGETS
 
@@ -134,10 +135,10 @@ def test_relocations_of_another_format_are_refused(tmp_path):
     [
         (".text", 0, "code or data would change in .text"),
         (".data", 0, "code or data would change in .data"),
-        (".rela.dyn", 12, "relocations"),
+        (".rela.dyn", 12, "LIEF does not find the relocation"),
         (".rela.dyn", 16, "relocations"),
-        (".dynsym", 24 + 8, "symbols"),
-        (".dynstr", 2, "symbols"),
+        (".dynsym", 24 + 8, "LIEF finds that symbol"),
+        (".dynstr", 2, "hash table"),
         (".gnu.hash", 12, "hash table"),
         (".hash", 8, "hash table"),
     ],
@@ -150,13 +151,15 @@ def test_the_guarantee_notices_each_kind_of_damage(tmp_path, section, at, words)
     for name in ("answer", "pointer", "used"):
         kept.update(old.symbols.definitions_by_index(name))
     new = read_library(path)
-    assert broken_guarantee(old, new, old.linkage, TARGETS[ANDROID], kept) is None
+    assert broken_guarantee(old, new, old.linkage, TARGETS[ANDROID], trimmed=True) is None
+    assert judge(old, path, old.linkage, kept) is None
     offset = next(each.offset for each in new.image.sections if each.name == section) + at
     if section == ".hash":
         poke(path, offset, "4I", 0, 0, 0, 0)  # all its buckets: a loop would be found on reading
     else:
         poke(path, offset, "B", path.read_bytes()[offset] ^ 1)
-    assert words in broken_guarantee(old, read_library(path), old.linkage, TARGETS[ANDROID], kept)
+    problem = broken_guarantee(old, read_library(path), old.linkage, TARGETS[ANDROID], trimmed=True)
+    assert words in (problem or judge(old, path, old.linkage, kept))
 
 
 @needs_linux
