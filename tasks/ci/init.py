@@ -1,7 +1,6 @@
 """Works out every file of a new project first, and then writes those that are not there."""
 
 import os
-import shutil
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -105,6 +104,4 @@ def _keep_downloads(project: Project, pins: Pins, store: Store) -> None:
         for entry in pins.targets.values():
             for source in entry.downloads:
                 download = store.get(source)
-                cached = project.downloads / download.name
-                with download.open("rb") as stream, files.replacing(cached) as copy:
-                    shutil.copyfileobj(stream, copy)
+                files.copy(download, project.downloads / download.name)

@@ -125,6 +125,12 @@ def write(path: Path, content: bytes, *, durable: bool = False) -> None:
         stream.write(content)
 
 
+def copy(source: Path, destination: Path) -> None:
+    """Replace `destination` with a durable copy of `source`."""
+    with replacing(destination) as stream, source.open("rb") as original:
+        shutil.copyfileobj(original, stream, CHUNK)
+
+
 def json_bytes(value: object) -> bytes:
     return (json.dumps(value, indent=2) + "\n").encode()
 

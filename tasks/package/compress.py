@@ -9,20 +9,20 @@ gzip, but many readers stop silently after the first member: zlib's own `inflate
 only the first megabyte.
 
 Splicing needs the bits at which a piece's last block starts and ends. Only zlib's C API tells those
-(`Z_BLOCK`); going through it also proves that each piece decompresses to its input. We call the
-API in zlib-ng's extension module, which inflates twice as fast as the system's zlib.
+(`Z_BLOCK`); going through it also proves that each piece decompresses to its input.
 """
 
 import ctypes
+import functools
 import os
 import struct
+import sys
 from collections import deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from types import TracebackType
 from typing import IO, Self
 
 import deflate
-from zlib_ng import zlib_ng
 
 from ..errors import BundlerError
 
@@ -34,9 +34,7 @@ _EMPTY_STORED_BLOCK = b"\x00\x00\xff\xff"  # a length of 0, and its complement
 _BLOCK_HEADER_BITS = 3
 _MOST_THREADS = 8
 
-_ZLIB = ctypes.CDLL(zlib_ng.__file__)
-
-# From zlib-ng.h.
+# From zlib.h.
 _Z_OK = 0
 _Z_BLOCK = 5  # makes inflate return at the end of each block
 _RAW_DEFLATE = -15  # as windowBits: the largest window, and no header
@@ -48,53 +46,68 @@ _AT_BLOCK_END = 128
 
 class _ZStream(ctypes.Structure):
     _fields_ = (
-        ("next_in", ctypes.c_char_p),
-        ("avail_in", ctypes.c_uint32),
-        ("total_in", ctypes.c_size_t),
+        ("next_in", ctypes.c_void_p),
+        ("avail_in", ctypes.c_uint),
+        ("total_in", ctypes.c_ulong),
         ("next_out", ctypes.c_void_p),
-        ("avail_out", ctypes.c_uint32),
-        ("total_out", ctypes.c_size_t),
+        ("avail_out", ctypes.c_uint),
+        ("total_out", ctypes.c_ulong),
         ("msg_state_and_allocator", ctypes.c_void_p * 5),
         ("data_type", ctypes.c_int),
-        ("adler", ctypes.c_uint32),
-        ("reserved", ctypes.c_ulong),
+        ("adler_and_reserved", ctypes.c_ulong * 2),
     )
 
 
-def _last_block(compressed: bytes, original: bytes) -> tuple[int, int]:
+@functools.cache
+def _zlib() -> ctypes.CDLL:
+    name = "/usr/lib/libz.1.dylib" if sys.platform == "darwin" else "libz.so.1"
+    try:
+        return ctypes.CDLL(name)
+    except OSError as error:
+        raise BundlerError(
+            f"{name} cannot be loaded: {error}.", "Install zlib (`apt install zlib1g`)."
+        ) from None
+
+
+def _address_of(buffer: bytearray) -> int:
+    return ctypes.addressof(ctypes.c_char.from_buffer(buffer))
+
+
+def _last_block(compressed: bytearray, original: bytearray) -> tuple[int, int]:
     """The bit positions at which the last block of a deflate stream starts and ends."""
-    output = ctypes.create_string_buffer(len(original) + 1)
+    zlib = _zlib()
+    output = bytearray(len(original))
     stream = _ZStream(
-        next_in=compressed,
+        next_in=_address_of(compressed),
         avail_in=len(compressed),
-        next_out=ctypes.addressof(output),
+        next_out=_address_of(output),
         avail_out=len(output),
     )
     handle = ctypes.byref(stream)
     start = 0
-    status = _ZLIB.zng_inflateInit2(handle, _RAW_DEFLATE)
+    status = zlib.inflateInit2_(handle, _RAW_DEFLATE, b"1", ctypes.sizeof(stream))
     try:
         while status == _Z_OK:
-            status = _ZLIB.zng_inflate(handle, _Z_BLOCK)
+            status = zlib.inflate(handle, _Z_BLOCK)
             if not stream.data_type & _AT_BLOCK_END:
                 continue
             position = 8 * stream.total_in - (stream.data_type & _UNUSED_BITS)
             if not stream.data_type & _IN_LAST_BLOCK:
                 start = position
-            elif ctypes.string_at(output, stream.total_out) == original:
+            elif stream.total_out == len(original) and output == original:
                 return start, position
     finally:
-        _ZLIB.zng_inflateEnd(handle)
+        zlib.inflateEnd(handle)
     raise BundlerError(
         "A compressed block does not decompress to its input.",
         "Run again, and check the machine's memory.",
     )
 
 
-def _joinable(piece: bytes) -> bytearray:
+def _joinable(piece: bytearray) -> bytes:
     """The piece as a deflate stream that another can follow."""
-    data: bytearray = deflate.deflate_compress(piece, _LEVEL)
-    start, end = _last_block(bytes(data), piece)
+    data = bytearray(deflate.deflate_compress(piece, _LEVEL))
+    start, end = _last_block(data, piece)
     # A block's first bit says that it is the last.
     byte, bit = divmod(start, 8)
     data[byte] &= ~(1 << bit)
@@ -103,8 +116,7 @@ def _joinable(piece: bytes) -> bytearray:
     data[-1] &= 0xFF >> padding_bits
     if padding_bits < _BLOCK_HEADER_BITS:
         data.append(0)
-    data += _EMPTY_STORED_BLOCK
-    return data
+    return bytes(data) + _EMPTY_STORED_BLOCK
 
 
 class GzipWriter:
@@ -112,7 +124,7 @@ class GzipWriter:
         self._stream = stream
         self._threads = threads or min(os.cpu_count() or 1, _MOST_THREADS)
         self._pool = ThreadPoolExecutor(self._threads)
-        self._pending: deque[Future[bytearray]] = deque()
+        self._pending: deque[Future[bytes]] = deque()
         self._buffer = bytearray()
         self._crc = self._size = 0
 
@@ -125,14 +137,17 @@ class GzipWriter:
 
     def write(self, data: bytes) -> int:
         self._size += len(data)
-        self._buffer += data
-        while len(self._buffer) >= _PIECE:
-            self._submit()
+        rest = memoryview(data)
+        while rest:
+            room = _PIECE - len(self._buffer)
+            self._buffer += rest[:room]
+            rest = rest[room:]
+            if len(self._buffer) == _PIECE:
+                self._submit()
         return len(data)
 
     def _submit(self) -> None:
-        piece = bytes(memoryview(self._buffer)[:_PIECE])
-        del self._buffer[:_PIECE]
+        piece, self._buffer = self._buffer, bytearray()
         self._crc = deflate.crc32(piece, self._crc)
         self._pending.append(self._pool.submit(_joinable, piece))
         if len(self._pending) > self._threads + 1:

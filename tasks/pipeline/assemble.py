@@ -12,19 +12,25 @@ from ..manifests.archive import Origins, Provenance
 from ..patch import patch_folder
 from ..pins import TargetPins
 from ..targets import Target
+from .digests import Digests
+from .project import Project
 from .receipts import Step
 
 
 def assemble(
-    folder: Path, entry: TargetPins, steps: Sequence[Step[Origins]], root: Path, scratch: Path
+    folder: Path,
+    entry: TargetPins,
+    steps: Sequence[Step[Origins]],
+    project: Project,
+    digests: Digests,
 ) -> dict[str, Provenance]:
     origins = _link_files_into(folder, entry.target, steps)
     former_names = {}
     for name, origin in origins.items():
         if origin.member:
             former_names[posixpath.basename(origin.member)] = name
-    required = {each.library: each.read_names(root) for each in entry.exports_to_spare}
-    edits = patch_folder(folder, entry.target, entry.edits, former_names, scratch, required)
+    required = {each.library: each.read_names(project.root) for each in entry.exports_to_spare}
+    edits = patch_folder(folder, entry.target, entry.edits, former_names, project.scratch, required)
     provenance = {}
     for name, origin in origins.items():
         path = folder / name
@@ -32,6 +38,7 @@ def assemble(
             source = path.readlink()
             path.unlink()
             shutil.copyfile(source, path)
+            digests.note_copy(source, path)
         provenance[name] = Provenance(origin, edits.get(name, []))
     return provenance
 

@@ -4,6 +4,7 @@ import os
 import stat
 import threading
 import time
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,7 +21,7 @@ class Digests:
 
     def __init__(self, record: Path) -> None:
         self._record = record
-        self._known = files.read_record(record)  # path -> [digest, seal over it and the stamp]
+        self._known = files.read_record(record)  # path -> [digest, seal]
         self._changed = False
         self._lock = threading.Lock()
 
@@ -32,19 +33,30 @@ class Digests:
             return None
         if not stat.S_ISREG(status.st_mode):
             return None
-        stamp = [status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino]
-        match self._known.get(str(path)):
-            case [str(digest), seal] if seal == files.fingerprint(stamp, digest):
-                return digest
-        if status.st_size > files.CHUNK and _changed_just_now(status):
-            time.sleep(_TICK_NS / _SECOND_NS)  # cheaper than hashing it again in the next step
-        can_be_remembered = not _changed_just_now(status)
+        if digest := self._recall(path, status):
+            return digest
+        is_settled = _settle(status)
         digest = files.sha256(path)
-        if can_be_remembered:
-            with self._lock:
-                self._known[str(path)] = [digest, files.fingerprint(stamp, digest)]
-                self._changed = True
+        if is_settled:
+            self._remember(path, status, digest)
         return digest
+
+    def note_copy(self, original: Path, copy: Path) -> None:
+        """Spare a copy that was just made its hashing, if the original is as it was when hashed."""
+        digest, status = self._recall(original, original.stat()), copy.stat()
+        if digest and _settle(status):
+            self._remember(copy, status, digest)
+
+    def _recall(self, path: Path, status: os.stat_result) -> str | None:
+        match self._known.get(str(path)):
+            case [str(digest), seal] if seal == _seal(status, digest):
+                return digest
+        return None
+
+    def _remember(self, path: Path, status: os.stat_result, digest: str) -> None:
+        with self._lock:
+            self._known[str(path)] = [digest, _seal(status, digest)]
+            self._changed = True
 
     def of_file(self, path: Path) -> str:
         """For a file that has to be there: raises OSError if it is not."""
@@ -58,6 +70,19 @@ class Digests:
                     path: entry for path, entry in self._known.items() if Path(path).exists()
                 }
                 files.write(self._record, files.json_bytes(present))
+
+
+def _seal(status: os.stat_result, digest: str) -> str:
+    """Binds a digest to one state of its file, and shows damage to the record."""
+    stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino}"
+    return f"{stamp} {zlib.crc32(ascii(digest).encode())}"
+
+
+def _settle(status: os.stat_result) -> bool:
+    """Whether any further edit would change the ctime. For a large file, waiting for that pays."""
+    if status.st_size > files.CHUNK and _changed_just_now(status):
+        time.sleep(_TICK_NS / _SECOND_NS)
+    return not _changed_just_now(status)
 
 
 def _changed_just_now(status: os.stat_result) -> bool:

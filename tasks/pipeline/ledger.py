@@ -1,7 +1,6 @@
 """Which files in dist/ are ours. Only those are ever replaced or removed."""
 
 import os
-import shutil
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
@@ -58,7 +57,8 @@ class Ledger:
             self.refuse_if_foreign(artifact.name)
             files.write(self._record, encode_index([*self._entries, artifact]))
             self._keep_if_edited(artifact.name)
-            _copy(file.path, self._folder / artifact.name)
+            files.copy(file.path, self._folder / artifact.name)
+            self._digests.note_copy(file.path, self._folder / artifact.name)
         self._entries.append(artifact)
         self._intact.add(artifact.name)
 
@@ -76,11 +76,6 @@ class Ledger:
         if name in self._edited:
             path = self._folder / name
             copy = self._edited_folder / f"{self._digests.of_file(path)[:12]}-{name}"
-            _copy(path, copy)
+            files.copy(path, copy)
             self._edited.remove(name)
             log.warning(f"dist/{name} was changed after it was published. A copy is in {copy}.")
-
-
-def _copy(source: Path, destination: Path) -> None:
-    with files.replacing(destination) as sink, source.open("rb") as stream:
-        shutil.copyfileobj(stream, sink, files.CHUNK)

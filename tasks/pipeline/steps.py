@@ -206,9 +206,7 @@ class TargetPipeline:
         from .assemble import assemble
 
         steps = [self.fetch, *self.builds]
-        return StepOutput(
-            assemble(folder, self.entry, steps, self.project.root, self.project.scratch)
-        )
+        return StepOutput(assemble(folder, self.entry, steps, self.project, self.digests))
 
     def _pack_step(self) -> Step[Artifact]:
         return Step(

@@ -11,8 +11,6 @@ import zlib
 from pathlib import Path
 from typing import IO, Any, cast
 
-from zlib_ng import zlib_ng
-
 from ..content import head_of
 
 ZIP = "zip"
@@ -54,7 +52,6 @@ DAMAGE = (
     zipfile.BadZipFile,
     lzma.LZMAError,
     zlib.error,
-    cast(type[Exception], zlib_ng.error),  # its stub calls it an instance
     struct.error,
     EOFError,
     ValueError,

@@ -12,8 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import IO, cast
 
-from zlib_ng import zlib_ng
-
 from .. import files, settings
 from .formats import TAR, format_of_head, open_decompressed
 
@@ -105,17 +103,9 @@ def zip_members(path: Path, stack: ExitStack) -> Iterator[Member]:
             size=info.file_size,
             executable=bool(mode & stat.S_IXUSR),
             link=link,
-            open=partial(_open_zip_member, archive, info),
+            open=partial(archive.open, info),
             stored_at=_stored_at(stream, info),
         )
-
-
-def _open_zip_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:
-    """zlib-ng inflates twice as fast as zlib, but zipfile has no public way to choose it."""
-    member = archive.open(info)
-    if info.compress_type == zipfile.ZIP_DEFLATED:
-        member._decompressor = zlib_ng.decompressobj(-zlib_ng.MAX_WBITS)  # type: ignore[attr-defined]
-    return member
 
 
 def _stored_at(stream: IO[bytes], info: zipfile.ZipInfo) -> int | None:
