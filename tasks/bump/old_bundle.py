@@ -71,7 +71,7 @@ def _published(old: TargetPipeline, new_version: str) -> OldBundle | None:
         if not manifest or manifest.target != old.target.name or manifest.version == new_version:
             continue
         if old.digests(path) == artifact.sha256:
-            tools = Tools.find(old.pins.ndk, project.scratch, project.runners)
+            tools = Tools.find(old.pins.ndk, project.scratch, project.compiler_cache)
             for snapshot in snapshots_of(path, tools).values():
                 return OldBundle(manifest.version, snapshot, archive=artifact.name)
     return None

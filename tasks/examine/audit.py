@@ -9,6 +9,7 @@ from pathlib import Path
 from ..errors import BundlerError
 from ..findings import Finding, Report, Summary, render
 from ..findings.rules import RuleId
+from ..host import files
 from ..loader.bundle import Bundle
 from ..loader.platform_names import OTHER_ANDROID_ABIS
 from ..targets import Target
@@ -39,8 +40,9 @@ def audit(
                 f"The system library '{name}' is not a file name.",
                 "Give the name as DT_NEEDED has it, such as libOpenCL.so.",
             )
-    tools, report = Tools.find(), Report()
-    with open_inputs(paths, target) as subjects:
+    report = Report()
+    with files.scratch() as cache, open_inputs(paths, target) as subjects:
+        tools = Tools.find(cache=cache)
         for subject in subjects:
             results = [*subject.container_findings, *_check_app(subject, subjects)]
             supplied = supplied_libraries(subject.bundle, subject.nearby, subject.dependencies)

@@ -30,7 +30,7 @@ def smoke_project(pipeline: Pipeline, plan: SmokePlan) -> Report:
     with project.exclusive():
         for each in pipeline.targets.values():
             bundle = read_bundle(each.bring_up_to_date(), each.target)
-            result = check_generation(bundle, plan, project.runners, project.reports)
+            result = check_generation(bundle, plan, project.compiler_cache, project.reports)
             _add_unreadable(result, bundle)
             result.waive(each.entry.waivers)
             report.extend(result)

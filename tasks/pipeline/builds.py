@@ -193,6 +193,7 @@ class PlannedBuild:
                 inputs=self.input_files(),
                 private=private,
                 work=project.work,
+                compiler_cache=project.compiler_cache,
                 store=Store(project.downloads, project.root, project.scratch),
                 ndk=self._ndk(),
                 symbols=self.symbols,

@@ -34,7 +34,7 @@ _SHARED_WORK = (
     "dist",
     "dist.json",
     "dist.lock",
-    "runners",
+    "runners",  # of earlier releases
     "zig",
 )
 _STEP_FOLDERS = ("fetched", "built", "bundle", "archive")

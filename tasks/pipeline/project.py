@@ -48,9 +48,8 @@ class Project:
         return self.cache / "reports"
 
     @property
-    def runners(self) -> Path:
-        """The programs that load bundles and generate with them, built once for each target."""
-        return self.work / "runners"
+    def compiler_cache(self) -> Path:
+        return self.work / "zig"
 
     @property
     def edited(self) -> Path:

@@ -108,7 +108,7 @@ class TargetPipeline:
         from ..verify import Tools, verify_pinned
 
         project = self.project
-        tools = Tools.find(self.pins.ndk, project.scratch, project.runners)
+        tools = Tools.find(self.pins.ndk, project.scratch, project.compiler_cache)
         provenance = self.patch.result()
         return verify_pinned(
             self.patch.folder,

@@ -31,6 +31,7 @@ class BuildContext:
     inputs: Sequence[Path]  # the user's files that its entry names
     private: Path  # a scratch directory, removed after the build
     work: Path  # kept between builds; a tool's cache goes in a directory of its own here
+    compiler_cache: Path
     store: Store
     ndk: Ndk | None  # set if the build uses the NDK
     symbols: bool = False  # leave debug information and a build id in the output
@@ -38,7 +39,7 @@ class BuildContext:
     @property
     def compiler(self) -> Compiler:
         return Compiler(
-            self.target, self.root, self.private, self.work / "zig", self.ndk, self.symbols
+            self.target, self.root, self.private, self.compiler_cache, self.ndk, self.symbols
         )
 
     def manifest_name(self, path: Path) -> str:

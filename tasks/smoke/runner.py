@@ -1,7 +1,6 @@
 """The runner, the C program in data/runner/: how it is built, its arguments and its output."""
 
 import math
-import os
 import re
 import shutil
 import struct
@@ -13,7 +12,7 @@ from ..engine.c_api import CAbi
 from ..engine.runtime import SAMPLERS
 from ..errors import BundlerError
 from ..host import files, process
-from ..host.toolchain.compiler import Compiler, page_size_flags
+from ..host.toolchain.compiler import DL_FUNCTIONS, Compiler, page_size_flags
 from ..host.toolchain.faults import check_host
 from ..targets import TARGETS, Target
 from ..text import last_lines
@@ -41,11 +40,9 @@ _FLAGS = (
     "-Wextra",
     "-Werror",
 )
-_LIBDL_FUNCTIONS = ("dlopen", "dlsym", "dlerror")
 _LIBC_FUNCTIONS = ("alarm", "atoi", "_exit", "snprintf", "strcmp", "strlen", "write")
 _ANDROID_LOADER = "/system/bin/linker64"
 _GLIBC_LOADERS = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aarch64.so.1"}
-_EXECUTABLE = 0o755
 
 
 @dataclass(frozen=True)
@@ -136,28 +133,12 @@ def _rate(value: bytes) -> float | None:
 
 
 def build_runner(target: Target, cache: Path) -> Path:
-    """The runner for `target`, built into `cache` unless it is there already.
-
-    The file appears whole or not at all. Two builds at once write the same bytes, so need no lock.
-    """
+    """The runner for `target`, built with the embedded toolchain unless its `cache` has it."""
     target = TARGETS[target.name]  # the floor and page size that a bundle claims do not matter
+    recipe = [files.sha256(path) for path in [*sorted(_SOURCES.glob("*.[ch]")), Path(__file__)]]
     with files.scratch() as scratch:
-        compiler = Compiler(target, root=scratch, private=scratch, cache=scratch / "cache")
-        runner = cache.absolute() / f"runner-{target.name}-{_digest(compiler)}"
-        if not os.access(runner, os.X_OK):
-            content = _compile(compiler).read_bytes()
-            with files.replacing(runner) as stream:
-                stream.write(content)
-                os.fchmod(stream.fileno(), _EXECUTABLE)
-            runner.chmod(_EXECUTABLE)  # in case it took the mode of a copy that had lost its own
-    return runner
-
-
-def _digest(compiler: Compiler) -> str:
-    """Changes with the C sources, the recipe in this file, the target and the toolchain."""
-    inputs = [*sorted(_SOURCES.glob("*.[ch]")), Path(__file__)]
-    digests = [files.sha256(path) for path in inputs]
-    return files.fingerprint(digests, compiler.target, compiler.description)[:16]
+        compiler = Compiler(target, root=scratch, private=scratch, cache=cache)
+        return compiler.kept(f"runner-{target.name}", recipe, lambda: _compile(compiler))
 
 
 def _compile(compiler: Compiler) -> Path:
@@ -170,7 +151,7 @@ def _compile(compiler: Compiler) -> Path:
         shutil.copyfile(path, compiler.root / path.name)
     sources = sorted(path.name for path in _SOURCES.glob("*.c"))
     stubs = [
-        compiler.stub("libdl", _LIBDL_FUNCTIONS),
+        compiler.stub("libdl", DL_FUNCTIONS),
         compiler.stub("libc", [*_LIBC_FUNCTIONS, start_function]),
     ]
     flags = [*_FLAGS, *page_size_flags(target), f"-Wl,--dynamic-linker={loader}"]

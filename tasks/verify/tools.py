@@ -13,7 +13,7 @@ class Tools:
     strip: Path | None = None
     ndk: Ndk | None = None
     scratch: Path | None = None  # the folder for stripped copies
-    cache: Path | None = None  # where the runner is kept; without one it is built each time
+    cache: Path | None = None  # the compiler's; without one the runner is built each time
     pinned_ndk: str | None = None
 
     @classmethod

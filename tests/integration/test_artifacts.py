@@ -45,7 +45,7 @@ def test_the_gzip_stream_is_one_member_and_the_same_on_any_number_of_cores(seed)
 
 @pytest.fixture
 def release(project):
-    project.targets = {name: project.faulty_pair(name) for name in (ANDROID, OTHER, LINUX)}
+    project.targets = {name: project.sound_pair(name) for name in (ANDROID, OTHER, LINUX)}
     project.targets[OTHER]["min_api"] = 26
     return project.write(project.targets, package={"aar": True, "sbom": True})
 
@@ -124,8 +124,8 @@ def test_the_documented_layouts(project, number, archive, member, checksums):
         (CHECKOUT / "docs" / "outputs.md").read_text(),
         re.DOTALL,
     )
-    project.write({LINUX: project.faulty_pair(LINUX)}).run()
-    project.write({LINUX: project.faulty_pair(LINUX)}, **yaml.safe_load(examples[number])).run()
+    project.write({LINUX: project.sound_pair(LINUX)}).run()
+    project.write({LINUX: project.sound_pair(LINUX)}, **yaml.safe_load(examples[number])).run()
     assert project.published().keys() == {archive, checksums, "manifest.json"}
     with tarfile.open(project.dist / archive) as tar:
         assert tar.next().name == member
@@ -150,7 +150,7 @@ def test_under_github_actions_findings_are_annotations_and_text_stays_text(proje
     assert not [line for line in lines if "##[" in line and line not in commands]
     assert json.loads(project.run("audit", "--json", "bad", ok=False).stdout)["findings"]
 
-    entry = project.faulty_pair()
+    entry = project.sound_pair()
     entry["sources"].pop()
     assert "::warning title=sampler-missing" in project.write({ANDROID: entry}).run().stdout
     summary = (project.root / "summary.md").read_text()

@@ -102,7 +102,7 @@ def test_a_build_cannot_take_a_sources_name(project):
     with_bridge(project).pins.write_text(
         project.pins.read_text().replace("libBridge.so", "libLiteRtLm.so")
     )
-    assert "from a source or another build" in project.run(ok=False).stderr
+    assert "from build bridge, and from a source" in project.run(ok=False).stderr
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from server import cut_short, status
 from vulkan import swiftshader
 from workspace import CHECKOUT, REAL_DOWNLOADS, Workspace, digest, tar_of, wait_for
 
-pytestmark = needs_linux
+pytestmark = [needs_linux, pytest.mark.slow]
 
 RUNTIME = "libLiteRtLm.so"
 PREFLIGHT = "libLiteRtLmPreflight.so"
@@ -145,7 +145,6 @@ def package(released, server, tmp_path):
     return DartPackage(released, server, tmp_path)
 
 
-@pytest.mark.slow
 def test_dart_downloads_once_and_native_finds_the_libraries(package, released, server):
     libraries = package.hook(DART_HOST)
     assert digests(libraries) == digests_of_libraries(released, HOST)
@@ -162,7 +161,6 @@ def test_dart_downloads_once_and_native_finds_the_libraries(package, released, s
     assert sampler == "sampler: ok"
 
 
-@pytest.mark.slow
 def test_dart_does_nothing_on_a_platform_without_a_bundle(package, server):
     others = ["ios/arm64", "macos/arm64", "windows/x64", "android/arm", "android/x64"]
     assert package.hook(*others) == []
@@ -170,7 +168,6 @@ def test_dart_does_nothing_on_a_platform_without_a_bundle(package, server):
     assert "no LiteRT-LM bundle" in package.dart("bin/main.dart").stdout
 
 
-@pytest.mark.slow
 def test_dart_keeps_nothing_of_a_bad_download_and_then_recovers(package, released, server):
     archive = next(released.dist.glob(f"*{ANDROID}.tar.gz"))
     good, altered = archive.read_bytes(), tar_of([(RUNTIME, b"altered")])
@@ -183,7 +180,6 @@ def test_dart_keeps_nothing_of_a_bad_download_and_then_recovers(package, release
     assert digests(package.hook("android/arm64")) == digests_of_libraries(released, ANDROID)
 
 
-@pytest.mark.slow
 def test_dart_replaces_its_files_after_a_bump(package, server):
     package.hook("android/arm64")
     server.routes["/new.tar.gz"] = new = tar_of([(f"a/folder/{RUNTIME}", b"new")])
@@ -193,7 +189,6 @@ def test_dart_replaces_its_files_after_a_bump(package, server):
     assert list(package.root.rglob(PREFLIGHT)) == []
 
 
-@pytest.mark.slow
 def test_gradle_resolves_the_aar_as_a_module_of_a_maven_repository(released, tmp_path):
     builds = example("gradle", tmp_path)
     # In so short a run, the optimising compiler and the parallel collector only cost time.

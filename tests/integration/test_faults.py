@@ -51,7 +51,7 @@ def kill_at_random(project, rng):
     return child.returncode == -signal.SIGKILL
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2))])
 def test_sigkill_at_random_moments(project, clean, seed):
     rng, kills = random.Random(seed), 0
     fill(project)

@@ -1,8 +1,8 @@
 import shutil
 import sys
 
-from elfkit import ANDROID, program, run
-from workspace import CHECKOUT, REAL_DOWNLOADS, Workspace
+from elfkit import ANDROID, HOST, program, run
+from workspace import CHECKOUT, Workspace
 
 
 def test_installed_from_a_wheel_or_from_git_it_makes_the_same_archives(project, tmp_path):
@@ -24,13 +24,16 @@ def test_installed_from_a_wheel_or_from_git_it_makes_the_same_archives(project, 
     pip = [sys.executable, "-m", "pip", "--quiet"]
     run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, copy)
 
-    project.env = {"LITERT_BUNDLER_DOWNLOADS": str(REAL_DOWNLOADS)}
-    shutil.copy(CHECKOUT / "pins.yaml", project.root)
-    project.run(f"package:{ANDROID}")
+    def pin(workspace):
+        """These need every part of the package: the C sources, the licence and LIEF's child."""
+        target = HOST or ANDROID  # on Linux, the runner too
+        return workspace.write({target: workspace.faulty_pair(target) | {"build": ["preflight"]}})
+
+    pin(project).run()
     for name, source in (("wheel", next(tmp_path.glob("*.whl"))), ("git", f"git+{copy.as_uri()}")):
         site, user = tmp_path / f"site-{name}", Workspace(tmp_path / f"user-{name}")
         run(*pip, "install", "--no-deps", "--target", site, source)
-        user.env = project.env | {"PYTHONPATH": str(site)}
+        user.env = {"PYTHONPATH": str(site), "ZIG_GLOBAL_CACHE_DIR": str(tmp_path / f"zig-{name}")}
         assert (
             str(site)
             in user.run(
@@ -38,5 +41,6 @@ def test_installed_from_a_wheel_or_from_git_it_makes_the_same_archives(project, 
             ).stdout
         )
         user.run("init", command=[site / "bin" / "litert-bundler"])
-        user.run(f"package:{ANDROID}", command=[site / "bin" / "litert-bundler"])
+        assert user.pins.read_bytes() == (CHECKOUT / "pins.yaml").read_bytes()
+        pin(user).run(command=[site / "bin" / "litert-bundler"])
         assert user.published() == project.published()

@@ -96,7 +96,7 @@ def test_the_aar_declares_system_libraries_and_the_vendor_libraries_that_are_nam
 
 @pytest.mark.parametrize(("version", "rules"), [("0.9", ["mixed-versions"]), ("1.0.0", [])])
 def test_a_runtime_without_a_version_has_the_top_level_one(project, version, rules):
-    entry = project.faulty_pair()
+    entry = project.sound_pair()
     entry["sources"][1]["version"] = version
     project.write({ANDROID: entry}, "1.0.0").run()
     assert project.rules() == rules

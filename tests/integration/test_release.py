@@ -43,7 +43,10 @@ def test_folders_and_the_users_notice_reach_the_archive_and_the_aar(project):
         ({"libx.so": "lib/libx.so"}, "a library in a folder"),
         ({"libx.so": "lib/"}, "a library in a folder"),
         ({"libx.so": "lib/plugin.bin"}, "the library lib/plugin.bin in a folder"),
-        ({"c/engine.h": "include", "c/more.h": "Include/more.h"}, "and so does the one"),
+        (
+            {"c/engine.h": "include", "c/more.h": "Include/more.h"},
+            "and from the source at pins.yaml",
+        ),
         ({"c/engine.h": "NOTICE/engine.h"}, "packaging writes NOTICE"),
         ({"c/engine.h": "include/../../engine.h"}, "not a plain file name"),
     ],

@@ -184,10 +184,11 @@ def test_it_needs_only_the_oldest_libc_and_libdl(tmp_path, name):
 def test_it_is_built_once_and_again_when_its_source_changes(tmp_path, monkeypatch):
     sources = shutil.copytree(files.DATA / "runner", tmp_path / "a copy, of the sources")
     monkeypatch.setattr("litert_bundler.smoke.runner._SOURCES", sources)
+    monkeypatch.delenv("ZIG_GLOBAL_CACHE_DIR")
     target, cache = TARGETS["android-arm64"], tmp_path / "cache"
     with ThreadPoolExecutor() as pool:
         (runner,) = set(pool.map(build_runner, [target] * 2, [cache] * 2))
-    assert list(cache.iterdir()) == [runner]
+    assert list(cache.rglob("runner-*")) == [runner]
 
     inode = runner.stat().st_ino
     assert build_runner(replace(target, floor=(30,)), cache).stat().st_ino == inode

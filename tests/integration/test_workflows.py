@@ -170,6 +170,7 @@ def test_only_the_x86_runner_gets_qemu_and_swiftshader(project, runner):
         assert ("VK_DRIVER_FILES=" in runner.output.read_text()) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("target", "variable", "shown", "backend"),
     [

@@ -1,5 +1,6 @@
 """Builds real ELF files for any target, with the embedded clang and lld or the host's GNU ld."""
 
+import functools
 import os
 import shutil
 import struct
@@ -56,6 +57,15 @@ def run(*command, **options):
     return done.stdout
 
 
+@functools.cache
+def _compiled(code, *flags):
+    """Most tests share a few sources, and starting clang is most of what they would cost."""
+    command = [ZIG, "clang", *flags, "-x", "c", "-", "-o", "-"]
+    done = subprocess.run(command, input=code.encode(), capture_output=True, check=False)
+    assert done.returncode == 0, done.stderr.decode()
+    return done.stdout
+
+
 def build(
     path,
     code=PLAIN_CODE,
@@ -76,7 +86,7 @@ def build(
     path.parent.mkdir(parents=True, exist_ok=True)
     obj, script = path.with_name(f".{path.name}.o"), path.with_name(f".{path.name}.map")
     flags = ["-c", "-O1", "-fPIC", "-w", "-fno-builtin", "-fno-stack-protector", *cflags]
-    run(ZIG, "clang", f"--target={triple}", *flags, "-x", "c", "-", "-o", obj, input=code)
+    obj.write_bytes(_compiled(code, f"--target={triple}", *flags))
     page = page or TARGETS[target].page_size
     flags = [
         "-shared",

@@ -3,8 +3,9 @@
 import os
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from .programs import Ndk, zig_folder
 
 BUILD_ID_FLAG = "-Wl,--build-id=sha1"
 
-_DL_FUNCTIONS = ("dlopen", "dlsym", "dlerror", "dlclose", "dladdr")
+DL_FUNCTIONS = ("dlopen", "dlsym", "dlerror", "dlclose", "dladdr")
 _FIRST_GLIBC_VERSIONS = {"x86_64": "GLIBC_2.2.5", "aarch64": "GLIBC_2.17"}
 _GLIBC_SONAMES = {"libc": "libc.so.6", "libdl": "libdl.so.2"}
 # Any of these variables would let the machine change the result.
@@ -29,6 +30,9 @@ UNSET_VARIABLES = (
     "CCC_OVERRIDE_OPTIONS",
 )
 
+_THIS_FILE = Path(__file__)
+_KEY_LENGTH = 16
+_EXECUTABLE = 0o755
 _HIDE_CXX_RUNTIME = files.DATA / "cxx_runtime.map"
 _NDK_STATIC_CXX = ("-static-libstdc++", "-Wl,--exclude-libs,libc++_static.a:libc++abi.a")
 
@@ -60,7 +64,7 @@ class Compiler:
     target: Target
     root: Path  # the directory to run in; its name stays out of the result
     private: Path  # a scratch directory
-    cache: Path  # where zig keeps its stubs of glibc and its libc++, which are slow to make
+    cache: Path  # for what is slow to make and seldom changes: libc++, stubs and the runner
     ndk: Ndk | None = None  # without one, the embedded toolchain is used
     debug: bool = False  # whether the result keeps its symbols and debug information
 
@@ -80,6 +84,24 @@ class Compiler:
         """The embedded toolchain has glibc's headers and stubs, but not Bionic's."""
         return self.ndk is not None or not self.target.android
 
+    @property
+    def _chosen_cache(self) -> Path:
+        return Path(os.environ.get("ZIG_GLOBAL_CACHE_DIR") or self.cache).absolute()
+
+    def kept(self, name: str, recipe: object, build: Callable[[], Path]) -> Path:
+        """The file that `build` gives, from the cache if this toolchain has built `recipe` before.
+
+        It appears whole or not at all. Two builds at once write the same bytes, so need no lock.
+        """
+        key = files.fingerprint(
+            recipe, self.target.name, self.description, files.sha256(_THIS_FILE)
+        )
+        path = self._chosen_cache / "litert-bundler" / key[:_KEY_LENGTH] / name
+        if not os.access(path, os.X_OK):
+            files.copy(build(), path)
+            path.chmod(_EXECUTABLE)
+        return path
+
     def argument(self, path: Path) -> str:
         """`path` as a command line should have it: relative to `root`, if it lies there.
 
@@ -92,9 +114,8 @@ class Compiler:
 
     def run(self, *arguments: str | Path, cxx: bool = False) -> process.Completed:
         words = [self.argument(each) if isinstance(each, Path) else each for each in arguments]
-        global_cache = os.environ.get("ZIG_GLOBAL_CACHE_DIR") or self.argument(self.cache)
         env = dict.fromkeys(UNSET_VARIABLES) | {
-            "ZIG_GLOBAL_CACHE_DIR": global_cache,
+            "ZIG_GLOBAL_CACHE_DIR": self.argument(self._chosen_cache),
             # zig keeps objects and links here. It starts empty, so that it can hide no change.
             "ZIG_LOCAL_CACHE_DIR": self.argument(self.private / "zig"),
             "SOURCE_DATE_EPOCH": "0",
@@ -167,7 +188,7 @@ class Compiler:
             arguments += self._cxx_runtime()
         arguments += inputs
         if not libc:
-            arguments += ["-nostdlib", "-Wl,--as-needed", self.stub("libdl", _DL_FUNCTIONS)]
+            arguments += ["-nostdlib", "-Wl,--as-needed", self.stub("libdl", DL_FUNCTIONS)]
         # These come last, so that no flag of the user's overrides them.
         arguments += [*page_size_flags(self.target), f"-Wl,-soname,{destination.name}"]
         outcome = self.run(*arguments, "-o", result, cxx=cxx)
@@ -199,9 +220,13 @@ class Compiler:
             soname, symbol_version = f"{library}.so", "LIBC"
         else:
             soname, symbol_version = _GLIBC_SONAMES[library], _FIRST_GLIBC_VERSIONS[self.target.cpu]
-        source = self.private / f"{library}.c"
+        build = partial(self._build_stub, soname, symbol_version, functions)
+        return self.kept(soname, list(functions), build)
+
+    def _build_stub(self, soname: str, symbol_version: str, functions: Sequence[str]) -> Path:
+        source = self.private / "stub.c"
         source.write_text("".join(f"void {name}(void) {{}}\n" for name in functions))
-        script = self.private / f"{library}.map"
+        script = self.private / "stub.map"
         script.write_text(f"{symbol_version} {{ global: *; }};\n")
         stub = self.private / soname
         flags = ["-shared", "-nostdlib", "-fno-builtin", "-O2", f"-Wl,-soname,{soname}"]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 from litert_bundler.errors import BundlerError
+from litert_bundler.host import files
 from litert_bundler.pipeline.digests import Digests
 from litert_bundler.pipeline.receipts import Step, StepOutput
 
@@ -128,3 +129,21 @@ def test_a_later_step_follows_what_an_earlier_one_made_not_whether_it_ran(copy):
         later.ensure()
     copy.step.ensure()
     assert later.why_stale() == "the files that later starts from were made again"
+
+
+@pytest.mark.parametrize("original_is_edited", [False, True])
+def test_a_copy_has_the_digest_of_an_original_that_has_not_changed(
+    tmp_path, monkeypatch, original_is_edited
+):
+    original, copy, digests = tmp_path / "original", tmp_path / "copy", Digests(tmp_path / "record")
+    original.write_bytes(bytes(2_000_000))
+    digests(original)
+    if original_is_edited:
+        original.write_bytes(b"1" * 2_000_000)
+    files.copy(original, copy)
+    digests.note_copy(original, copy)
+    hashed, sha256 = [], files.sha256
+    monkeypatch.setattr(files, "sha256", lambda path: hashed.append(path) or sha256(path))
+    assert (digests(copy), hashed) == (sha256(copy), [copy] if original_is_edited else [])
+    copy.write_bytes(b"2" * 2_000_000)
+    assert digests(copy) == sha256(copy)

@@ -35,7 +35,8 @@ def test_libm_does_not_serve_a_library_that_never_asked_for_it(tmp_path, cache):
 
 
 @pytest.mark.parametrize("content", [b"", b"#!/bin/sh\nexit 127\n"])
-def test_a_runner_that_cannot_start_is_our_error_and_no_finding(tmp_path, content):
+def test_a_runner_that_cannot_start_is_our_error_and_no_finding(tmp_path, monkeypatch, content):
+    monkeypatch.delenv("ZIG_GLOBAL_CACHE_DIR")  # The other tests share the runner in there.
     build_runner(TARGETS[HOST], tmp_path / "cache").write_bytes(content)
     with pytest.raises(BundlerError, match=f"The runner .*runner-{HOST}"):
         results_of(build(tmp_path / "libv.so", target=HOST), tmp_path / "cache")
