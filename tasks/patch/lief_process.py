@@ -56,6 +56,7 @@ class _Child:
                 messages += line
         # Only its forks touch a file, so the end of the child itself is never a file's fault.
         outcome = process.Completed(self.process.wait(), "", messages)
+        self.stop()
         check_host("LIEF", outcome)
         raise tool_failure("LIEF", outcome, _REMEDY)
 

@@ -80,7 +80,9 @@ def random_bundle(rng, root):
 
 
 @needs_linux
-@pytest.mark.parametrize("batch", range(4))
+@pytest.mark.parametrize(
+    "batch", [0, 1, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 3))]
+)
 def test_the_verdict_equals_dlopens(tmp_path, batch):
     verdicts = []
     for seed in range(15 * batch, 15 * batch + 15):

@@ -1,10 +1,12 @@
 import shutil
 import sys
 
+import pytest
 from elfkit import ANDROID, HOST, program, run
 from workspace import CHECKOUT, Workspace
 
 
+@pytest.mark.slow
 def test_installed_from_a_wheel_or_from_git_it_makes_the_same_archives(project, tmp_path):
     copy, git = tmp_path / "copy", program("git")
     shutil.copytree(

@@ -12,6 +12,7 @@ import pytest
 from elfkit import ANDROID, BUILT_IN_CODE, SAMPLER, build, calling, runtime
 from litert_bundler import cli
 from litert_bundler.host import log
+from litert_bundler.patch import lief_process
 from workspace import CHECKOUT, Workspace, processes_in
 
 OTHER = "android-x86_64"
@@ -132,7 +133,8 @@ def test_under_doit_an_option_may_come_first(clone):
 
 
 def test_main_leaves_the_process_as_it_was(pair, monkeypatch, tmp_path):
-    pair.write({ANDROID: pair.faulty_pair()})  # its edit starts LIEF's child
+    pair.write({ANDROID: pair.faulty_pair()})
+    monkeypatch.setattr(lief_process, "_child", None)  # so that the edit starts another
 
     def state():
         wakeup = signal.set_wakeup_fd(-1)

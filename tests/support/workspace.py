@@ -17,6 +17,7 @@ import pytest
 import yaml
 from elfkit import ANDROID, SAMPLER, SAMPLER_CODE, build, runtime
 from litert_bundler import cli
+from litert_bundler.patch import lief_process
 
 CHECKOUT = Path(__file__).parents[2]
 REAL_DOWNLOADS = CHECKOUT / os.environ.get("LITERT_BUNDLER_DOWNLOADS", "cache/downloads")
@@ -142,6 +143,7 @@ class Workspace:
 
     def _run_here(self, words, env):
         assert not env.keys() & {"PYTHONPATH", "TMPDIR"}, "Python reads these only as it starts"
+        lief_process.start()  # It is slow to start, and a run keeps a child that it finds.
         with (
             tempfile.TemporaryFile("w+") as stdout,
             tempfile.TemporaryFile("w+", errors="backslashreplace") as stderr,

@@ -147,7 +147,7 @@ def test_a_glob_with_two_matches_cannot_have_one_name(unpack):
 
 
 def test_two_sources_cannot_give_one_name(unpack):
-    with pytest.raises(BundlerError, match=r"gets libA.so from .* pins.yaml:\d, and from"):
+    with pytest.raises(BundlerError, match=r"gets libA.so from .* pins.yaml:\d+, and from"):
         unpack(zip_of({"a": b""}), {"a": "libA.so"}, times=2)
 
 

@@ -22,6 +22,8 @@ def findings_of(case, folder, bad):
     findings = verify_bundle(bundle, tools, load=load).findings
     if shutil.which("llvm-readelf"):
         with_llvm = replace(tools, readelf=program("llvm-readelf"))
+        if "strip-damage" not in case.rules:  # The first verdict has stripped it already.
+            with_llvm = replace(with_llvm, strip=None)
         assert verify_bundle(bundle, with_llvm, load=load).findings == findings
     return findings
 
