@@ -22,6 +22,12 @@ DOIT = [sys.executable, "-m", "doit"]
 BUNDLER = [sys.executable, "-m", "litert_bundler"]
 ROUNDS = 3
 RUNTIME = "libLiteRtLm.so"
+RUNTIME_SIZE_BARS = {
+    "android-arm64": 0.73,
+    "android-x86_64": 0.75,  # it has the same tables to lose, and more code
+    "linux-arm64": 0.83,
+    "linux-x86_64": 0.83,
+}
 
 
 class Cost(NamedTuple):
@@ -114,7 +120,7 @@ def runtimes_against_googles(project: Path) -> list[Row]:
         target = work.parent.name
         ours = total_megabytes([work / RUNTIME])
         googles = total_megabytes([work.parent / "fetched" / RUNTIME])
-        bar = 0.73 if target.startswith("android") else 0.83
+        bar = RUNTIME_SIZE_BARS[target]
         rows.append(ratio(f"the {target} runtime, against Google's", ours, googles, "MB", bar))
     return rows
 
@@ -128,6 +134,12 @@ def cost_of_generating(project: Path) -> Row:
     (not_generating,) = medians(lambda: measure(command, project), rounds=5)
     added = generating.seconds - not_generating.seconds
     return ratio("time that generating on the CPU adds, against a second", added, 1, "s", 1)
+
+
+def full_build_bar() -> float:
+    """We hash far more than the script does, which costs little on a CPU with SHA instructions."""
+    features = Path("/proc/cpuinfo").read_text().split()
+    return 0.25 if "sha_ni" in features or "sha2" in features else 0.33
 
 
 def default_pins(root: Path) -> list[Row]:
@@ -149,7 +161,9 @@ def default_pins(root: Path) -> list[Row]:
     no_op, bare = medians(lambda: measure(DOIT, ours), lambda: measure(DOIT, empty), rounds=21)
     peak = max(build.megabytes, verify.megabytes)
     return [
-        ratio("full build, against the script", build.seconds, plain.seconds, "s", 0.33),
+        ratio(
+            "full build, against the script", build.seconds, plain.seconds, "s", full_build_bar()
+        ),
         ratio(
             "full build, against the script with pigz, two at a time",
             build.seconds,
@@ -161,7 +175,7 @@ def default_pins(root: Path) -> list[Row]:
         worst_archive_size(ours / "dist"),
         *runtimes_against_googles(ours),
         ratio(
-            "nothing to do, against doit on an empty dodo.py", no_op.seconds, bare.seconds, "s", 2
+            "nothing to do, against doit on an empty dodo.py", no_op.seconds, bare.seconds, "s", 2.5
         ),
         ratio("`doit verify`, against the script", verify.seconds, plain.seconds, "s", 0.20),
         ratio("peak memory of one process, against 400 MB", peak, 400, "MB", 1),

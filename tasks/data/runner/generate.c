@@ -1,6 +1,6 @@
 /* Generates text through LiteRT-LM's C API, in any of its three ABIs.
  *
- * loader/c_api.py describes the ABIs, and lists the functions that each must export.
+ * engine/c_api.py describes the ABIs, and lists the functions that each must export.
  *
  * SPDX-License-Identifier: Apache-2.0
  */

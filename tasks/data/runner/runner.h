@@ -34,7 +34,7 @@ _Noreturn void fail(const char *message);
 
 /* generate.c */
 typedef struct {
-  const char *abi; /* a value of CAbi in loader/c_api.py */
+  const char *abi; /* a value of CAbi in engine/c_api.py */
   const char *model;
   const char *backend;
   const char *prompt;
