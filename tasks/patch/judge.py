@@ -63,6 +63,8 @@ class _Plan:
             self._versions[index] = ascii(name)
         for need in wanted.version_needs:
             self._versions[need.index] = wording.need_text(need.name, need.file, need.weak)
+        former_needs = {need.index for need in old.linkage.version_needs}
+        self._removed_versions = former_needs - self._versions.keys()
 
     def linkage_facts(self) -> Iterator[str]:
         entries = self._wanted.entries()
@@ -91,7 +93,7 @@ class _Plan:
     def _label(self, index: int, name_offset: int) -> str:
         versions = self._old.symbols.versions
         versym = versions[index] if versions else VER_NDX_GLOBAL
-        if (versym & VERSYM_INDEX) not in self._versions:  # the need for it is removed
+        if (versym & VERSYM_INDEX) in self._removed_versions:
             versym = VER_NDX_GLOBAL
         return wording.symbol_label(self._old.dynamic.string(name_offset), versym, self._versions)
 

@@ -22,6 +22,7 @@ END = "end "  # followed by the exit status of the fork
 SEGMENT = "segment"
 TIME_LIMIT = 300  # seconds for one file
 
+_VER_NDX_GLOBAL = 1  # no version
 _VERSYM_HIDDEN = 0x8000
 _VER_FLG_BASE = 1
 _VER_FLG_WEAK = 2
@@ -47,9 +48,9 @@ def version_fact(index: int, text: str) -> str:
 
 def symbol_label(name: str, versym: int, versions: dict[int, str]) -> str:
     """A symbol's name and version. `versions` has the text of each version by its index."""
-    index = versym & ~_VERSYM_HIDDEN
-    if index <= 1:  # VER_NDX_LOCAL and VER_NDX_GLOBAL, which both mean no version
+    if versym == _VER_NDX_GLOBAL or not versions:  # the table goes with the last version
         return ascii(name)
+    index = versym & ~_VERSYM_HIDDEN
     hidden = "hidden " if versym & _VERSYM_HIDDEN else ""
     return f"{name!a} with {hidden}version {versions.get(index, index)}"
 
@@ -103,7 +104,8 @@ def _versions(binary: "ELF.Binary") -> dict[int, str]:
 
 def _label(symbol: "ELF.Symbol", versions: dict[int, str]) -> str:
     version = symbol.symbol_version
-    return symbol_label(_text(symbol.name), version.value if version else 0, versions)
+    versym = version.value if version else _VER_NDX_GLOBAL
+    return symbol_label(_text(symbol.name), versym, versions)
 
 
 def _relocation_facts(binary: "ELF.Binary", versions: dict[int, str]) -> Iterator[str]:

@@ -79,6 +79,13 @@ BROKEN = {
         lambda path: change_version(path, "second", 0x8000 | V2),
         "'second' with hidden version",
     ),
+    "local version": (LINUX, [], lambda p: change_version(p, "second", 0), "with version 0"),
+    "hidden, with no version": (
+        LINUX,
+        [],
+        lambda path: change_version(path, "second", 0x8001),
+        "'second' with hidden version 1",
+    ),
     "value": (ANDROID, [], lambda p: change_symbol(p, "second", st_value=8), "has value 0x8, "),
     "size": (ANDROID, [], lambda p: change_symbol(p, "second", st_size=2), "size 2, .*size 4"),
     "section": (ANDROID, [], lambda p: change_symbol(p, "second", st_shndx=1), "st_shndx 1, and"),
@@ -217,3 +224,12 @@ def test_a_lief_that_cannot_start_is_a_fault_of_the_host(tmp_path, monkeypatch, 
     monkeypatch.setattr(sys, "executable", python)
     with pytest.raises(BundlerError, match=words):
         judge(old, old.path, old.linkage, None)
+
+
+def test_our_own_check_wants_the_planned_linkage_too(tmp_path):
+    old = read_library(library(tmp_path))
+    wanted = replace(old.linkage, soname="libb.so")
+    assert write.broken_guarantee(old, old, old.linkage, TARGETS[ANDROID]) is None
+    assert "linkage that was asked for" in write.broken_guarantee(
+        old, old, wanted, TARGETS[ANDROID]
+    )
