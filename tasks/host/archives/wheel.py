@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.metadata import parse_email
-from packaging.requirements import InvalidRequirement, Requirement
 
 from .. import files
 from .formats import DAMAGE
 
 _METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
+# Not `packaging`'s parser, which refuses the `>=1.0.*` of older wheels. An extra must be asked for.
+_REQUIREMENT = re.compile(r"\s*(?P<name>[\w.-]+)(?!.*\bextra\b)")
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,8 @@ def _parse(metadata: str, tags_file: str) -> Wheel:
         platforms += tag.strip().split("-")[-1].split(".")
     requires = []
     for text in fields.get("requires_dist", ()):
-        with suppress(InvalidRequirement):
-            requirement = Requirement(text)
-            if not re.search(r"\bextra\b", str(requirement.marker)):  # an extra has to be asked for
-                requires.append(requirement.name)
+        if requirement := _REQUIREMENT.match(text):
+            requires.append(requirement["name"])
     return Wheel(
         name=fields.get("name", "").strip(),
         version=fields.get("version", "").strip(),

@@ -45,6 +45,7 @@ def test_a_manylinux_tag_allows_the_libraries_of_its_policy(tmp_path, needed, pl
     ("requirement", "failed"),
     [
         ("nvidia-cublas-cu12>=12", set()),
+        ("nvidia-cublas-cu12 (>=12.0.*)", set()),
         ('nvidia-cublas-cu12; extra == "gpu"', MISSING),
         ("numpy", MISSING),
     ],
