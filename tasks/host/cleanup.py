@@ -8,6 +8,7 @@ import os
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
 
@@ -15,24 +16,55 @@ from ..errors import BundlerError
 
 _Thing = TypeVar("_Thing")
 
-_pending: dict[object, Callable[[], object]] = {}  # the oldest first
+
+@dataclass(frozen=True)
+class _Pending:
+    warn: Callable[[], object]
+    undo: Callable[[], object]
+
+
+_pending: dict[object, _Pending] = {}  # the oldest first
 _lock = threading.RLock()
+_this_thread = threading.local()
 
 
 @contextmanager
-def owning(make: Callable[[], _Thing], undo: Callable[[_Thing], object]) -> Iterator[_Thing]:
-    """No signal can come between making the thing and noting it. `undo` may be called twice."""
+def _locked() -> Iterator[None]:
+    was_busy = is_busy()
+    _this_thread.is_busy = True
+    try:
+        with _lock:
+            yield
+    finally:
+        _this_thread.is_busy = was_busy
+
+
+def is_busy() -> bool:
+    """Whether this thread has to go on before another can undo anything."""
+    return bool(getattr(_this_thread, "is_busy", False))
+
+
+@contextmanager
+def owning(
+    make: Callable[[], _Thing],
+    undo: Callable[[_Thing], object],
+    warn: Callable[[_Thing], object] = lambda _thing: None,
+) -> Iterator[_Thing]:
+    """No signal can come between making the thing and noting it. `undo` may be called twice.
+
+    Where many things are undone, `warn` comes first for all of them, so that their waits overlap.
+    """
     key = object()
-    with _lock:
+    with _locked():
         thing = make()
-        _pending[key] = partial(undo, thing)
+        _pending[key] = _Pending(partial(warn, thing), partial(undo, thing))
     try:
         yield thing
     finally:
         try:
             undo(thing)
         finally:
-            with _lock:
+            with _locked():
                 _pending.pop(key, None)
 
 
@@ -58,11 +90,13 @@ def hold_other_threads() -> None:
 
 def undo_pending(but: Collection[object] = ()) -> None:
     """The newest goes first, so a child is stopped before its folder is removed."""
-    with _lock:
-        for key in reversed(list(_pending)):
-            if key not in but:
-                with suppress(OSError, BundlerError):
-                    _pending.pop(key)()
+    with _locked():
+        due = [_pending.pop(key) for key in reversed(list(_pending)) if key not in but]
+        for each in due:
+            each.warn()
+        for each in due:
+            with suppress(OSError, BundlerError):
+                each.undo()
 
 
 # Ctrl-C does not reach a child in another session. A program that does not install our signal

@@ -5,7 +5,7 @@ import signal
 import subprocess
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -47,6 +47,39 @@ class Completed:
         raise BundlerError(f"{what} {self.ending}.", remedy)
 
 
+@dataclass
+class _Group:
+    """A child and whatever it has started. Once it has been waited for, the rest is let be."""
+
+    leader: "subprocess.Popen[str]"
+    deadline: float = 0
+
+    def ask_to_stop(self) -> None:
+        """SIGTERM comes first: Bazel needs time to stop compilers outside its process group."""
+        if not self.deadline and self.leader.returncode is None:
+            self.deadline = time.monotonic() + _GRACE_SECONDS
+            self._signal(signal.SIGTERM)
+
+    def stop(self) -> None:
+        self.ask_to_stop()
+        while self.deadline and self._signal(_NULL_SIGNAL):
+            if time.monotonic() > self.deadline:
+                self._signal(signal.SIGKILL)
+                return
+            time.sleep(_POLL_SECONDS)
+
+    def _signal(self, number: int) -> bool:
+        """Return whether the group still exists."""
+        # A dead child is a member until it is reaped. Popen may be locked by a thread that is held.
+        with suppress(ChildProcessError):
+            os.waitpid(self.leader.pid, os.WNOHANG)
+        try:
+            os.killpg(self.leader.pid, number)
+        except OSError:
+            return False
+        return True
+
+
 def _environment_with(changes: Mapping[str, str | None]) -> dict[str, str]:
     environment = dict(os.environ)
     for name, value in changes.items():
@@ -67,15 +100,15 @@ def started(
     stdin: int = subprocess.DEVNULL,
     stderr: int = subprocess.PIPE,
 ) -> Iterator["subprocess.Popen[str]"]:
-    """Start a child in a session of its own, and stop all of that at the end of the block.
+    """Start a child in a session of its own, and stop it at the end of the block.
 
     `remedy` is the next step if the program cannot be started. `env` holds changes to our own
     environment, where a value of None removes the variable.
     """
 
-    def start() -> "subprocess.Popen[str]":
+    def start() -> _Group:
         try:
-            return subprocess.Popen(
+            child = subprocess.Popen(
                 command,
                 cwd=cwd,
                 env=_environment_with(env or {}),
@@ -91,9 +124,10 @@ def started(
                 raise
             problem = f"{command[0]} cannot be started: {error.strerror}."
             raise BundlerError(problem, remedy) from None
+        return _Group(child)
 
-    with ExitStack() as pipes, cleanup.owning(start, _stop_group) as child:
-        yield pipes.enter_context(child)
+    with ExitStack() as pipes, cleanup.owning(start, _Group.stop, _Group.ask_to_stop) as group:
+        yield pipes.enter_context(group.leader)
 
 
 def run(
@@ -115,24 +149,3 @@ def run(
 
 def _decoded(output: bytes | None) -> str:
     return (output or b"").decode(errors="replace")
-
-
-def _stop_group(child: "subprocess.Popen[str]") -> None:
-    """Send SIGTERM before SIGKILL: Bazel needs time to stop compilers outside its process group."""
-    deadline = time.monotonic() + _GRACE_SECONDS
-    is_alive = _signal_group(child, signal.SIGTERM)
-    while is_alive and time.monotonic() < deadline:
-        time.sleep(_POLL_SECONDS)
-        is_alive = _signal_group(child, _NULL_SIGNAL)
-    if is_alive:
-        _signal_group(child, signal.SIGKILL)
-
-
-def _signal_group(child: "subprocess.Popen[str]", number: int) -> bool:
-    """Send a signal to the group that the child leads, and return whether the group exists."""
-    child.poll()  # a dead child counts as a member until it is reaped
-    try:
-        os.killpg(child.pid, number)
-    except OSError:
-        return False
-    return True

@@ -28,6 +28,8 @@ class _Handler:
 
     def __call__(self, number: int, _frame: object) -> None:
         os.write(self.pipe, bytes([number]))
+        if not cleanup.is_busy():
+            threading.Event().wait()  # for ever, or doit would go on starting tasks
 
 
 @contextmanager

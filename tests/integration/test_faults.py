@@ -262,3 +262,33 @@ def test_a_child_that_dies(project, clean, name):
     assert project.published() == {}
     project.run()
     assert project.published() == clean
+
+
+def test_under_nohup_a_hangup_is_ignored(project):
+    code = (
+        "import signal; from litert_bundler import cli; cli.take_over_from_doit([]);"
+        "signal.raise_signal(signal.SIGHUP); print('still here')"
+    )
+    assert project.run(command=["nohup", sys.executable, "-c", code]).stdout == "still here\n"
+    assert project.run(command=[sys.executable, "-c", code], ok=False).stdout == ""
+
+
+@needs_linux
+def test_after_a_signal_all_children_are_told_at_once_and_nothing_more_is_started(project):
+    """Each child ends only once both have been told, and the main thread would go on after that."""
+    script = """
+import os, signal, threading, time
+from litert_bundler.host import process, signals
+
+CHILD = "trap 'touch told-$0; until [ -e told-a -a -e told-b ]; do sleep .02; done;" \\
+    "sleep .2; touch ended-$0; exit' TERM; touch ready-$0; while :; do sleep .02; done"
+with signals.exit_on_signals():
+    for name in "ab":
+        threading.Thread(target=process.run, args=[["sh", "-c", CHILD, name]]).start()
+        while not os.path.exists(f"ready-{name}"):
+            time.sleep(0.01)
+    signal.raise_signal(signal.SIGTERM)
+    open("published", "w")
+"""
+    project.run(ok=False, command=[sys.executable, "-c", script])
+    assert sorted(path.name for path in project.root.glob("[ep]*")) == ["ended-a", "ended-b"]

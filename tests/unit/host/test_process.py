@@ -5,6 +5,7 @@ import sys
 import pytest
 from litert_bundler.errors import BundlerError
 from litert_bundler.host import process
+from workspace import wait_for
 
 LEAVES_A_CHILD_RUNNING = """
 import threading
@@ -40,3 +41,10 @@ def test_a_variable_set_to_none_is_removed(monkeypatch):
     monkeypatch.setenv("UNWANTED", "1")
     assert "UNWANTED=" in process.run(["env"]).stdout
     assert "UNWANTED=" not in process.run(["env"], env={"UNWANTED": None}).stdout
+
+
+def test_what_a_finished_child_left_in_the_background_is_its_own_business(tmp_path):
+    script = "(until [ -e go ]; do sleep .01; done; touch lived) >/dev/null 2>&1 &"
+    process.run(["sh", "-c", script], cwd=tmp_path)
+    (tmp_path / "go").touch()
+    assert wait_for((tmp_path / "lived").exists, 20)
