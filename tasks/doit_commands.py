@@ -2,36 +2,28 @@
 
 from typing import Any
 
-from doit import cmd_clean, cmd_info, cmd_list, cmd_run
+from doit import (
+    cmd_clean,
+    cmd_forget,
+    cmd_help,
+    cmd_ignore,
+    cmd_info,
+    cmd_list,
+    cmd_resetdep,
+    cmd_run,
+)
 from doit.cmd_base import DoitCmdBase
-
-# The doit.cfg of earlier releases, which users have copied, names these too.
 from doit.cmd_completion import TabCompletion
 from doit.cmd_dumpdb import DumpDB
-from doit.cmd_forget import Forget
-from doit.cmd_help import Help
-from doit.cmd_ignore import Ignore
-from doit.cmd_resetdep import ResetDep
 from doit.cmd_strace import Strace
 from doit.cmdparse import CmdParseError
 from doit.exceptions import InvalidCommand
 
-from .graph.command_line import read_command_line
+from .graph.command_line import WORTH_SUGGESTING, CommandLine, read_command_line
 from .graph.usage import suggestion
 
-__all__ = [
-    "Clean",
-    "DumpDB",
-    "Forget",
-    "Help",
-    "Ignore",
-    "Info",
-    "List",
-    "ResetDep",
-    "Run",
-    "Strace",
-    "TabCompletion",
-]
+# A doit.cfg that was copied from an earlier release names these too.
+__all__ = ["DumpDB", "Strace", "TabCompletion"]
 
 
 class _PlugIn(DoitCmdBase):  # type: ignore[misc]
@@ -56,12 +48,13 @@ class _PlugIn(DoitCmdBase):  # type: ignore[misc]
             word = self._unknown_word(error, words, names)
             if not word:
                 raise
-            known = [*names, List.get_name(), Info.get_name(), Clean.get_name()]
+            known = [*names, *WORTH_SUGGESTING]
             advice = suggestion(word, [name for name in known if not name.startswith("_")])
             raise InvalidCommand(f"{word!r} is not a task. {advice}") from None
 
     def _unknown_word(self, _error: Exception, words: list[str], names: list[str]) -> str | None:
-        return next((word for word in words if names and word not in names), None)
+        line = CommandLine(is_ours=False, command=self.name, words=words)
+        return next((word for word in line.task_names if names and word not in names), None)
 
 
 class Run(_PlugIn, cmd_run.Run):  # type: ignore[misc]
@@ -79,4 +72,20 @@ class Info(_PlugIn, cmd_info.Info):  # type: ignore[misc]
 
 
 class Clean(_PlugIn, cmd_clean.Clean):  # type: ignore[misc]
+    pass
+
+
+class Forget(_PlugIn, cmd_forget.Forget):  # type: ignore[misc]
+    pass
+
+
+class Ignore(_PlugIn, cmd_ignore.Ignore):  # type: ignore[misc]
+    pass
+
+
+class ResetDep(_PlugIn, cmd_resetdep.ResetDep):  # type: ignore[misc]
+    pass
+
+
+class Help(_PlugIn, cmd_help.Help):  # type: ignore[misc]
     pass

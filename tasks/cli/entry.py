@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, chdir, contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,18 +18,19 @@ from .. import __version__, doit_commands
 from ..errors import BundlerError, os_errors
 from ..findings import render
 from ..graph import DOIT_CONFIG, task_commands
-from ..graph.command_line import CommandLine, read_command_line
+from ..graph.command_line import WORTH_SUGGESTING, CommandLine, read_command_line
 from ..graph.creators import pipeline_tasks
 from ..graph.reporter import JsonReporter
-from ..graph.usage import COMMANDS, usage
+from ..graph.usage import COMMANDS, STAGES, suggestion, usage
 from ..host import cleanup, log, signals
 
 # Our tasks have receipts, and under `litert-bundler` there are no others that need a database.
 _NO_DATABASE = {"backend": "sqlite3", "dep_file": ":memory:"}
+_TASKS_NOT_LISTED = ("_", "dist/")  # private tasks, and targets by their file
 
 
 class _Doit(DoitMain):  # type: ignore[misc]
-    """With the plug-ins that doit.cfg gives to `doit`. A later command replaces an earlier one."""
+    """With plug-ins that doit.cfg gives to `doit`. A later command replaces an earlier one."""
 
     DOIT_CMDS = (
         *DoitMain.DOIT_CMDS,
@@ -122,8 +123,25 @@ def _run(line: CommandLine, typed_in: Path) -> int:
         from .run_command import run_command  # it imports every stage, which a step may not need
 
         return run_command(line, typed_in)
-    with chdir(typed_in / line.directory if line.directory else "."), log.quiet(line.quiet):
+    with (
+        _standing_in(typed_in / line.directory if line.directory else Path()),
+        log.quiet(line.quiet),
+    ):
         return _run_doit(line)
+
+
+@contextmanager
+def _standing_in(folder: Path) -> Iterator[None]:
+    """Unlike `contextlib.chdir`, this also works from a folder that is deleted or closed to us."""
+    former = folder
+    with suppress(OSError):
+        former = Path.cwd()
+    os.chdir(folder)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            os.chdir(former)
 
 
 def _run_doit(line: CommandLine) -> int:
@@ -149,8 +167,14 @@ def _check_for_doit(line: CommandLine) -> None:
         raise BundlerError("An argument is empty.", "Check for a variable that is not set.")
     if line.variables:  # none of our tasks reads one, and doit would run the default task
         raise BundlerError(
-            f"'{line.variables[0]}' is not a step or a command.", "Write a step as STEP:TARGET."
+            f"'{line.variables[0]}' is not a step or a command.",
+            "Write a step as STEP:TARGET. With a variable for doit, put its options first.",
         )
+    for word in line.task_names:  # the target is checked once the pins are read
+        stage = word.partition(":")[0]
+        if not (stage in STAGES or word in COMMANDS or word.startswith(_TASKS_NOT_LISTED)):
+            advice = suggestion(stage, [*STAGES, *COMMANDS, *WORTH_SUGGESTING])
+            raise BundlerError(f"'{word}' is not a step or a command.", advice)
     if line.command == "dumpdb":
         raise BundlerError(
             "doit keeps no database here.", "The receipts are the JSON files in cache/work."

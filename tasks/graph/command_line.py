@@ -16,6 +16,10 @@ from doit.doit_cmd import DoitMain
 from ..errors import BundlerError
 from .usage import COMMANDS, STAGES, suggestion
 
+WORTH_SUGGESTING = ("list", "info", "clean")  # of doit's own commands
+
+_TAKE_TASKS = ("run", "clean", "info", "list", "ignore", "forget", "reset-dep")
+_TAKE_PATTERNS = ("run", "clean")
 _DOIT_COMMANDS = {command.get_name(): command for command in DoitMain.DOIT_CMDS}
 _OWN_OPTIONS = (
     {"name": "help", "short": "h", "long": "help", "type": bool, "default": False},
@@ -45,6 +49,13 @@ class CommandLine:
     @property
     def always(self) -> bool:
         return "always" in self.doit_values
+
+    @property
+    def task_names(self) -> list[str]:
+        """The words that doit will look up as they stand."""
+        if self.command in _TAKE_PATTERNS:
+            return [word for word in self.words if "*" not in word]
+        return self.words if self.command in _TAKE_TASKS else []
 
 
 def read_command_line(arguments: Sequence[str], *, under_doit: bool) -> CommandLine:

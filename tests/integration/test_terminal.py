@@ -88,6 +88,9 @@ def clone(pair):
         (["--quite"], "Did you mean '--quiet'?"),
         (["--foo", "verify"], "--help"),
         (["mode=x", "--nosuch"], "--nosuch not recognized"),
+        (["forget", "--nosuch"], "--nosuch not recognized"),
+        (["help", "--nosuch"], "--nosuch not recognized"),
+        (["clean", "verify*", "nope"], "'nope' is not"),
         (["info", "--nosuch"], "--nosuch not recognized"),
         (["clean", "--nosuch"], "--nosuch not recognized"),
         (["verify", "-b"], "--help"),
@@ -145,7 +148,7 @@ def test_main_leaves_the_process_as_it_was(pair, monkeypatch, tmp_path):
 
     monkeypatch.chdir(tmp_path)
     before, threads = state(), set(threading.enumerate())
-    runs = [(["package"], 0), (["list"], 0), (["show"], 0), (["audit"], 2), (["nosuch"], 3)]
+    runs = [(["package"], 0), (["list"], 0), (["show"], 0), (["audit"], 2), (["nosuch"], 1)]
     for words, status in runs:
         assert cli.main(["-q", "-C", "project", *words]) == status
         assert (state(), processes_in(pair.root)) == (before, [])
@@ -190,3 +193,19 @@ def test_a_bump_says_whose_steps_run_and_invents_no_history(project):
     assert "20 functions are gone" in done.stdout
     assert len(project.report("bump")["findings"][0]["symbols"]) == 20
     assert f"patch:{ANDROID} pins=old" in project.run("bump", "2", ok=False).stderr
+
+
+def test_there_is_no_database_to_dump(pair):
+    assert "receipts are the JSON files" in pair.run("dumpdb", ok=False).stderr
+
+
+def test_a_mistyped_step_is_reported_like_any_other_error(pair):
+    done = pair.run("verfy", ok=False, env={"GITHUB_ACTIONS": "true"})
+    assert done.returncode == 1 and "::error" in done.stderr
+
+
+def test_it_runs_from_a_folder_that_is_gone(pair, monkeypatch, tmp_path):
+    (tmp_path / "gone").mkdir()
+    monkeypatch.chdir(tmp_path / "gone")
+    (tmp_path / "gone").rmdir()
+    assert cli.main(["-C", str(pair.root), "fetch"]) == 0
