@@ -8,11 +8,14 @@ import zipfile
 import zlib
 from xml.etree import ElementTree
 
+import deflate
 import pytest
 import yaml
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 from elfkit import ANDROID, LINUX, SAMPLER, build, program, run
+from litert_bundler.errors import BundlerError
+from litert_bundler.manifests import index
 from litert_bundler.package.compress import GzipWriter
 from workspace import CHECKOUT, Workspace, digest
 
@@ -165,3 +168,34 @@ def test_actionlint_passes():
     workflows = sorted((CHECKOUT / ".github" / "workflows").glob("*.yml"))
     assert len(workflows) >= 3
     run(program("actionlint"), *workflows)
+
+
+def test_two_jobs_that_built_one_target_must_agree(project, tmp_path, monkeypatch):
+    project.write({ANDROID: project.sound_pair()}).run()
+    other = Workspace(shutil.copytree(project.root, tmp_path / "other"))
+    monkeypatch.setattr("litert_bundler.package.compress._LEVEL", 1)  # as another libdeflate might
+    other.run("-a")
+    assert other.published() != project.published()
+    parts = [shutil.move(job.dist, tmp_path / name) for job, name in ((project, "a"), (other, "b"))]
+    assert "from another job's" in project.run("merge", *parts, ok=False).stderr
+    project.run("merge", parts[1], parts[1])
+
+
+def test_a_piece_that_does_not_inflate_to_its_input_is_never_written(monkeypatch):
+    compress = deflate.deflate_compress
+    monkeypatch.setattr(
+        deflate, "deflate_compress", lambda data, level: compress(data[::-1], level)
+    )
+    refusal = pytest.raises(BundlerError, match="does not decompress to its input")
+    with refusal, GzipWriter(io.BytesIO(), 1) as writer:
+        writer.write(b"as if a bit had flipped in memory")
+
+
+def test_an_index_cannot_name_a_file_outside_its_folder(project):
+    project.write({ANDROID: project.sound_pair()}).run()
+    path = project.dist / "manifest.json"
+    listed = json.loads(path.read_text())
+    for name, is_read in (("other.tar.gz", True), ("../pins.yaml", False)):
+        entry = listed["artifacts"][0] | {"name": name}
+        path.write_text(json.dumps(listed | {"artifacts": [entry | {"seal": index._seal(entry)}]}))
+        assert bool(index.read_index(path)) == is_read

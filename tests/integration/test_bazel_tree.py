@@ -112,3 +112,14 @@ def test_a_mistake_is_reported_before_bazel_starts(bazel_project, keys, message)
     bazel_project.configure(**keys)
     assert message in bazel_project.run("rebuild", ok=False).stderr
     assert not list(bazel_project.tree.parent.glob("*.log"))
+
+
+def test_an_overlay_is_not_written_through_a_link_that_leaves_the_source(bazel_project):
+    root = bazel_project.root
+    (root / "link.patch").write_text(
+        "diff --git a/out b/out\nnew file mode 120000\n--- /dev/null\n+++ b/out\n"
+        "@@ -0,0 +1 @@\n+../beside\n\\ No newline at end of file\n"
+    )
+    (root / "a.h").touch()
+    bazel_project.configure(patches=["link.patch"], overlay={"out/a.h": "a.h"})
+    assert "behind a link that leaves" in bazel_project.run("rebuild", ok=False).stderr

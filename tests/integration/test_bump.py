@@ -203,3 +203,33 @@ def test_it_warns_where_only_the_name_would_move(project):
     assert "Is a directory" in project.run("bump", "2", "--markdown", "vendor", ok=False).stderr
     assert project.pins.read_text() == before
     assert "WARNING: no source of this target moved" in project.run("bump", "2").stdout
+
+
+def test_pins_that_are_edited_meanwhile_are_left_alone(project, upstream, server):
+    upstream("1.1", KEPT)
+    edited = project.pins.read_text() + "# typed during the bump\n"
+    answer = status(200, server.routes["/1.1/x64.zip"])
+
+    def edit_and_answer(request):
+        project.pins.write_text(edited)
+        answer(request)
+
+    server.routes["/1.1/x64.zip"] = edit_and_answer
+    assert "edited during the bump" in project.run("bump", "1.1", ok=False).stderr
+    assert project.state() == (edited.encode(), {})
+
+
+def test_two_files_cannot_share_one_digest(project):
+    for name, content in (("1.0-a", "x"), ("1.0-b", "x"), ("1.1-a", "x"), ("1.1-b", "y")):
+        (project.root / name).write_text(content)
+    pins = f"""
+version: "1.0"
+targets:
+  arm64-v8a:
+    sources:
+      - &first {{path: "{{version}}-a", sha256: {digest(b"x")}}}
+      - {{<<: *first, path: "{{version}}-b"}}
+"""
+    project.pins.write_text(pins)
+    assert "shares its digest" in project.run("bump", "1.1", ok=False).stderr
+    assert project.pins.read_text() == pins

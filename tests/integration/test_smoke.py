@@ -189,3 +189,13 @@ def test_ctrl_c_leaves_nothing_on_the_device_or_the_host(project, tmp_path, monk
 def test_options_that_do_not_fit(project, words, message):
     project.pins.touch()
     assert message in project.run("smoke", *words, ok=False).stderr
+
+
+def test_a_real_model_is_not_tried_under_qemu(tmp_path):
+    target = TARGETS["linux-arm64"]
+    need(target.name != HOST and Path("/usr/aarch64-linux-gnu/lib").is_dir(), "an arm64 sysroot")
+    program("qemu-aarch64")
+    fake_runtime(tmp_path, target=target.name, text=RIGHT)
+    plan = SmokePlan(("cpu",), users_model=generation.UsersModel(tmp_path / "libLiteRtLm.so", "Hi"))
+    report = check_generation(read_bundle(tmp_path, target), plan, None, tmp_path)
+    assert "too slow under qemu" in report.skipped[0].reason and not report.runs

@@ -1,6 +1,7 @@
 """Git LFS over HTTP on loopback, with a server that answers as the batch API specifies."""
 
 import base64
+import hashlib
 import json
 import random
 import subprocess
@@ -261,3 +262,20 @@ def test_a_remote_over_http_has_its_server_beside_it(upstream, server, project):
     project.write({ANDROID: {"sources": [source]}})
     fetch_target(load_pins(project.pins).targets[ANDROID], upstream.store, project.root / "out")
     assert (project.root / "out" / "a.bin").read_bytes() == BODY
+
+
+def test_a_file_over_the_limit_is_not_asked_for(upstream, server, monkeypatch):
+    upstream.files["a.bin"] = pointer(BODY, size=10**6 + 1)
+    monkeypatch.setenv("LITERT_BUNDLER_MAX_BYTES", str(10**6))
+    with pytest.raises(BundlerError, match="larger than 1000000 bytes"):
+        upstream.fetch()
+    assert not server.requests
+
+
+def test_a_cached_commit_that_lacks_one_of_its_files_is_fetched_again(upstream):
+    upstream.files["b.txt"] = b"plain"
+    upstream.fetch()
+    blob = hashlib.sha1(b"blob 5\0plain").hexdigest()
+    [path] = upstream.store.folder.glob(f"git-*/objects/{blob[:2]}/{blob[2:]}")
+    path.unlink()
+    assert upstream.fetch({"b.txt": "*"})["b.txt"] == b"plain"

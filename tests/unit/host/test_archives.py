@@ -11,6 +11,7 @@ from elfkit import ANDROID, needs_linux
 from litert_bundler.errors import BundlerError
 from litert_bundler.fetch import fetch_sources
 from litert_bundler.fetch.store import Store
+from litert_bundler.host.archives import members
 from litert_bundler.host.archives.reader import open_archive
 from litert_bundler.pins import load_pins
 from workspace import tar_of, zip_of
@@ -198,3 +199,9 @@ def test_a_bomb_is_refused_under_a_cap_on_memory(project, words):
         resource.setrlimit(resource.RLIMIT_DATA, (200 << 20, 200 << 20))
 
     assert words in project.run("audit", "bomb.tar.gz", ok=False, preexec_fn=cap).stderr
+
+
+def test_there_is_a_limit_to_the_number_of_members(unpack, monkeypatch):
+    monkeypatch.setattr(members, "_MOST_MEMBERS", 2)
+    with pytest.raises(BundlerError, match="more than 2 members"):
+        unpack(zip_of({"a": b"", "b": b"", "c": b""}), {"a": "*"})

@@ -1,5 +1,6 @@
 import json
 import os
+import time
 from dataclasses import replace
 
 import pytest
@@ -147,3 +148,15 @@ def test_a_copy_has_the_digest_of_an_original_that_has_not_changed(
     assert (digests(copy), hashed) == (sha256(copy), [copy] if original_is_edited else [])
     copy.write_bytes(b"2" * 2_000_000)
     assert digests(copy) == sha256(copy)
+
+
+def test_a_file_that_the_step_found_and_that_changed_meanwhile_is_an_error(copy):
+    def edit_meanwhile(folder):
+        output = copy.copy(folder)
+        time.sleep(0.02)  # a file's times move in ticks
+        (copy.root / "header.txt").write_text("two")
+        return output
+
+    with pytest.raises(BundlerError, match=r"header\.txt changed during copy"):
+        replace(copy.step, action=edit_meanwhile).ensure(always=True)
+    assert copy.step.why_stale()
