@@ -15,7 +15,7 @@ targets:
     build: [preflight]
     patch:
       libLiteRtLm.so:
-        keep_exports: [litert_lm_*, LiteRt*]
+        keep_exports: [litert_lm_*, LiteRt*, kLiteRt*]
 
   android-x86_64:
     min_api: 24
@@ -29,7 +29,7 @@ targets:
     build: [preflight]
     patch:
       libLiteRtLm.so:
-        keep_exports: [litert_lm_*, LiteRt*]
+        keep_exports: [litert_lm_*, LiteRt*, kLiteRt*]
 
   linux-arm64:
     glibc: "2.27"
@@ -43,7 +43,7 @@ targets:
     build: [preflight]
     patch:
       libLiteRtLm.so:
-        keep_exports: [litert_lm_*, LiteRt*]
+        keep_exports: [litert_lm_*, LiteRt*, kLiteRt*]
 
   linux-x86_64:
     glibc: "2.27"
@@ -57,4 +57,4 @@ targets:
     build: [preflight]
     patch:
       libLiteRtLm.so:
-        keep_exports: [litert_lm_*, LiteRt*]
+        keep_exports: [litert_lm_*, LiteRt*, kLiteRt*]

@@ -102,7 +102,7 @@ def _with_system_libraries(document: Document, target: str, runtime: Library) ->
 
 
 def _without_unmatched_exports(document: Document, target: str, runtime: Library) -> Document:
-    """From 0.19 the runtime hides LiteRT's functions, and a pattern for them would be reported."""
+    """Not every release exports LiteRT's names, and a pattern for them would be reported."""
     for edits in parse_pins(document).targets[target].edits:
         matched = [pattern for pattern in edits.keep_exports if runtime.exports_any(pattern)]
         if not matched or len(matched) == len(edits.keep_exports):

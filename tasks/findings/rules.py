@@ -69,7 +69,7 @@ _RELINK = (
     f"{_LINK_FOR_PAGES} A `bazel` or `cc` entry under `builds:` in pins.yaml does that "
     "(docs/builds.md)."
 )
-_RUNTIME_API = "For the LiteRT-LM runtime, that is `litert_lm_*` and `LiteRt*`."
+_RUNTIME_API = "For the LiteRT-LM runtime, that is `litert_lm_*`, `LiteRt*` and `kLiteRt*`."
 _KEEP_EXPORTS = f"List its API in `keep_exports`, under `patch:` in pins.yaml. {_RUNTIME_API}"
 _VERSION_SCRIPT = f"Link it with a version script that exports only its API. {_RUNTIME_API}"
 _UNEDITED = "Start from the file as the linker wrote it, and let the patch step make the edits"

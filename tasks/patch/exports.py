@@ -16,7 +16,11 @@ from ..loader.libc_symbols import libc_symbols
 from ..pins import Edits
 from ..targets import Target
 
-_LITERT_API = "LiteRt*"
+# Patterns of the default pins that some releases have no export for. They are no typos.
+_NOT_IN_EVERY_RELEASE = {
+    "LiteRt*": "From 0.19 the runtime hides LiteRT",
+    "kLiteRt*": "Only 0.15 to 0.18 have that table",
+}
 
 # Globs for the names that are put together at run time, or asked for from outside the bundle.
 ENTRY_POINTS = (
@@ -72,9 +76,8 @@ def _report_unmatched(bundle: Bundle, library: Library, pattern: str) -> None:
         f"pins.yaml: `keep_exports` of {library.name} in {bundle.target.name} has {pattern}, "
         "which matches none of that file's exports."
     )
-    if pattern == _LITERT_API and library.exports(engine.ENTRY_POINT):
-        # The default pins have this pattern, and it is no typo.
-        log.warning(f"{message} From 0.19 the runtime hides LiteRT, so you can remove the pattern.")
+    if pattern in _NOT_IN_EVERY_RELEASE and library.exports(engine.ENTRY_POINT):
+        log.warning(f"{message} {_NOT_IN_EVERY_RELEASE[pattern]}, so you can remove the pattern.")
         return
     raise BundlerError(
         message, "Correct the pattern or remove it. C++ names are matched in their mangled form."
