@@ -1,7 +1,9 @@
 """Builds and verifies the new pins, and adopts them only if every target passes."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from ..errors import BundlerError, NotPublishedError
 from ..examine import diff
@@ -16,6 +18,7 @@ from ..pins.parse import UNKNOWN_COMMIT, parse_pins
 from ..pipeline import Pipeline, RejectedError, TargetPipeline
 from ..pipeline.project import Project
 from ..verify import BUMP_RULES, apply_waivers
+from .models import try_models
 from .old_bundle import OldBundle, find_old_bundle, pinned_part, pins_before_edit, take_snapshot
 from .releases import newer_releases, tags
 from .repin import repin
@@ -87,14 +90,7 @@ def bump(
 
         new = Pipeline(project, parse_pins(edited))
         outcome.new_version = new.pins.version
-        with ThreadPoolExecutor(len(new.targets)) as pool:
-            trials = {
-                name: pool.submit(_try_target, old.targets[name], target, pack=not dry_run)
-                for name, target in new.targets.items()
-            }
-        for name, trial in trials.items():
-            outcome.comparison[name], report = trial.result()
-            outcome.report.extend(report)
+        _try_pins(old, new, outcome, pack=not dry_run)
         files.write(project.report("bump"), files.json_bytes(outcome.report.as_json()))
         if warnings := _unmoved_extra_files(old.pins, new.pins):
             outcome.comparison["extra files"] = warnings
@@ -135,12 +131,35 @@ def _adopt(project: Project, new: Pipeline, original: Document, edited: Document
     new.dist.update(archives)
 
 
+def _try_pins(old: Pipeline, new: Pipeline, outcome: Bump, *, pack: bool) -> None:
+    with files.scratch(new.project.scratch) as kept:
+        with ThreadPoolExecutor(len(new.targets)) as pool:
+            trials = {
+                name: pool.submit(_try_target, old.targets[name], target, kept / name, pack=pack)
+                for name, target in new.targets.items()
+            }
+        for name, trial in trials.items():
+            outcome.comparison[name], report = trial.result()
+            outcome.report.extend(report)
+        if new.pins.models and outcome.report.ok:
+            old_bundles = {path.name: path for path in kept.iterdir()}
+            outcome.comparison["models"], report = try_models(new, old_bundles)
+            outcome.report.extend(report)
+
+
 def _try_target(
-    old: TargetPipeline, new: TargetPipeline, *, pack: bool
+    old: TargetPipeline, new: TargetPipeline, kept: Path, *, pack: bool
 ) -> tuple[list[diff.Change], Report]:
-    """Build one target under both pins. Return what changed, and the verdict on the new bundle."""
+    """Build one target under both pins. Return what changed, and the verdict on the new bundle.
+
+    The new bundle takes the old one's folder, so for the models a copy of that goes to `kept`.
+    """
     with log.labelled("pins", "old"):
         before = find_old_bundle(old, new.pins.version)
+    if new.pins.models and before and before.archive:
+        shutil.copyfile(old.project.dist / before.archive, kept)
+    elif new.pins.models and before and before.snapshot:
+        shutil.copytree(old.patch.folder, kept)
     with log.labelled("pins", "new"):
         after, report = take_snapshot(new)
         if before:

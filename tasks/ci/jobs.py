@@ -82,7 +82,7 @@ def require_generation(project: Project, pins: Pins) -> None:
             log.result(f"{name} was not run: it needs a device.")
         else:
             plan = SmokePlan(BACKENDS_ON_RUNNERS[name])
-            report = smoke.smoke_project(Pipeline(project, select(pins, name)), plan)
+            report = smoke.smoke_project(Pipeline(project, select(pins, name)), [plan])
             render.print_report(report, smoke.rows(report))
             _check(name, plan, report)
 

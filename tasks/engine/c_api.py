@@ -1,83 +1,167 @@
-"""The three ABIs of LiteRT-LM's C API. They share their names, and the wrong one crashes."""
+"""The five shapes of LiteRT-LM's C API. They share their names, and the wrong one crashes."""
 
-from enum import StrEnum
+from collections.abc import Iterable
+from dataclasses import dataclass
 
 from ..elf.library import Library
 
 PREFIX = "litert_lm_"
-# What data/runner/generate.c calls in every ABI.
-_COMMON_FUNCTIONS = (
-    "set_min_log_level",
-    "engine_settings_create",
-    "engine_settings_set_cache_dir",
-    "engine_settings_enable_benchmark",
-    "engine_settings_delete",
-    "engine_create",
-    "engine_create_session",
-    "engine_delete",
-    "session_config_create",
-    "session_config_set_max_output_tokens",
-    "session_config_set_apply_prompt_template",
-    "session_config_set_sampler_params",
-    "session_config_delete",
-    "session_generate_content",
-    "session_get_benchmark_info",
-    "session_delete",
-    "responses_get_response_text_at",
-    "responses_delete",
-    "benchmark_info_get_decode_tokens_per_sec_at",
-    "benchmark_info_delete",
-)
-_HANDLE_FUNCTIONS = (
-    "input_data_create",
-    "input_data_delete",
+
+
+@dataclass(frozen=True)
+class Shape:
+    """One change to the C API. A runtime that has it has all the earlier ones too."""
+
+    since: str  # the first release with it
+    change: str
+    family: str  # how inputs and results are passed, as `diff --json` names it
+    trait: str = ""  # the word by which data/runner/ knows the change
+    markers: tuple[str, ...] = ()  # functions that came with it; one is enough to tell it by
+    # The functions whose prototype it changed. Within a family those are few, and are known.
+    changed: tuple[str, ...] = ()
+    # Where the next shape is of the same family, only the lack of its markers tells the two apart,
+    # and those may have been trimmed. So the runtime must have as many functions as upstream's.
+    function_count: int | None = None
+
+    @property
+    def description(self) -> str:
+        return f"the C API of {self.since} ({self.change})"
+
+    @property
+    def traits(self) -> list[str]:
+        return [shape.trait for shape in SHAPES[1 : SHAPES.index(self) + 1]]
+
+
+_SAMPLER_HANDLE = (
     "sampler_params_create",
     "sampler_params_set_top_k",
     "sampler_params_set_top_p",
     "sampler_params_set_temperature",
     "sampler_params_delete",
 )
+_INPUT_HANDLE = ("input_data_create", "input_data_delete")
+_CHUNK = ("stream_chunk_get_text", "stream_chunk_get_error", "stream_chunk_is_final")
 
+SHAPES = (
+    Shape("0.11", "inputs are structs", "structs", function_count=83),
+    Shape(
+        "0.12",
+        "sending a message takes optional arguments",
+        "structs",
+        trait="optional-arguments",
+        markers=("conversation_optional_args_create",),
+        changed=("conversation_send_message", "conversation_send_message_stream"),
+    ),
+    Shape(
+        "0.14",
+        "inputs are handles",
+        "handles",
+        trait="handles",
+        markers=(*_INPUT_HANDLE, *_SAMPLER_HANDLE),
+        function_count=109,
+    ),
+    Shape(
+        "0.15",
+        "the stream callback takes a chunk",
+        "handles",
+        trait="chunks",
+        markers=_CHUNK,
+        changed=(
+            "conversation_send_message_stream",
+            "session_generate_content_stream",
+            "session_run_decode_async",
+        ),
+    ),
+    Shape(
+        "0.19",
+        "functions return a status",
+        "status-codes",
+        trait="statuses",
+        markers=("get_api_version",),
+    ),
+)
 
-class CAbi(StrEnum):
-    STRUCTS = "structs"  # inputs and sampler parameters are plain structs
-    HANDLES = "handles"  # they are opaque handles
-    STATUS_CODES = "status-codes"  # functions return a status, and results through a pointer
-
-    @property
-    def description(self) -> str:
-        return _DESCRIPTIONS[self]
-
-    @property
-    def functions(self) -> tuple[str, ...]:
-        """The exports that the runner needs in order to generate."""
-        return tuple(PREFIX + name for name in _FUNCTIONS[self])
-
-
-_DESCRIPTIONS = {
-    CAbi.STRUCTS: "the C API of 0.11 to 0.13 (inputs are structs)",
-    CAbi.HANDLES: "the C API of 0.14 to 0.18 (inputs are handles)",
-    CAbi.STATUS_CODES: "the C API of 0.19 and later (functions return a status)",
+# What the runner cannot do without, by the trait that calls for it. "" stands for every shape.
+_ENGINE_FUNCTIONS = {
+    "": (
+        "set_min_log_level",
+        "engine_settings_create",
+        "engine_settings_set_cache_dir",
+        "engine_settings_enable_benchmark",
+        "engine_settings_delete",
+        "engine_create",
+        "engine_delete",
+        "session_config_create",
+        "session_config_set_max_output_tokens",
+        "session_config_set_sampler_params",
+        "session_config_delete",
+    ),
+    "handles": _SAMPLER_HANDLE,
+    "statuses": ("get_api_version",),
 }
-_FUNCTIONS = {
-    CAbi.STRUCTS: _COMMON_FUNCTIONS,
-    CAbi.HANDLES: (*_COMMON_FUNCTIONS, *_HANDLE_FUNCTIONS),
-    CAbi.STATUS_CODES: (*_COMMON_FUNCTIONS, *_HANDLE_FUNCTIONS, "get_api_version"),
+SESSION_FUNCTIONS = {
+    "": (
+        "session_config_set_apply_prompt_template",
+        "engine_create_session",
+        "session_generate_content",
+        "session_delete",
+        "responses_get_response_text_at",
+        "responses_delete",
+    ),
+    "handles": _INPUT_HANDLE,
+}
+CONVERSATION_FUNCTIONS = {
+    "": (
+        "conversation_config_create",
+        "conversation_config_set_session_config",
+        "conversation_config_set_tools",
+        "conversation_config_set_enable_constrained_decoding",
+        "conversation_config_delete",
+        "conversation_create",
+        "conversation_send_message",
+        "conversation_send_message_stream",
+        "conversation_cancel_process",
+        "conversation_delete",
+        "json_response_get_string",
+        "json_response_delete",
+    ),
+    "chunks": _CHUNK,
 }
 
 
-def generation(runtime: Library) -> CAbi:
-    """The ABI that the runtime's exports point to, whether or not it has all of its functions."""
-    if runtime.exports(PREFIX + "get_api_version"):
-        return CAbi.STATUS_CODES
-    if any(runtime.exports(PREFIX + name) for name in _HANDLE_FUNCTIONS):
-        return CAbi.HANDLES
-    return CAbi.STRUCTS
+def shape_of(runtime: Library) -> Shape:
+    """The shape that the runtime's exports point to, whether or not it has every function."""
+    for shape in reversed(SHAPES):
+        if any(runtime.exports(PREFIX + name) for name in shape.markers):
+            return shape
+    return SHAPES[0]
 
 
-def c_abi(runtime: Library) -> CAbi | None:
-    """The runtime's ABI, or None if it lacks a function that the runner would call."""
-    abi = generation(runtime)
-    if all(runtime.exports(name) for name in abi.functions):
-        return abi
-    return None
+def is_shape_certain(runtime: Library) -> bool:
+    """If not, the family is still right, and only conversations and streams are in doubt."""
+    pattern = f"{PREFIX}*"
+    count = len(runtime.symbols.matching([pattern])[pattern])
+    return shape_of(runtime).function_count in (None, count)
+
+
+def functions_needed(shape: Shape, api: dict[str, tuple[str, ...]]) -> list[str]:
+    """The exports that the runner calls for `api`: SESSION_FUNCTIONS or CONVERSATION_FUNCTIONS."""
+    names: list[str] = []
+    for trait in ["", *shape.traits]:
+        names += _ENGINE_FUNCTIONS.get(trait, ()) + api.get(trait, ())
+    return [PREFIX + name for name in names]
+
+
+def functions_lacking(runtime: Library, api: dict[str, tuple[str, ...]]) -> list[str]:
+    return [name for name in functions_needed(shape_of(runtime), api) if not runtime.exports(name)]
+
+
+def functions_changed(one: Shape, other: Shape, candidates: Iterable[str]) -> list[str]:
+    """Those of `candidates` that may take other arguments in the two shapes."""
+    if one.family != other.family:
+        return sorted(name for name in candidates if name.startswith(PREFIX))
+    first, last = sorted([SHAPES.index(one), SHAPES.index(other)])
+    changed: set[str] = set()
+    for shape in SHAPES[first + 1 : last + 1]:
+        changed.update(PREFIX + name for name in shape.changed)
+    return sorted(changed.intersection(candidates))

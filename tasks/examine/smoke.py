@@ -1,21 +1,24 @@
 """`smoke`: generates text with a project's bundles, or with anyone's."""
 
 from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
 
+from ..fetch.store import Store
 from ..findings import Finding, Report, Run
 from ..host import files
 from ..loader.bundle import Bundle, read_bundle
-from ..pipeline import Pipeline
+from ..pipeline import Pipeline, TargetPipeline
+from ..smoke.dialogue import UsersModel
 from ..verify.generating import SmokePlan, check_generation
 from .inputs.subjects import open_inputs
 
 
-def smoke_inputs(paths: Sequence[Path], plan: SmokePlan) -> Report:
+def smoke_inputs(paths: Sequence[Path], plan: SmokePlan, logs: Path | None = None) -> Report:
     report = Report()
-    with open_inputs(paths) as subjects, files.scratch() as cache:
+    with open_inputs(paths) as subjects, files.scratch() as runners:
         for subject in subjects:
-            result = check_generation(subject.bundle, plan, cache)
+            result = check_generation(subject.bundle, plan, runners, logs)
             result.add(subject.bundle.target.name, subject.unopened)
             _add_unreadable(result, subject.bundle)
             result.waive(subject.claim.waivers)
@@ -23,18 +26,35 @@ def smoke_inputs(paths: Sequence[Path], plan: SmokePlan) -> Report:
     return report
 
 
-def smoke_project(pipeline: Pipeline, plan: SmokePlan) -> Report:
-    report, project = Report(), pipeline.project
+def smoke_project(pipeline: Pipeline, plans: Sequence[SmokePlan]) -> Report:
+    report = Report()
     for each in pipeline.targets.values():
         each.check_ready("patch")
-    with project.exclusive():
+    with pipeline.project.exclusive():
         for each in pipeline.targets.values():
-            bundle = read_bundle(each.bring_up_to_date(), each.target)
-            result = check_generation(bundle, plan, project.compiler_cache, project.reports)
-            _add_unreadable(result, bundle)
-            result.waive(each.entry.waivers)
-            report.extend(result)
+            report.extend(smoke_target(each, plans))
     return report
+
+
+def smoke_target(target: TargetPipeline, plans: Sequence[SmokePlan]) -> Report:
+    report, project = Report(), target.project
+    bundle = read_bundle(target.bring_up_to_date(), target.target)
+    for plan in plans:
+        report.extend(check_generation(bundle, plan, project.compiler_cache, project.reports))
+    _add_unreadable(report, bundle)
+    report.waive(target.entry.waivers)
+    return report
+
+
+def pinned_models(pipeline: Pipeline) -> list[UsersModel]:
+    """Each is fetched and checked once, and only if it is about to run."""
+    project = pipeline.project
+    store = Store(project.downloads, project.root, project.scratch)
+    models = []
+    for each in pipeline.pins.models:
+        locate = cache(partial(store.get_model, each.source))
+        models.append(UsersModel(each.source.label, locate, each.prompt, each.expect))
+    return models
 
 
 def _add_unreadable(report: Report, bundle: Bundle) -> None:
@@ -54,7 +74,25 @@ def rows(report: Report) -> list[list[str]]:
         table[0].insert(0, "bundle")
         for row, run in zip(table[1:], report.runs, strict=True):
             row.insert(0, run.bundle)
+    if any(run.model for run in report.runs):
+        table[0].append("model")
+        for row, run in zip(table[1:], report.runs, strict=True):
+            row.append(run.model or "the tiny model")
     return table
+
+
+def describe_answer(run: Run) -> str:
+    """What a user's model said, and how fast."""
+    lines = [f"{run.target} on {run.backend}: {run.text}"]
+    figures = {
+        "{} tokens": run.tokens,
+        "prefill {:.1f} tokens/s": run.prefill_tokens_per_second,
+        "decode {:.1f} tokens/s": run.tokens_per_second,
+        "first token after {:.3f} s": run.seconds_to_first_token,
+    }
+    if measured := [form.format(value) for form, value in figures.items() if value]:
+        lines.append(", ".join(measured))
+    return "\n  ".join(lines)
 
 
 def _result(run: Run) -> str:

@@ -4,7 +4,7 @@ import functools
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
@@ -34,6 +34,7 @@ class Store:
     root: Path  # what `path` sources are relative to
     scratch: Path
     digest: Callable[[Path], str] = files.sha256  # the pipeline's own remembers what it has hashed
+    size_limit: Callable[[], int] = settings.size_limit
 
     def get(self, source: Source) -> Path:
         """The cached file, downloaded first if it is absent or damaged."""
@@ -45,13 +46,22 @@ class Store:
             # The cached copy must not hide that the user has edited the file.
             local = self.root / source.local_path
             if local.is_file():
-                _check(source, local, str(local))
+                _check(source, local, str(local), self.size_limit())
         path = self.keep(source.sha256, functools.partial(self._receive, source))
         if mismatch := self.mismatch(source):
             self._confirm(source, mismatch)
         _check_size(source, path, source.label)
         self._note_version(source, path)
         return path
+
+    def get_model(self, source: Source) -> Path:
+        """A model has gigabytes. A local one is not copied, and a stated size lifts the limit."""
+        if source.local_path:
+            path = _local_file(source, self.root / source.local_path)
+            _check(source, path, str(path), path.stat().st_size)
+            return path
+        limit = max(source.size or 0, self.size_limit())
+        return replace(self, size_limit=lambda: limit).get(source)
 
     def keep(self, sha256: str, receive: Callable[[Path, IO[bytes]], None]) -> Path:
         """The cached file of this digest. If it is absent or damaged, `receive` gets it.
@@ -149,7 +159,7 @@ class Store:
             try:
                 self._transfer(source, location, stream)
                 stream.flush()
-                _check(source, partial, label)
+                _check(source, partial, label, self.size_limit())
                 return
             except BundlerError as error:
                 failures.append(error)
@@ -160,21 +170,21 @@ class Store:
         if source.is_wheel:
             wheels.download(source, location, stream, self.scratch)
         elif source.local_path:
-            _copy_local(source, self.root / location, stream)
+            with _local_file(source, self.root / location).open("rb") as local:
+                shutil.copyfileobj(local, stream, files.CHUNK)
         else:
             from . import http  # requests is slow to import, and a warm cache does not need it
 
-            limit = settings.size_limit()
+            limit = self.size_limit()
             http.download(location, stream, min(source.size or limit, limit))
 
 
-def _copy_local(source: Source, path: Path, stream: IO[bytes]) -> None:
+def _local_file(source: Source, path: Path) -> Path:
     if not path.is_file():
         raise NotPublishedError(
             f"{source.entry.where}: {path} is not a file.", "A `path` is relative to pins.yaml."
         )
-    with path.open("rb") as local:
-        shutil.copyfileobj(local, stream, files.CHUNK)
+    return path
 
 
 def _noted_versions(path: Path) -> list[str]:
@@ -191,11 +201,11 @@ def _combined(failures: list[BundlerError]) -> BundlerError:
     return BundlerError(problems, remedies)
 
 
-def _check(source: Source, path: Path, label: str) -> None:
+def _check(source: Source, path: Path, label: str, size_limit: int) -> None:
     size = path.stat().st_size
-    if size > settings.size_limit():
+    if size > size_limit:
         raise BundlerError(
-            f"{label} is larger than {settings.size_limit()} bytes.",
+            f"{label} is larger than {size_limit} bytes.",
             "If that is right, raise LITERT_BUNDLER_MAX_BYTES.",
         )
     digest = files.sha256(path)
@@ -209,8 +219,8 @@ def _check(source: Source, path: Path, label: str) -> None:
             pinned += f", {source.size} bytes"
         raise source.entry.error(
             f"{problem}.\n  pinned   sha256 {pinned}\n  received sha256 {digest}, {size} bytes",
-            "Check the address. "
-            "If the file was meant to change, remove its `sha256` and run `litert-bundler bump`.",
+            "Check the address. If the file was meant to change, pin what was received. "
+            "For a source, you can remove its `sha256` and run `litert-bundler bump`.",
         )
     if wrong_content and not source.sha256:
         raise source.entry.error(

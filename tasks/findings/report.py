@@ -114,8 +114,13 @@ class Run:
     text: str | None
     ok: bool
     machine: str = ""  # a device's model, API level and page size, or the CPU that qemu emulates
-    tokens_per_second: float | None = None  # only with the user's own model
+    tokens_per_second: float | None = None  # of decoding; only where a user's model has passed
     bundle: str = ""
+    model: str | None = None  # a user's, as they named it; None for the tiny model
+    # Only where there is a `tokens_per_second`:
+    tokens: int | None = None
+    prefill_tokens_per_second: float | None = None
+    seconds_to_first_token: float | None = None
 
 
 @dataclass

@@ -1,5 +1,6 @@
 """What pins.yaml says. Placeholders are filled in; paths are as written, relative to pins.yaml."""
 
+import re
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -280,6 +281,15 @@ class Packaging:
 
 
 @dataclass(frozen=True)
+class Model:
+    """One that the wrapper supports. It is run, and never packaged."""
+
+    source: Source
+    prompt: str
+    expect: re.Pattern[str] | None
+
+
+@dataclass(frozen=True)
 class Pins:
     version: str
     repository: str | None
@@ -288,6 +298,7 @@ class Pins:
     targets: dict[str, TargetPins]
     package: Packaging
     revision: int = 0  # of the packaging of this version; 0 for the first
+    models: tuple[Model, ...] = ()
 
     @property
     def release(self) -> str:

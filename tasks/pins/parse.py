@@ -20,7 +20,7 @@ from .model import (
     TargetPins,
     release_name,
 )
-from .sources import SourceReader
+from .sources import SourceReader, read_model
 
 UNKNOWN_COMMIT = "0" * 40
 """Stands in for a commit that a bump is about to fill in."""
@@ -36,7 +36,8 @@ def parse_pins(document: Document, *, allow_unpinned: bool = False) -> Pins:
     root = document.root()
     _check_schema(root)
     top = root.fields(
-        ["version", "targets"], ["schema", "revision", "upstream", "ndk", "builds", "package"]
+        ["version", "targets"],
+        ["schema", "revision", "upstream", "ndk", "builds", "package", "models"],
     )
     revision = values.number(top["revision"]) if "revision" in top else 0
     placeholders = {"version": values.version(top["version"]), "revision": str(revision)}
@@ -71,6 +72,7 @@ def parse_pins(document: Document, *, allow_unpinned: bool = False) -> Pins:
         targets=dict(sorted(targets.items())),
         package=_packaging(package, placeholders, list(targets.values())),
         revision=revision,
+        models=tuple(map(read_model, top["models"].items())),
     )
 
 

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 from ..targets import Target
 from . import values
 from .document import Fields, Value
-from .model import GitSource, Source
+from .model import GitSource, Model, Source
 
 _PIN_KEYS = ("sha256", "size", "version")
 _GIT_KEYS = ("git", "commit", "files")
@@ -91,18 +91,18 @@ class SourceReader:
             raise fields["name"].error(
                 "`name` is for a download that is itself the file.", "Drop it, or `files`."
             )
-        return self._download(kind, fields, goes_in_bundle=True)
+        return self.download(kind, fields, goes_in_bundle=True)
 
     def file(self, entry: Value) -> Source:
         """A download that a build uses as it is."""
         kind = entry.fields(optional=["url", "path", *_PIN_KEYS]).one_of("url", "path")
-        return self._download(kind, entry.fields([kind], _PIN_KEYS), goes_in_bundle=False)
+        return self.download(kind, entry.fields([kind], _PIN_KEYS), goes_in_bundle=False)
 
     def tree(self, entry: Value, target: Target, overlaid: tuple[str, ...]) -> Source | GitSource:
         """The `source` of a build: an archive or a commit, of which every file is used."""
         kind = entry.fields(optional=[*_TREE_KINDS, "commit", *_PIN_KEYS]).one_of(*_TREE_KINDS)
         if kind in _DOWNLOAD_SYNTAX:
-            return self._download(kind, entry.fields([kind], _PIN_KEYS), goes_in_bundle=False)
+            return self.download(kind, entry.fields([kind], _PIN_KEYS), goes_in_bundle=False)
         return replace(self._git(entry.fields(["git", "commit"])), target=target, overlaid=overlaid)
 
     def _git_files(self, fields: Fields) -> GitSource:
@@ -126,7 +126,7 @@ class SourceReader:
             commit = values.commit(fields["commit"])
         return GitSource(fields["git"].text(), commit, fields.parent)
 
-    def _download(self, kind: str, fields: Fields, *, goes_in_bundle: bool) -> Source:
+    def download(self, kind: str, fields: Fields, *, goes_in_bundle: bool) -> Source:
         placeholders = dict(self.placeholders)
         version = None
         if "version" in fields:
@@ -164,3 +164,22 @@ class SourceReader:
             "this source has no 'sha256', so it will not be fetched.",
             f"Add `sha256:`, or run `litert-bundler bump {version}` to fill it in.",
         )
+
+
+def read_model(entry: Value) -> Model:
+    """A model does not move with a bump, so it has no placeholders, and its digest is typed."""
+    fields = entry.fields(["sha256", "prompt"], ["url", "path", "size", "expect"])
+    kind = fields.one_of("url", "path")
+    for location in fields[kind].items():
+        if re.search(r"\{\w+\}", location.text()):
+            raise location.error("a model's address takes no placeholder.", "Write it in full.")
+    source = SourceReader({}, allow_unpinned=False).download(kind, fields, goes_in_bundle=False)
+    expect = None
+    if "expect" in fields:
+        try:
+            expect = re.compile(fields["expect"].text())
+        except (re.error, OverflowError) as error:
+            raise fields["expect"].error(
+                f"`expect` is not a regular expression: {error}.", "Correct it, in Python's syntax."
+            ) from None
+    return Model(source, fields["prompt"].text(), expect)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..elf.library import Library
-from ..engine.c_api import CAbi
+from ..engine.c_api import SHAPES, shape_of
 from ..engine.runtime import SAMPLERS, sampler_function
 from ..findings import Finding, Run
 from ..findings.rules import RuleId
@@ -14,15 +14,20 @@ from ..host import files, process
 from ..loader.bundle import Bundle
 from ..loader.linux import Linux
 from . import model
+from .dialogue import UsersModel, text_of, why_no_conversation, wrong_answer
+from .engine_log import EngineLog, read_engine_log
+from .model import chat
+from .model.graph import DataType
 from .places import BUNDLE, MODEL, CannotRunError, Job, Place
-from .runner import GRACE_SECONDS, RunnerOutput, build_runner, generate_arguments, run_job
-
-_ADAPTER = re.compile(r"Selected adapter: (.+?), arch=")  # the name can hold commas
-_NO_VULKAN_ADAPTER = "No adapters found"
-_NO_OPENCL = "Can not find OpenCL library"
-_CPU_SAMPLING = "Falling back to CPU sampling"
-_PLUG_IN_PASSED_OVER = "sampler not available, falling back to statically linked"
-_DROPPED_WORK = re.compile(r"Validation error:.*")
+from .runner import (
+    GRACE_SECONDS,
+    RunnerOutput,
+    Speed,
+    Step,
+    build_runner,
+    generate_arguments,
+    run_job,
+)
 
 TINY_MODEL_SECONDS = 120  # SwiftShader on a busy machine takes about ten
 USERS_MODEL_SECONDS = 900
@@ -31,39 +36,28 @@ _GLIBC_TOO_OLD = re.compile(r"version `(GLIBC|GLIBCXX|CXXABI)_[\d.]+' not found"
 _GLIBC_FINDS_NO_FILE = re.compile(r"(\S+): cannot open shared object file: No such file")
 
 
-@dataclass(frozen=True)
-class EngineLog:
-    adapter: str | None  # only the WebGPU route names its GPU
-    found_no_vulkan_adapter: bool
-    found_no_opencl: bool
-    fell_back_to_cpu_sampling: bool
-    passed_plug_in_over: bool
-    validation_error: str | None  # Dawn dropped some of the work
+_TEMPLATE_ADDS_STRINGS = "+ operator on unsupported types string and sequence"
 
-    @property
-    def route(self) -> str:
-        """The kind of sampler that goes with the GPU API that the engine chose."""
-        return "WebGpu" if self.adapter else "OpenCl"
-
-
-def _read_engine_log(text: str) -> EngineLog:
-    adapter = _ADAPTER.search(text)
-    dropped_work = _DROPPED_WORK.search(text)
-    return EngineLog(
-        adapter=adapter[1] if adapter else None,
-        found_no_vulkan_adapter=_NO_VULKAN_ADAPTER in text,
-        found_no_opencl=_NO_OPENCL in text,
-        fell_back_to_cpu_sampling=_CPU_SAMPLING in text,
-        passed_plug_in_over=_PLUG_IN_PASSED_OVER in text,
-        validation_error=dropped_work[0] if dropped_work else None,
-    )
-
-
-@dataclass(frozen=True)
-class UsersModel:
-    path: Path
-    prompt: str
-    expect: re.Pattern[str] | None = None  # without it, any text will do
+_STEP_NAMES = {
+    Step.START: "starting the engine",
+    Step.SESSION: "the session",
+    Step.STREAM: "the streamed turn",
+    Step.SECOND_TURN: "the second turn",
+    Step.TOOL_CALL: "the tool call",
+    Step.CONSTRAINED: "the turn with constrained decoding",
+    Step.CANCEL: "the cancel",
+    Step.END: "deleting the engine",
+}
+_MODEL_REMEDY = (
+    "Read the log. If the tiny model passes on this bundle, check the model's file, that it suits "
+    "this release and this backend, and that the prompt fits its context."
+)
+_ANSWER_REMEDY = "Check the prompt and `expect`, and that the model's template keeps the prompt."
+_TEMPLATE_REMEDY = (
+    "From 0.18.0 a chat template gets `content` as a list, and this model's adds it to a string. "
+    "Use a file whose template takes both, or stay at 0.17.1."
+)
+_PROVIDER_REMEDY = "Read the log. Build the constraint provider and the runtime from one commit."
 
 
 @dataclass(frozen=True)
@@ -72,7 +66,7 @@ class Trial:
 
     bundle: Bundle
     runtime: Library
-    abi: CAbi
+    prompts: dict[Step, str]
     place: Place
     cache: Path  # for the runner
     users_model: UsersModel | None = None  # without one, our tiny model
@@ -83,6 +77,14 @@ class Generation:
     run: Run
     findings: list[Finding]
     log: str
+    left_out: list[str]  # steps that were not tried, and why
+
+
+@dataclass(frozen=True)
+class _Failure:
+    step: Step | None
+    problem: str  # a clause
+    remedy: str | None = None  # without one, the rule's own
 
 
 def generate(trial: Trial, backend: str) -> Generation:
@@ -92,50 +94,66 @@ def generate(trial: Trial, backend: str) -> Generation:
     if not trial.place.has_gpu and trial.users_model:
         raise CannotRunError(f"a real model is too slow under {trial.place.name}")
     ended, output = _start_runner(trial, backend)
-    log = _read_engine_log(ended.stderr)
+    log = read_engine_log(ended.stderr)
     if reason := _why_not_tried(trial, backend, output, log):
         raise CannotRunError(reason)
 
     findings = []
-    if failure := _failure(trial, ended, output, log):
-        message = f"On the {backend} backend ({trial.place.name}), {failure}"
-        findings.append(Finding.of(RuleId.GENERATE_FAILED, trial.runtime.name, message))
+    if failure := _early_end(trial, ended, output, log) or _bad_result(trial, output, log):
+        findings.append(_finding(trial, backend, failure))
+    text = text_of(next(iter(trial.prompts)), output)
     sampler = None
-    if output.text is not None:
+    if text is not None:
         sampler = _sampler_used(trial, backend, output, log)
         if backend == "gpu":
             findings += _check_sampler(trial, sampler, log)
+    speed = output.speed if trial.users_model and not findings else Speed()
     run = Run(
         target=trial.bundle.target.name,
         backend=backend,
         on=trial.place.name,
         adapter=log.adapter,
         sampler=sampler,
-        text=output.text,
+        text=text,
         ok=not findings,
         machine=trial.place.description,
-        tokens_per_second=output.tokens_per_second if trial.users_model else None,
+        model=trial.users_model.name if trial.users_model else None,
+        tokens=speed.tokens,
+        tokens_per_second=speed.tokens_per_second,
+        prefill_tokens_per_second=speed.prefill_tokens_per_second,
+        seconds_to_first_token=speed.seconds_to_first_token,
     )
-    return Generation(run, findings, ended.stderr + ended.stdout)
+    return Generation(run, findings, ended.stderr + ended.stdout, _left_out(trial, output))
+
+
+def _left_out(trial: Trial, output: RunnerOutput) -> list[str]:
+    if reason := why_no_conversation(trial.runtime):
+        return [f"no conversation: {reason}"]
+    if trial.users_model and output.step is Step.CONSTRAINED and output.error:
+        error = output.error.partition("\n")[0]
+        return [f"no turn with constrained decoding with {trial.users_model.name}: {error}"]
+    return []
 
 
 def _start_runner(trial: Trial, backend: str) -> tuple[process.Completed, RunnerOutput]:
+    shape = shape_of(trial.runtime)
     with files.scratch() as private:
         if trial.users_model:
-            path, prompt = trial.users_model.path, trial.users_model.prompt
-            seconds = USERS_MODEL_SECONDS
+            path, seconds = trial.users_model.locate(), USERS_MODEL_SECONDS
         else:
-            path, prompt = private / MODEL, model.PROMPT
-            seconds = TINY_MODEL_SECONDS
-            model.write_model(path)
+            path, seconds = private / MODEL, TINY_MODEL_SECONDS
+            # Google's own 0.11 gets a quantized embedding wrong on the GPU.
+            needs_floats = shape is SHAPES[0] and backend == "gpu"
+            model.write_model(path, DataType.FLOAT32 if needs_floats else DataType.INT8)
         arguments = generate_arguments(
             runtime=f"{BUNDLE}/{trial.runtime.name}",
+            shape=shape,
             model=MODEL,
             backend=backend,
-            prompt=prompt,
-            abi=trial.abi,
+            prompts=trial.prompts,
+            tools=chat.TOOLS,
+            apply_affixes=bool(trial.users_model),
             seconds=seconds,
-            own_model=not trial.users_model,
         )
         job = Job(
             runner=build_runner(trial.bundle.target, trial.cache),
@@ -154,7 +172,7 @@ def _why_not_tried(trial: Trial, backend: str, output: RunnerOutput, log: Engine
         return f"the system libraries of {trial.place.name} are older than the bundle needs"
     if not output.loaded and (library := _absent_system_library(trial, output.error or "")):
         return f"{trial.place.name} lacks {library}"
-    if backend == "gpu" and output.error:
+    if backend == "gpu" and output.error and not output.replies:
         if trial.bundle.target.android and log.found_no_opencl:
             return f"{trial.place.name} has no OpenCL driver"
         if log.found_no_vulkan_adapter:
@@ -170,36 +188,55 @@ def _absent_system_library(trial: Trial, error: str) -> str | None:
     return absent[1] if Linux(trial.bundle.target).has(absent[1]) else None
 
 
-def _failure(
+def _early_end(
     trial: Trial, ended: process.Completed, output: RunnerOutput, log: EngineLog
-) -> str | None:
-    """The rest of a sentence that says what went wrong. None if nothing did."""
+) -> _Failure | None:
+    """A hang, a crash or a call that failed."""
+    step = output.step
+    remedy = _PROVIDER_REMEDY if step is Step.CONSTRAINED else None
     if ended.status is None or ended.status == -signal.SIGALRM:
-        return "it hung, and was stopped at its time limit."
+        return _Failure(step, "it hung, and was stopped at its time limit.", remedy)
     if ended.status == -signal.SIGILL:
-        return (
+        problem = (
             f"it {ended.ending}. That CPU ({trial.place.description}) may lack a feature that "
             "the runtime was compiled for."
         )
+        return _Failure(step, problem)
     if output.error and ended.status >= 0:
-        return f"it failed: {output.error.replace(f'{BUNDLE}/', '')}."
-    if ended.status != 0 or not output.finished or output.text is None:
-        return f"it {ended.ending}."
-    if log.validation_error:
-        return f"the GPU dropped work: {log.validation_error}"
-    return _wrong_text(trial.users_model, output.text)
-
-
-def _wrong_text(users_model: UsersModel | None, text: str) -> str | None:
-    if not users_model:
-        expected = model.expected_text(model.PROMPT)
-        if text != expected:
-            return f"the text is wrong.\nexpected {expected!r}\nactual   {text!r}"
-    elif users_model.expect and not users_model.expect.search(text):
-        return f"the text does not match.\nexpected {users_model.expect.pattern}\nactual   {text!r}"
-    elif not text:
-        return "it gave no text."
+        if step is Step.CONSTRAINED:  # some models cannot be constrained, or call a tool badly
+            return None
+        return _refusal(trial, step, output.error, log)
+    if ended.status != 0 or not output.finished:
+        return _Failure(step, f"it {ended.ending}.", remedy)
     return None
+
+
+def _refusal(trial: Trial, step: Step | None, error: str, log: EngineLog) -> _Failure:
+    problem = f"it failed: {error.replace(f'{BUNDLE}/', '').strip().rstrip('.')}."
+    if log.last_error.rpartition(": ")[2] not in error:  # each layer puts its own words first
+        problem += f"\nThe engine's last error: {log.last_error}"
+    if _TEMPLATE_ADDS_STRINGS in problem:
+        return _Failure(step, problem, _TEMPLATE_REMEDY)
+    return _Failure(step, problem, _MODEL_REMEDY if trial.users_model and step else None)
+
+
+def _bad_result(trial: Trial, output: RunnerOutput, log: EngineLog) -> _Failure | None:
+    if log.validation_error:
+        return _Failure(None, f"the GPU dropped work: {log.validation_error}")
+    for step in output.replies:
+        if problem := wrong_answer(step, output, trial.users_model):
+            return _Failure(step, problem, _ANSWER_REMEDY if trial.users_model else None)
+    return None
+
+
+def _finding(trial: Trial, backend: str, failure: _Failure) -> Finding:
+    clauses = [f"On the {backend} backend ({trial.place.name})"]
+    if trial.users_model:
+        clauses.append(f"with {trial.users_model.name}")
+    if failure.step:
+        clauses.append(f"in {_STEP_NAMES[failure.step]}")
+    message = ", ".join([*clauses, failure.problem])
+    return Finding.of(RuleId.GENERATE_FAILED, trial.runtime.name, message, failure.remedy)
 
 
 def _sampler_used(trial: Trial, backend: str, output: RunnerOutput, log: EngineLog) -> str:

@@ -1,14 +1,17 @@
 """The runner, the C program in data/runner/: how it is built, its arguments and its output."""
 
+import json
 import math
 import re
 import shutil
 import struct
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
 
-from ..engine.c_api import CAbi
+from ..engine.c_api import Shape
 from ..engine.runtime import SAMPLERS
 from ..errors import BundlerError
 from ..host import files, process
@@ -40,9 +43,35 @@ _FLAGS = (
     "-Wextra",
     "-Werror",
 )
-_LIBC_FUNCTIONS = ("alarm", "atoi", "_exit", "snprintf", "strcmp", "strlen", "write")
+_LIBC_FUNCTIONS = ("alarm", "atoi", "_exit", "snprintf", "strlen", "strstr", "usleep", "write")
 _ANDROID_LOADER = "/system/bin/linker64"
 _GLIBC_LOADERS = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aarch64.so.1"}
+
+
+class Step(StrEnum):
+    """What the runner does once the runtime is open, in order."""
+
+    START = "start"  # creates the engine
+    SESSION = "session"
+    STREAM = "stream"
+    SECOND_TURN = "second-turn"  # of the same conversation; each later step has one of its own
+    TOOL_CALL = "tool-call"
+    CONSTRAINED = "constrained"
+    CANCEL = "cancel"
+    END = "end"  # deletes the engine
+
+
+_PROMPTED_STEPS = list(Step)[1:-1]
+
+
+@dataclass(frozen=True)
+class Speed:
+    """The engine's own figures for the first answer. None where it measured nothing."""
+
+    tokens: int | None = None
+    tokens_per_second: float | None = None  # of decoding
+    prefill_tokens_per_second: float | None = None
+    seconds_to_first_token: float | None = None
 
 
 @dataclass(frozen=True)
@@ -53,9 +82,12 @@ class RunnerOutput:
     loaded: bool = False
     error: str | None = None  # dlerror's text, or the call that failed
     unknown_abi: str | None = None  # the C API's version, if that kept the runner from generating
-    text: str | None = None
-    tokens_per_second: float | None = None  # of decoding
-    plug_ins: tuple[str, ...] = ()  # the sampler plug-ins that were loaded after generating
+    step: Step | None = None  # the last that it began
+    # Of each step that it came through: the session's text, or else each reply or chunk as JSON.
+    replies: dict[Step, list[str]] = field(default_factory=dict)
+    cancelled: str | None = None  # the error with which the cancelled stream ended
+    speed: Speed = Speed()
+    plug_ins: tuple[str, ...] = ()  # the sampler plug-ins that were loaded after the first answer
     finished: bool = False  # it did all that it was asked to
 
 
@@ -80,56 +112,82 @@ def load_arguments(*, library: str, seconds: int) -> list[str]:
 
 
 def generate_arguments(
-    *, runtime: str, model: str, backend: str, prompt: str, abi: CAbi, seconds: int, own_model: bool
+    *,
+    runtime: str,
+    shape: Shape,
+    model: str,
+    backend: str,
+    prompts: Mapping[Step, str],
+    tools: object,
+    apply_affixes: bool,
+    seconds: int,
 ) -> list[str]:
-    """The arguments to generate greedily. SIGALRM ends the runner after `seconds`.
+    """The arguments to go through the steps of `prompts`, greedily. SIGALRM comes after `seconds`.
 
-    Our own model takes the prompt as it is. A user's gets it through its prompt template.
+    A session has no chat template. It can only put a model's affixes around the prompt.
     """
     if "/" not in runtime:  # dlopen would search for a bare name
         runtime = f"./{runtime}"
-    apply_template = "0" if own_model else "1"
     return [
         *load_arguments(library=runtime, seconds=seconds),
-        abi.value,
+        ",".join(shape.traits),
         model,
         backend,
-        prompt,
-        apply_template,
+        str(int(apply_affixes)),
         str(_MAX_OUTPUT_TOKENS),
+        json.dumps(tools),
+        *(_as_sent(step, prompts.get(step, "")) for step in _PROMPTED_STEPS),
         *SAMPLERS.values(),
     ]
 
 
+def _as_sent(step: Step, prompt: str) -> str:
+    if step is Step.SESSION or not prompt:
+        return prompt
+    message = {"role": "user", "content": [{"type": "text", "text": prompt}]}
+    return json.dumps(message, ensure_ascii=False)
+
+
 def parse_output(stdout: str) -> RunnerOutput:
     """Pick the runner's records out of whatever else was printed. See data/runner/output.c."""
-    records: dict[str, list[bytes]] = defaultdict(list)
+    records: dict[str, bytes] = defaultdict(bytes)
     for key, digits in _RECORD.findall(stdout):
-        records[key].append(bytes.fromhex(digits))
+        records[key] += bytes.fromhex(digits)
+    steps = [Step(name) for name in _texts(records["step"])]
+    tokens = _figure(records["tokens"])
     return RunnerOutput(
-        started="started" in records,
-        loaded="loaded" in records,
-        error=_text(records["error"]),
-        unknown_abi=_text(records["unknown-abi"]),
-        text=_text(records["text"]),
-        tokens_per_second=_rate(b"".join(records["tokens-per-second"])),
-        plug_ins=tuple(name.decode(errors="replace") for name in records["plug-in"]),
-        finished="finished" in records,
+        started=bool(records["started"]),
+        loaded=bool(records["loaded"]),
+        error=_first_text(records["error"]),
+        unknown_abi=_first_text(records["unknown-abi"]),
+        step=steps[-1] if steps else None,
+        replies={step: _texts(records[step]) for step in steps[:-1] if step in _PROMPTED_STEPS},
+        cancelled=_first_text(records["cancelled"]),
+        speed=Speed(
+            tokens=int(tokens) if tokens else None,
+            tokens_per_second=_figure(records["decode-rate"]),
+            prefill_tokens_per_second=_figure(records["prefill-rate"]),
+            seconds_to_first_token=_figure(records["first-token"]),
+        ),
+        plug_ins=tuple(_texts(records["plug-in"])),
+        finished=bool(records["finished"]),
     )
 
 
-def _text(pieces: list[bytes]) -> str | None:
-    if not pieces:
-        return None
-    return b"".join(pieces).decode(errors="replace")
+def _texts(value: bytes) -> list[str]:
+    """Each text ends with a NUL."""
+    return value.decode(errors="replace").split("\0")[:-1]
 
 
-def _rate(value: bytes) -> float | None:
-    """None where the engine measured nothing."""
+def _first_text(value: bytes) -> str | None:
+    return next(iter(_texts(value)), None)
+
+
+def _figure(value: bytes) -> float | None:
     if len(value) != _DOUBLE.size:
         return None
-    rate: float = _DOUBLE.unpack(value)[0]
-    return rate if 0 < rate < math.inf else None
+    figure: float = _DOUBLE.unpack(value)[0]
+    return figure if 0 < figure < math.inf else None
 
 
 def build_runner(target: Target, cache: Path) -> Path:

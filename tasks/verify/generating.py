@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from .. import engine
-from ..engine.c_api import c_abi
 from ..errors import BundlerError
 from ..findings import Finding, Report, Skipped
 from ..findings.rules import RuleId
 from ..host import files
 from ..loader.bundle import Bundle
 from ..pins.model import BACKENDS
-from ..smoke.generation import Generation, Trial, UsersModel, generate
+from ..smoke.dialogue import UsersModel, prompts_for
+from ..smoke.generation import Generation, Trial, generate
 from ..smoke.places import CannotRunError, find_place
 
 _PINS_KEY = "`smoke` in pins.yaml"
@@ -41,15 +41,19 @@ def check_generation(
     """Generate on each backend of the plan. A failure's log goes to `logs`, or else TMPDIR."""
     name, report = bundle.target.name, Report()
     not_run: dict[str, str] = {}  # the reason, by backend
+    left_out: list[str] = []
     with files.scratch() as private:
         for backend in plan.backends:
             try:
-                generation = generate(_prepare(bundle, plan, cache or private), backend)
+                trial = _prepare(bundle, plan, cache or private)
+                generation = generate(trial, backend)
             except CannotRunError as error:
                 not_run[backend] = str(error)
                 continue
             report.runs.append(generation.run)
-            report.add(name, _with_log(generation, logs))
+            report.add(name, _with_log(generation, plan, logs))
+            left_out += generation.left_out
+    report.add(name, [Skipped.of(RuleId.GENERATE_FAILED, reason) for reason in left_out])
     if not_run and plan.required:
         backend, reason = next(iter(not_run.items()))
         raise BundlerError(
@@ -65,18 +69,21 @@ def _prepare(bundle: Bundle, plan: SmokePlan, cache: Path) -> Trial:
     runtime = engine.find_runtime(bundle.libraries.values())
     if not runtime:
         raise CannotRunError("there is no runtime")
-    abi = c_abi(runtime)
-    if not abi:
+    prompts = prompts_for(runtime, plan.users_model)
+    if not prompts:
         raise CannotRunError(f"{runtime.name} has no generation API that this release knows")
     place = find_place(bundle.target, native_only=plan.native_only, serial=plan.serial)
     if lacking := place.missing_libraries(bundle.target.system_libraries):
         raise CannotRunError(f"{place.name} lacks {', '.join(lacking)}")
-    return Trial(bundle, runtime, abi, place, cache, plan.users_model)
+    return Trial(bundle, runtime, prompts, place, cache, plan.users_model)
 
 
-def _with_log(generation: Generation, logs: Path | None) -> list[Finding]:
+def _with_log(generation: Generation, plan: SmokePlan, logs: Path | None) -> list[Finding]:
     """The findings, each with the path of the run's log."""
-    name = f"{generation.run.target}-{generation.run.backend}.log"
+    name = f"{generation.run.target}-{generation.run.backend}"
+    if model := plan.users_model:
+        name += f"-{files.fingerprint(model.name, model.prompt)[:8]}"
+    name += ".log"
     if not generation.findings:
         if logs:
             (logs / name).unlink(missing_ok=True)
@@ -94,4 +101,5 @@ def _what_was_not_run(report: Report, plan: SmokePlan, not_run: dict[str, str]) 
     backends = [backend for backend in BACKENDS if backend not in ran]
     reasons = "; ".join(dict.fromkeys(not_run.values())) or f"not asked for (see {plan.chosen_by})"
     rule = RuleId.SAMPLER_FALLBACK if ran == ["cpu"] else RuleId.GENERATE_FAILED
-    return Skipped.of(rule, f"no generation on {' or '.join(backends)}: {reasons}")
+    with_model = f" with {plan.users_model.name}" if plan.users_model else ""
+    return Skipped.of(rule, f"no generation{with_model} on {' or '.join(backends)}: {reasons}")

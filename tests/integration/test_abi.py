@@ -156,6 +156,6 @@ def test_googles_nightly_of_0_19_is_refused_though_its_losses_are_waived(project
     set_key(project, "sources", [source | {"wheel": "litert-lm-api-nightly"}])
     said = project.run("bump", "0.19.0.dev20261026", ok=False).stdout
     assert f"error abi-break  {ANDROID}  libLiteRtLm.so" in said
-    assert "now has the C API of 0.19 and later" in said
+    assert "now has the C API of 0.19 (" in said
     assert "waived dropped-file" in said
     assert "FAILED (1 error," in said

@@ -13,6 +13,7 @@ from litert_bundler.loader.bundle import read_bundle
 from litert_bundler.patch import patch_folder
 from litert_bundler.pins import Edits
 from litert_bundler.smoke import generation, model
+from litert_bundler.smoke.dialogue import UsersModel
 from litert_bundler.smoke.runner import build_runner
 from litert_bundler.targets import TARGETS
 from litert_bundler.verify.generating import SmokePlan, check_generation
@@ -35,7 +36,11 @@ def check(folder, **behaviour):
     ("behaviour", "rule", "words"),
     [
         ({"text": "42"}, "generate-failed", f"expected '{RIGHT}'\nactual   '42'"),
-        ({"crash_on_gpu": True}, "generate-failed", "(host), it was killed by signal 11"),
+        (
+            {"crash_on_gpu": True},
+            "generate-failed",
+            "(host), in the session, it was killed by signal 11",
+        ),
         ({"fail_create_on_gpu": True}, "generate-failed", "engine_create"),
         ({"gpu_log": "Validation error: two usages"}, "generate-failed", "dropped work"),
         ({"gpu_log": "Falling back to CPU sampling."}, "sampler-fallback", "on the CPU"),
@@ -183,6 +188,7 @@ def test_ctrl_c_leaves_nothing_on_the_device_or_the_host(project, tmp_path, monk
         (["--prompt", "x"], "are for --model"),
         (["--model", "absent"], "absent is not a file"),
         (["--model", "pins.yaml"], "needs a prompt"),
+        (["--model", "pins.yaml", "--prompt", "caf\udce9"], "not valid text"),
         (["--model", "pins.yaml", "--prompt", "x", "--expect", "("], "not a regular expression"),
     ],
 )
@@ -196,6 +202,13 @@ def test_a_real_model_is_not_tried_under_qemu(tmp_path):
     need(target.name != HOST and Path("/usr/aarch64-linux-gnu/lib").is_dir(), "an arm64 sysroot")
     program("qemu-aarch64")
     fake_runtime(tmp_path, target=target.name, text=RIGHT)
-    plan = SmokePlan(("cpu",), users_model=generation.UsersModel(tmp_path / "libLiteRtLm.so", "Hi"))
+    plan = SmokePlan(("cpu",), users_model=UsersModel("big", pytest.fail, "Hi"))
     report = check_generation(read_bundle(tmp_path, target), plan, None, tmp_path)
     assert "too slow under qemu" in report.skipped[0].reason and not report.runs
+
+
+def test_a_runtime_with_only_sessions_passes_and_its_conversation_is_listed_as_skipped(tmp_path):
+    report = check(tmp_path)
+    assert [(run.text, run.ok, run.model) for run in report.runs] == [(RIGHT, True, None)] * 2
+    [skipped] = report.skipped
+    assert "no conversation: libLiteRtLm.so lacks litert_lm_conversation_config" in skipped.reason

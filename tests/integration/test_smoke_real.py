@@ -1,7 +1,6 @@
 """Google's real runtimes generate text: on the CPU, on SwiftShader, and under qemu."""
 
 import json
-import re
 import shutil
 
 import pytest
@@ -41,7 +40,7 @@ def summary(report):
     return [(run["backend"], run["on"], run["sampler"], run["text"]) for run in report["runs"]]
 
 
-def test_the_default_runtime_generates_on_the_cpu_and_the_gpu(real, tmp_path):
+def test_the_default_runtime_generates_on_the_cpu_and_the_gpu(real):
     default(real, LINUX).run("verify")
     assert summary(real.report(LINUX)) == [("cpu", "host", "cpu", TEXT)]
     report = smoke(real)
@@ -55,12 +54,6 @@ def test_the_default_runtime_generates_on_the_cpu_and_the_gpu(real, tmp_path):
     )
     said = default(real, LINUX, smoke=["gpu"]).run("verify", env=no_driver, ok=False).stderr
     assert "names gpu, which cannot be run" in said
-
-    model.write_model(tmp_path / "mine.litertlm")
-    mine = ["smoke", "--backend=cpu", "--model", tmp_path / "mine.litertlm", "--prompt", "77"]
-    said = real.run(*mine, "--expect", "^41561785").stdout
-    assert re.search(r"passed, [\d.]+ tokens/s", said)
-    assert "does not match" in real.run(*mine, "--expect", "^9", ok=False).stdout
 
 
 def test_under_qemu_a_raspberry_pi_5_passes_and_a_4_does_not(real):

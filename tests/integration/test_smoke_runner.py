@@ -1,4 +1,4 @@
-"""The runner, built for real and run against stand-ins for each ABI."""
+"""The runner, built for real and run against stand-ins that have only the session API."""
 
 import re
 import shutil
@@ -10,9 +10,23 @@ import pytest
 from elfkit import HOST, SAMPLER, build, dynamic, needs_linux, program, run, runtime
 from engine import engine_code, fake_runtime
 from litert_bundler.elf.library import read_library
-from litert_bundler.engine.c_api import CAbi, c_abi
+from litert_bundler.engine.c_api import (
+    CONVERSATION_FUNCTIONS,
+    SESSION_FUNCTIONS,
+    SHAPES,
+    functions_needed,
+    shape_of,
+)
 from litert_bundler.host import files, process
-from litert_bundler.smoke.runner import RunnerOutput, build_runner, generate_arguments, parse_output
+from litert_bundler.smoke.dialogue import prompts_for
+from litert_bundler.smoke.runner import (
+    RunnerOutput,
+    Speed,
+    Step,
+    build_runner,
+    generate_arguments,
+    parse_output,
+)
 from litert_bundler.targets import TARGETS
 
 # Each of these answers with the prompt, and only if it was asked to sample greedily.
@@ -48,15 +62,26 @@ int litert_lm_session_get_benchmark_info(void *session, void **out) GIVE("")
 int litert_lm_benchmark_info_get_decode_tokens_per_sec_at(void *info, long i, double *out)
   GIVE(12.5)
 """
-ECHOED = RunnerOutput(started=True, loaded=True, text="0112", tokens_per_second=12.5, finished=True)
+STRUCTS, _, HANDLES, _, STATUSES = SHAPES
+ECHOED = RunnerOutput(
+    started=True,
+    loaded=True,
+    step=Step.END,
+    replies={Step.SESSION: ["0112"]},
+    speed=Speed(tokens_per_second=12.5),
+    finished=True,
+)
 
 
-def stand_in(folder, abi, major=1):
+def stand_in(folder, shape, major=1):
     """A runtime that answers with the prompt. The functions that matter less just succeed."""
-    if abi is CAbi.HANDLES:
+    if shape is HANDLES:
         return fake_runtime(folder, text_expression="top_k == 1 ? prompt : 0")
-    code, success = (STRUCTS_CODE, 1) if abi is CAbi.STRUCTS else (STATUS_CODE, 0)
-    for name in abi.functions:
+    code, success = (STRUCTS_CODE, 1) if shape is STRUCTS else (STATUS_CODE, 0)
+    for name in [
+        *functions_needed(shape, SESSION_FUNCTIONS),
+        "litert_lm_session_get_benchmark_info",
+    ]:
         if f"{name}(" not in code:
             code += f"long {name}(void) {{ return {success}; }}\n"
     return runtime(folder, HOST, f"#define MAJOR {major}\n{code}")
@@ -71,10 +96,11 @@ def generate(tmp_path_factory):
             runtime=library.name,
             model="model.litertlm",
             backend=backend,
-            prompt="0112",
-            abi=c_abi(read_library(library)),
+            prompts={Step.SESSION: "0112"},
+            tools=[],
+            shape=shape_of(read_library(library)),
             seconds=seconds,
-            own_model=own_model,
+            apply_affixes=not own_model,
         )
         child = process.run([runner, *arguments], cwd=library.parent)
         return child, parse_output(child.stdout)
@@ -83,30 +109,33 @@ def generate(tmp_path_factory):
 
 
 @needs_linux
-@pytest.mark.parametrize("abi", CAbi)
-def test_each_abi_is_recognised_and_generates(tmp_path, generate, abi):
-    library = stand_in(tmp_path, abi)
-    assert c_abi(read_library(library)) is abi
+@pytest.mark.parametrize("shape", [STRUCTS, HANDLES, STATUSES], ids=lambda shape: shape.family)
+def test_each_family_is_recognised_and_generates(tmp_path, generate, shape):
+    library = stand_in(tmp_path, shape)
+    assert shape_of(read_library(library)) is shape
     child, output = generate(library)
     assert (child.status, output) == (0, ECHOED)
 
 
 @pytest.mark.parametrize("missing", ["input_data_create", "session_delete"])
-def test_a_runtime_that_lacks_one_function_has_no_abi(tmp_path, missing):
+def test_a_runtime_that_lacks_one_function_is_not_called(tmp_path, missing):
     code = engine_code().replace(f"litert_lm_{missing}(", "renamed(")
-    assert c_abi(read_library(runtime(tmp_path, code=code))) is None
+    assert prompts_for(read_library(runtime(tmp_path, code=code)), None) == {}
 
 
-def test_the_listed_functions_are_those_that_the_runner_calls():
-    source = (files.DATA / "runner" / "generate.c").read_text()
-    called = set(re.findall(r"\b(?:CALL\(|GET\(|DELETE\(|FUNCTION\(\w+, )(\w+),", source))
-    called.remove("name")  # the macros' own parameter
-    assert {f"litert_lm_{name}" for name in called} == set(CAbi.STATUS_CODES.functions)
+def test_the_listed_functions_are_those_that_the_runner_calls_without_asking():
+    source = "".join(path.read_text() for path in (files.DATA / "runner").glob("*.c"))
+    macro = r"\b(?:(?:CALL|GET|CREATE|DELETE)\(|(?:FUNCTION|VALUE)\([\w *]+, )(\w+)[,)]"
+    called = set(re.findall(macro, source)) - set(re.findall(r"HAS\((\w+)\)", source))
+    called.remove("name")  # a macro's own parameter
+    listed = functions_needed(STATUSES, SESSION_FUNCTIONS)
+    listed += functions_needed(STATUSES, CONVERSATION_FUNCTIONS)
+    assert {f"litert_lm_{name}" for name in called} == set(listed)
 
 
 @needs_linux
 def test_an_unknown_major_version_is_not_called(tmp_path, generate):
-    child, output = generate(stand_in(tmp_path, CAbi.STATUS_CODES, major=2))
+    child, output = generate(stand_in(tmp_path, STATUSES, major=2))
     assert child.status == 0
     assert output == RunnerOutput(started=True, loaded=True, unknown_abi="2.3.4")
 
@@ -115,7 +144,7 @@ def test_an_unknown_major_version_is_not_called(tmp_path, generate):
 def test_a_failed_call_is_named_with_the_reason_if_there_is_one(tmp_path, generate):
     child, output = generate(fake_runtime(tmp_path, fail_create=True))
     assert (child.status, output.error) == (1, "litert_lm_engine_create failed")
-    child, output = generate(stand_in(tmp_path, CAbi.STATUS_CODES), backend="gpu")
+    child, output = generate(stand_in(tmp_path, STATUSES), backend="gpu")
     assert (child.status, output.error) == (1, "litert_lm_engine_create failed: no adapters")
 
 
@@ -133,7 +162,7 @@ def test_a_crash_or_a_hang_keeps_the_log(tmp_path, generate, fault, number):
     library = fake_runtime(tmp_path, log="so far\n", **{fault: True})
     child, output = generate(library, seconds=2 if fault == "hang" else 60)
     assert (child.status, child.stderr) == (-number, "so far\n")
-    assert output == RunnerOutput(started=True, loaded=True)
+    assert output == RunnerOutput(started=True, loaded=True, step=Step.SESSION)
 
 
 @needs_linux
@@ -141,8 +170,8 @@ def test_a_crash_or_a_hang_keeps_the_log(tmp_path, generate, fault, number):
     "text", [b"", bytes(range(1, 256)), "@runner error 41;\r\né".encode() * 99]
 )
 def test_any_text_survives_other_output(tmp_path, generate, text):
-    child, output = generate(fake_runtime(tmp_path, text=text, stdout=b"\xff\0 @runner text 4"))
-    assert output == replace(ECHOED, text=text.decode(errors="replace"))
+    child, output = generate(fake_runtime(tmp_path, text=text, stdout=b"\xff\0 @runner session 4"))
+    assert output == replace(ECHOED, replies={Step.SESSION: [text.decode(errors="replace")]})
     assert parse_output(child.stdout.replace("\n", "\r\n")) == output
 
 
@@ -157,8 +186,8 @@ def test_no_finaliser_runs_after_generating(tmp_path, generate):
 def test_only_a_users_model_gets_its_prompt_template(tmp_path, generate):
     answer = 'max_tokens != 128 ? "no cap" : apply_template ? "template" : "plain"'
     library = fake_runtime(tmp_path, text_expression=answer)
-    assert generate(library, own_model=True)[1].text == "plain"
-    assert generate(library, own_model=False)[1].text == "template"
+    assert generate(library, own_model=True)[1].replies[Step.SESSION] == ["plain"]
+    assert generate(library, own_model=False)[1].replies[Step.SESSION] == ["template"]
 
 
 @needs_linux

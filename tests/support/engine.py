@@ -54,7 +54,7 @@ void *litert_lm_session_generate_content(int *on_gpu, const char **inputs, size_
 }
 const char *litert_lm_responses_get_response_text_at(void *responses, int index) { return TEXT; }
 void *litert_lm_session_get_benchmark_info(void *session) { return &handle; }
-double litert_lm_benchmark_info_get_decode_tokens_per_sec_at(void *info, int i) { return 12.5; }
+double litert_lm_benchmark_info_get_decode_tokens_per_sec_at(void *info, int i) { return RATE; }
 
 void litert_lm_benchmark_info_delete(void *info) {}
 void litert_lm_engine_delete(void *engine) {}
@@ -86,10 +86,10 @@ _DEFAULTS = {
 }
 
 
-def engine_code(*, text_expression=None, **behaviour):
+def engine_code(*, text_expression=None, rate="12.5", **behaviour):
     """The C source. `behaviour` overrides _DEFAULTS; `text_expression` is C that gives the text."""
     assert behaviour.keys() <= _DEFAULTS.keys()
-    macros = {}
+    macros = {"RATE": rate}
     for name, value in (_DEFAULTS | behaviour).items():
         macros[name.upper()] = int(value) if isinstance(value, bool) else c_string(value)
     if text_expression:
@@ -98,7 +98,7 @@ def engine_code(*, text_expression=None, **behaviour):
 
 
 def fake_runtime(folder, target=HOST, *, more_code="", **behaviour):
-    """Build libLiteRtLm.so in `folder`, with the C API of 0.14 to 0.18."""
+    """Build libLiteRtLm.so in `folder`, with the session API of 0.14 to 0.18."""
     libc, libdl = (
         ("libc.so", "libdl.so") if TARGETS[target].android else ("libc.so.6", "libdl.so.2")
     )

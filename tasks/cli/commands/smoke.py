@@ -2,6 +2,7 @@
 
 import re
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from ...errors import BundlerError
@@ -12,7 +13,7 @@ from ...pins import load_pins
 from ...pins.model import BACKENDS
 from ...pipeline import Pipeline
 from ...pipeline.project import Project
-from ...smoke.generation import UsersModel
+from ...smoke.dialogue import UsersModel
 from ...verify.generating import SmokePlan
 
 
@@ -40,15 +41,19 @@ def run(options: Namespace) -> int:
         report = smoke.smoke_inputs(options.paths, plan)
     else:
         project = Project(Path.cwd())
-        report = smoke.smoke_project(Pipeline(project, load_pins(project.pins)), plan)
+        pipeline = Pipeline(project, load_pins(project.pins))
+        plans = [plan]
+        if not plan.users_model:
+            plans += [replace(plan, users_model=each) for each in smoke.pinned_models(pipeline)]
+        report = smoke.smoke_project(pipeline, plans)
 
     shortfall = _shortfall(report, options.serial)
     if options.json:
         render.print_json_report(report, smoke.rows(report), done=not shortfall)
     else:
-        if plan.users_model:
-            for each in report.runs:
-                log.result(f"{each.target} on {each.backend}: {each.text or ''}")
+        for each in report.runs:
+            if each.model and each.text:
+                log.result(smoke.describe_answer(each))
         render.print_report(report, smoke.rows(report))
     if shortfall:
         raise shortfall
@@ -81,10 +86,12 @@ def _users_model(options: Namespace) -> UsersModel | None:
         raise BundlerError(f"{options.model} is not a file.", "Name a .litertlm model.")
     if not options.prompt:
         raise BundlerError("--model needs a prompt.", 'Add one, as in --prompt "Hello".')
+    if options.prompt.encode(errors="replace").decode() != options.prompt:
+        raise BundlerError("--prompt is not valid text.", "Type it in a UTF-8 terminal.")
     try:
         expect = re.compile(options.expect) if options.expect is not None else None
-    except re.error as error:
+    except (re.error, OverflowError) as error:
         raise BundlerError(
             f"--expect is not a regular expression: {error}.", "Correct it, in Python's syntax."
         ) from None
-    return UsersModel(options.model.absolute(), options.prompt, expect)
+    return UsersModel(str(options.model), options.model.absolute, options.prompt, expect)

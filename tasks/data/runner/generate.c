@@ -1,10 +1,8 @@
-/* Generates text through LiteRT-LM's C API, in any of its three ABIs.
- *
- * engine/c_api.py describes the ABIs, and lists the functions that each must export.
+/* Creates the engine, and generates text with it through a session.
  *
  * SPDX-License-Identifier: Apache-2.0
  */
-#include "runner.h"
+#include "api.h"
 
 enum { KNOWN_MAJOR_VERSION = 1, LOG_VERBOSE = 0, INPUT_TEXT = 0, SAMPLER_TOP_P = 2 };
 
@@ -15,21 +13,17 @@ static const struct {
   int seed;
 } GREEDY = {.type = SAMPLER_TOP_P, .top_k = 1, .top_p = 1, .temperature = 1, .seed = 0};
 
-typedef void *Handle;
+Api api;
 
-static void *runtime;
-static _Bool takes_structs;  /* inputs and sampler parameters are structs, not handles */
-static _Bool returns_status; /* 0 is success, and a result comes through one more argument */
-
-static void *find(const char *name) {
-  void *function = dlsym(runtime, name);
+void *find(const char *name) {
+  void *function = dlsym(api.library, name);
   if (!function) fail(dlerror());
   return function;
 }
 
-static void check(_Bool succeeded, const char *name) {
+void check(_Bool succeeded, const char *name) {
   if (succeeded) return;
-  const char *(*last_error)(void) = dlsym(runtime, "litert_lm_get_last_error_message");
+  const char *(*last_error)(void) = dlsym(api.library, "litert_lm_get_last_error_message");
   const char *reason = last_error ? last_error() : NULL;
   char message[2048];
   if (reason && *reason) {
@@ -39,35 +33,6 @@ static void check(_Bool succeeded, const char *name) {
   }
   fail(message);
 }
-
-/* These macros take a function's name, then its parameter types and its arguments in brackets. */
-#define LIST(...) __VA_ARGS__
-#define FUNCTION(result, name, ...) ((result(*)(__VA_ARGS__))find("litert_lm_" #name))
-
-/* Calls a function that has no result. */
-#define CALL(name, types, arguments)                                 \
-  do {                                                               \
-    if (returns_status) {                                            \
-      check(FUNCTION(int, name, LIST types) arguments == 0, #name);  \
-    } else {                                                         \
-      FUNCTION(void, name, LIST types) arguments;                    \
-    }                                                                \
-  } while (0)
-
-/* Calls a function whose result is a pointer, which must not be NULL. */
-#define GET(name, types, arguments)                                                           \
-  ({                                                                                          \
-    Handle result = NULL;                                                                     \
-    if (returns_status) {                                                                     \
-      check(FUNCTION(int, name, LIST types, Handle *)(LIST arguments, &result) == 0, #name);  \
-    } else {                                                                                  \
-      result = FUNCTION(Handle, name, LIST types) arguments;                                  \
-    }                                                                                         \
-    check(result != NULL, #name);                                                             \
-    result;                                                                                   \
-  })
-
-#define DELETE(name, handle) FUNCTION(void, name, Handle)(handle)
 
 /* The API is versioned semantically, so only another major version changes these functions. */
 static _Bool version_is_known(void) {
@@ -91,7 +56,7 @@ static Handle create_settings(const Request *request) {
 }
 
 static void sample_greedily(Handle config) {
-  if (takes_structs) {
+  if (!api.handles) {
     CALL(session_config_set_sampler_params, (Handle, const void *), (config, &GREEDY));
     return;
   }
@@ -103,23 +68,15 @@ static void sample_greedily(Handle config) {
   DELETE(sampler_params_delete, sampler);
 }
 
-static Handle create_config(const Request *request) {
-  Handle config = NULL;
-  if (returns_status) { /* GET needs at least one argument */
-    CALL(session_config_create, (Handle *), (&config));
-  } else {
-    config = FUNCTION(Handle, session_config_create, void)();
-  }
-  check(config != NULL, "session_config_create");
+Handle create_session_config(const Request *request) {
+  Handle config = CREATE(session_config_create);
   CALL(session_config_set_max_output_tokens, (Handle, int), (config, request->max_tokens));
-  CALL(session_config_set_apply_prompt_template, (Handle, _Bool),
-       (config, request->apply_template));
   sample_greedily(config);
   return config;
 }
 
 static Handle respond(Handle session, const char *prompt) {
-  if (takes_structs) {
+  if (!api.handles) {
     struct {
       int type;
       const void *data;
@@ -135,50 +92,76 @@ static Handle respond(Handle session, const char *prompt) {
   return responses;
 }
 
-/* Indices were int before they were size_t. Both travel in one register, so 0 suits either. */
-static void report_text(Handle responses) {
-  report("text", GET(responses_get_response_text_at, (Handle, size_t), (responses, 0)));
+static void report_number(const char *key, double number) {
+  report_bytes(key, &number, sizeof number);
 }
 
-static void report_speed(Handle session) {
-  Handle benchmark = GET(session_get_benchmark_info, (Handle), (session));
-  double rate = 0;
-  if (returns_status) {
-    CALL(benchmark_info_get_decode_tokens_per_sec_at, (Handle, size_t, double *),
-         (benchmark, 0, &rate));
-  } else {
-    rate = FUNCTION(double, benchmark_info_get_decode_tokens_per_sec_at, Handle, int)(benchmark, 0);
+/* Indices and counts were int before they were size_t. Each travels in one register. */
+#define FIRST_TURN(type, name) VALUE(type, name, (Handle, size_t), (benchmark, 0))
+
+/* A runtime need not export the getters, as no answer depends on them. */
+static void report_speed(Handle benchmark) {
+  if (HAS(benchmark_info_get_decode_token_count_at)) {
+    report_number("tokens", (int)FIRST_TURN(size_t, benchmark_info_get_decode_token_count_at));
   }
-  report_bytes("tokens-per-second", &rate, sizeof rate);
-  DELETE(benchmark_info_delete, benchmark);
-}
-
-static void report_plug_ins(char **names) {
-  for (; *names; names++) {
-    if (dlopen(*names, RTLD_LAZY | RTLD_NOLOAD)) report("plug-in", *names);
+  if (HAS(benchmark_info_get_decode_tokens_per_sec_at)) {
+    report_number("decode-rate", FIRST_TURN(double, benchmark_info_get_decode_tokens_per_sec_at));
   }
+  if (HAS(benchmark_info_get_prefill_tokens_per_sec_at)) {
+    report_number("prefill-rate", FIRST_TURN(double, benchmark_info_get_prefill_tokens_per_sec_at));
+  }
+  if (HAS(benchmark_info_get_time_to_first_token)) {
+    report_number("first-token",
+                  VALUE(double, benchmark_info_get_time_to_first_token, (Handle), (benchmark)));
+  }
+  if (HAS(benchmark_info_delete)) DELETE(benchmark_info_delete, benchmark);
 }
 
-void generate(void *library, const Request *request) {
-  runtime = library;
-  takes_structs = strcmp(request->abi, "structs") == 0;
-  returns_status = strcmp(request->abi, "status-codes") == 0;
-  if (returns_status && !version_is_known()) return;
+/* Call this before the session or conversation ends, which may unload the plug-ins. */
+void report_first_answer(const Request *request, Handle benchmark) {
+  static _Bool reported;
+  if (reported) return;
+  reported = 1;
+  for (char **name = request->plug_ins; *name; name++) {
+    if (dlopen(*name, RTLD_LAZY | RTLD_NOLOAD)) report("plug-in", *name);
+  }
+  if (benchmark) report_speed(benchmark);
+}
 
-  CALL(set_min_log_level, (int), (LOG_VERBOSE));
-  Handle settings = create_settings(request);
-  Handle engine = GET(engine_create, (Handle), (settings));
-  Handle config = create_config(request);
+static void run_session(Handle engine, const Request *request) {
+  report("step", "session");
+  Handle config = create_session_config(request);
+  CALL(session_config_set_apply_prompt_template, (Handle, _Bool), (config, request->apply_affixes));
   Handle session = GET(engine_create_session, (Handle, Handle), (engine, config));
-  Handle responses = respond(session, request->prompt);
+  Handle responses = respond(session, request->session);
+  report("session", GET(responses_get_response_text_at, (Handle, size_t), (responses, 0)));
 
-  report_text(responses);
-  report_plug_ins(request->plug_ins); /* before the session ends, which may unload them */
-  report_speed(session);
-
+  Handle benchmark = NULL;
+  if (HAS(session_get_benchmark_info)) {
+    benchmark = VALUE(Handle, session_get_benchmark_info, (Handle), (session));
+  }
+  report_first_answer(request, benchmark);
   DELETE(responses_delete, responses);
   DELETE(session_delete, session);
   DELETE(session_config_delete, config);
+}
+
+void generate(void *library, const Request *request) {
+  api.library = library;
+  api.optional_arguments = strstr(request->traits, "optional-arguments");
+  api.handles = strstr(request->traits, "handles");
+  api.chunks = strstr(request->traits, "chunks");
+  api.statuses = strstr(request->traits, "statuses");
+  if (api.statuses && !version_is_known()) return;
+
+  report("step", "start");
+  CALL(set_min_log_level, (int), (LOG_VERBOSE));
+  Handle settings = create_settings(request);
+  Handle engine = GET(engine_create, (Handle), (settings));
+  if (*request->session) run_session(engine, request);
+  converse(engine, request);
+
+  report("step", "end");
   DELETE(engine_delete, engine);
   DELETE(engine_settings_delete, settings);
   report("finished", "");

@@ -1,5 +1,6 @@
 /* runner SECONDS LIBRARY
- * runner SECONDS LIBRARY ABI MODEL BACKEND PROMPT APPLY_TEMPLATE MAX_TOKENS [PLUG_IN...]
+ * runner SECONDS LIBRARY TRAITS MODEL BACKEND APPLY_AFFIXES MAX_TOKENS TOOLS
+ *        SESSION STREAM SECOND_TURN TOOL_CALL CONSTRAINED CANCEL [PLUG_IN...]
  *
  * The first form only opens the library. SIGALRM ends either after SECONDS.
  *
@@ -7,7 +8,10 @@
  */
 #include "runner.h"
 
-enum { SECONDS = 1, LIBRARY, ABI, MODEL, BACKEND, PROMPT, APPLY_TEMPLATE, MAX_TOKENS, PLUG_INS };
+enum {
+  SECONDS = 1, LIBRARY, TRAITS, MODEL, BACKEND, APPLY_AFFIXES, MAX_TOKENS, TOOLS,
+  SESSION, STREAM, SECOND_TURN, TOOL_CALL, CONSTRAINED, CANCEL, PLUG_INS
+};
 
 int main(int count, char **arguments) {
   _Bool only_load = count == LIBRARY + 1;
@@ -24,12 +28,18 @@ int main(int count, char **arguments) {
     return 0;
   }
   Request request = {
-      .abi = arguments[ABI],
+      .traits = arguments[TRAITS],
       .model = arguments[MODEL],
       .backend = arguments[BACKEND],
-      .prompt = arguments[PROMPT],
-      .apply_template = atoi(arguments[APPLY_TEMPLATE]),
+      .apply_affixes = atoi(arguments[APPLY_AFFIXES]),
       .max_tokens = atoi(arguments[MAX_TOKENS]),
+      .tools = arguments[TOOLS],
+      .session = arguments[SESSION],
+      .stream = arguments[STREAM],
+      .second_turn = arguments[SECOND_TURN],
+      .tool_call = arguments[TOOL_CALL],
+      .constrained = arguments[CONSTRAINED],
+      .cancel = arguments[CANCEL],
       .plug_ins = &arguments[PLUG_INS],
   };
   generate(library, &request);

@@ -2,7 +2,8 @@
  *
  * Drivers print there too, and adb may change line endings, so a record is marked at both ends and
  * its value is in hexadecimal. Each is one short write, which another thread cannot split and a
- * later crash cannot lose. A long value takes several records with the same key.
+ * later crash cannot lose. A long value takes several records with the same key, and a text ends
+ * with its NUL.
  *
  * SPDX-License-Identifier: Apache-2.0
  */
@@ -30,7 +31,7 @@ void report_bytes(const char *key, const void *value, size_t size) {
   write_record(key, bytes, size);
 }
 
-void report(const char *key, const char *text) { report_bytes(key, text, strlen(text)); }
+void report(const char *key, const char *text) { report_bytes(key, text, strlen(text) + 1); }
 
 /* Skips the finalisers: a crash in those of a half-made engine would hide the first fault. */
 void fail(const char *message) {

@@ -23,8 +23,9 @@ unsigned alarm(unsigned seconds);
 int atoi(const char *text);
 _Noreturn void _exit(int status);
 int snprintf(char *buffer, size_t size, const char *format, ...);
-int strcmp(const char *left, const char *right);
 size_t strlen(const char *text);
+char *strstr(const char *text, const char *part);
+int usleep(unsigned microseconds);
 long write(int file, const void *bytes, size_t size);
 
 /* output.c */
@@ -34,12 +35,14 @@ _Noreturn void fail(const char *message);
 
 /* generate.c */
 typedef struct {
-  const char *abi; /* a value of CAbi in engine/c_api.py */
+  const char *traits; /* of the C API's shape, as engine/c_api.py names them */
   const char *model;
   const char *backend;
-  const char *prompt;
-  _Bool apply_template;
+  _Bool apply_affixes; /* those of the model, to a session's prompt */
   int max_tokens;
+  const char *tools;
+  /* What each step sends: a prompt for the session, and a message for the others. "" skips one. */
+  const char *session, *stream, *second_turn, *tool_call, *constrained, *cancel;
   char **plug_ins; /* the file names to look for after generating; NULL ends the list */
 } Request;
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-from ...engine.c_api import PREFIX, CAbi
+from ...engine.c_api import Shape, functions_changed
 from ...findings import Finding, Skipped
 from ...findings.rules import RuleId
 from ...targets import RUNTIME
 from ...text import listing, one_line
 from .c_types import find_break
 from .headers import Prototype
-from .snapshot import Snapshot, file_changes
+from .snapshot import Snapshot, changed_shapes, file_changes
 
 _LOST_FUNCTIONS_REMEDY = (
     "Check that no wrapper calls them, then waive this rule with their names as `symbol`, "
@@ -46,19 +46,20 @@ def _lost_message(names: Sequence[str]) -> str:
 
 def _check_generation(old: Snapshot, new: Snapshot) -> Iterator[Finding]:
     """Headers do not excuse this: they may be incomplete, or pinned apart from the runtime."""
-    if not old.c_abi or not new.c_abi or old.c_abi == new.c_abi:
+    shapes = changed_shapes(old, new)
+    if not shapes:
         return
     runtime = new.files[RUNTIME]
     kept = runtime.functions & old.files[RUNTIME].functions
-    if suspects := sorted(name for name in kept if name.startswith(PREFIX)):
-        describe = partial(_generation_message, old.c_abi, new.c_abi)
+    if suspects := functions_changed(*shapes, kept):
+        describe = partial(_generation_message, *shapes)
         yield Finding.about(RuleId.ABI_BREAK, runtime.name, suspects, describe)
 
 
-def _generation_message(old: CAbi, new: CAbi, names: Sequence[str]) -> str:
+def _generation_message(old: Shape, new: Shape, names: Sequence[str]) -> str:
     return (
         f"It had {old.description}, and now has {new.description}.\n"
-        f"Any function that kept its name may take other arguments ({len(names)}): "
+        f"These functions kept their names, and may take other arguments ({len(names)}): "
         f"{listing(names)}."
     )
 

@@ -9,7 +9,7 @@ from pathlib import Path, PurePath
 from ...text import listing, size_text
 from ...verify import Tools
 from .breaks import changed_prototypes
-from .snapshot import ChangedFile, Snapshot, file_changes, snapshots_of
+from .snapshot import ChangedFile, Snapshot, changed_shapes, file_changes, snapshots_of
 
 Bundles = Mapping[PurePath, Snapshot]
 """Snapshots by the places of their bundles within one input."""
@@ -127,8 +127,8 @@ def compare(old: Snapshot, new: Snapshot) -> list[Change]:
 
 
 def _abi_changes(old: Snapshot, new: Snapshot) -> Iterator[str]:
-    if old.c_abi and new.c_abi and old.c_abi != new.c_abi:
-        yield f"{old.c_abi.description} -> {new.c_abi.description}"
+    if shapes := changed_shapes(old, new):
+        yield " -> ".join(shape.description for shape in shapes)
     for name in changed_prototypes(old, new):
         yield f"{name} changed"
 

@@ -89,7 +89,10 @@ def _side(snapshot: Snapshot | None) -> dict[str, Any] | None:
         "floor": summary.floor,
         "cpu_features": summary.cpu_features,
         "samplers": summary.samplers,
-        "c_abi": snapshot.c_abi,
+        "c_abi": snapshot.c_abi and snapshot.c_abi.family,
+        "c_abi_since": snapshot.c_abi.since
+        if snapshot.c_abi and snapshot.is_c_abi_certain
+        else None,
     }
 
 

@@ -50,7 +50,8 @@ class Snapshot:
     samplers: str
     findings: frozenset[str]  # each as "rule (file)", the waived ones included
     report: Report
-    c_abi: c_api.CAbi | None  # None without a runtime that has a C API
+    c_abi: c_api.Shape | None  # None without a runtime that has a C API
+    is_c_abi_certain: bool  # or only its family
     headers: Headers
     waivers: tuple[Waiver, ...] = ()  # those of its manifest
 
@@ -116,9 +117,9 @@ def take_snapshot(folder: Path, bundle: Bundle, report: Report) -> Snapshot:
             file = _with_interface(file, library, is_runtime=library is runtime)
         found[key_of(name)] = file
 
-    c_abi = None
+    c_abi, is_certain = None, False
     if runtime and key_of(runtime.name) == RUNTIME and runtime.exports(engine.ENTRY_POINT):
-        c_abi = c_api.generation(runtime)
+        c_abi, is_certain = c_api.shape_of(runtime), c_api.is_shape_certain(runtime)
     findings = report.findings + [finding for finding, _reason in report.waived]
     summary = report.bundles[0]
     return Snapshot(
@@ -130,6 +131,7 @@ def take_snapshot(folder: Path, bundle: Bundle, report: Report) -> Snapshot:
         findings=frozenset(f"{each.rule} ({key_of(each.file)})" for each in findings),
         report=report,
         c_abi=c_abi,
+        is_c_abi_certain=is_certain,
         headers=read_headers(folder, names, bundle.target),
     )
 
@@ -177,3 +179,12 @@ def snapshots_of(path: Path, tools: Tools) -> dict[PurePath, Snapshot]:
             snapshot = take_snapshot(subject.folder, subject.bundle, report)
             snapshots[subject.place] = replace(snapshot, waivers=subject.claim.waivers)
     return snapshots
+
+
+def changed_shapes(old: Snapshot, new: Snapshot) -> tuple[c_api.Shape, c_api.Shape] | None:
+    """The old and the new shape of the C API, if they are known to differ."""
+    if not old.c_abi or not new.c_abi or old.c_abi == new.c_abi:
+        return None
+    if old.c_abi.family != new.c_abi.family or (old.is_c_abi_certain and new.is_c_abi_certain):
+        return old.c_abi, new.c_abi
+    return None

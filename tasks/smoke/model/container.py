@@ -7,7 +7,8 @@ import struct
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from . import flat, network, protobufs, tflite
+from . import chat, flat, network, protobufs, tflite
+from .graph import DataType
 
 # The magic, the major, minor and patch version, padding, and the offset of the header's end.
 _PREAMBLE = struct.Struct("<8s3I4xQ")
@@ -29,11 +30,13 @@ class _Section:
     items: dict[str, str] = field(default_factory=dict)
 
 
-def write_model(path: Path) -> None:
+def write_model(
+    path: Path, embedding: DataType = DataType.INT8, template: str = chat.TEMPLATE
+) -> None:
     """Write the tiny model. Its bytes are the same every time."""
-    graphs = tflite.serialize([network.prefill_graph(), network.decode_graph()])
+    graphs = tflite.serialize([network.prefill_graph(embedding), network.decode_graph(embedding)])
     sections = [
-        _Section(_SECTION_LLM_METADATA, protobufs.metadata()),
+        _Section(_SECTION_LLM_METADATA, protobufs.metadata(template)),
         _Section(_SECTION_SENTENCEPIECE, protobufs.tokenizer()),
         _Section(_SECTION_TFLITE_MODEL, graphs, {"model_type": "tf_lite_prefill_decode"}),
     ]

@@ -12,7 +12,6 @@ import flatbuffers
 from flatbuffers import number_types
 
 _OFFSET_SIZE = 4
-_INT32_SIZE = 4
 
 
 @dataclass(frozen=True)
@@ -68,13 +67,14 @@ class Bytes:
 
 
 @dataclass(frozen=True)
-class Int32s:
-    values: Sequence[int]
+class Vector:
+    values: Sequence[Scalar]  # at least one, and all of one kind
 
     def write(self, builder: flatbuffers.Builder) -> int:
-        builder.StartVector(_INT32_SIZE, len(self.values), _INT32_SIZE)
-        for value in reversed(self.values):
-            builder.PrependInt32(value)
+        size = self.values[0].kind.bytewidth
+        builder.StartVector(size, len(self.values), size)
+        for scalar in reversed(self.values):
+            builder.Prepend(scalar.kind, scalar.value)
         return int(builder.EndVector())
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import chain, cycle
 
 Shape = tuple[int, ...]
 Matrix = list[list[float]]
@@ -13,6 +14,13 @@ class DataType(IntEnum):
 
     FLOAT32 = 0
     INT32 = 2
+    INT8 = 9
+    INT4 = 17
+
+
+# What a row's largest weight is stored as. Neighbouring rows take turns, so that their scales
+# differ, and an engine that gives a row the wrong scale gives the wrong text.
+_LARGEST_STEPS = {DataType.INT8: (127, 15), DataType.INT4: (7, 1)}
 
 
 class Op(IntEnum):
@@ -20,6 +28,7 @@ class Op(IntEnum):
 
     ADD = 0
     CONCATENATION = 2
+    EMBEDDING_LOOKUP = 7
     FULLY_CONNECTED = 9
     RESHAPE = 22
     SOFTMAX = 25
@@ -36,6 +45,7 @@ class Tensor:
     shape: Shape
     type: DataType
     values: Sequence[float]  # a constant's elements in row-major order; otherwise empty
+    scales: Sequence[float] = ()  # of a quantized matrix: what one step is worth in each row
 
 
 @dataclass(frozen=True)
@@ -65,18 +75,29 @@ class Graph:
     def integers(self, values: Sequence[int]) -> Tensor:
         return self._tensor((len(values),), DataType.INT32, values)
 
-    def matrix(self, rows: Matrix) -> Tensor:
-        values: list[float] = []
-        for row in rows:
-            values.extend(row)
-        return self._tensor((len(rows), len(rows[0])), DataType.FLOAT32, values)
+    def matrix(self, rows: Matrix, data_type: DataType = DataType.FLOAT32) -> Tensor:
+        """Quantized, each row has a scale. A row of zeros and one other value stays exact."""
+        shape = len(rows), len(rows[0])
+        if data_type is DataType.FLOAT32:
+            return self._tensor(shape, data_type, list(chain(*rows)))
+        values, scales = [], []
+        for row, steps in zip(rows, cycle(_LARGEST_STEPS[data_type])):
+            scale = (max(map(abs, row)) or 1.0) / steps
+            scales.append(scale)
+            values += [round(weight / scale) for weight in row]
+        return self._tensor(shape, data_type, values, scales=scales)
 
     def reshape(self, x: Tensor, shape: Shape) -> Tensor:
         return self._apply(Op.RESHAPE, [x, self.integers(shape)], shape)
 
-    def gather(self, table: Matrix, ids: Tensor) -> Tensor:
+    def gather(self, table: Tensor, ids: Tensor) -> Tensor:
         """The table's row for each id. A float EMBEDDING_LOOKUP would abort on the GPU."""
-        return self._apply(Op.GATHER, [self.matrix(table), ids], (*ids.shape, len(table[0])))
+        output = self._tensor((*ids.shape, table.shape[1]), DataType.FLOAT32)
+        if table.scales:
+            self.operators.append(Operator(Op.EMBEDDING_LOOKUP, [ids, table], output))
+        else:
+            self.operators.append(Operator(Op.GATHER, [table, ids], output))
+        return output
 
     def first(self, vector: Tensor) -> Tensor:
         begin, size = self.integers([0]), self.integers([1])
@@ -108,11 +129,11 @@ class Graph:
         )
         return output
 
-    def dense(self, x: Tensor, weights: Matrix, *, bias: float, relu: bool = False) -> Tensor:
+    def dense(self, x: Tensor, weights: Tensor, *, bias: float, relu: bool = False) -> Tensor:
         """A layer with one unit for each row of `weights`. All units have the same bias."""
-        units = len(weights)
+        units = weights.shape[0]
         biases = self._tensor((units,), DataType.FLOAT32, [bias] * units)
-        inputs = [x, self.matrix(weights), biases]
+        inputs = [x, weights, biases]
         output = self._tensor((*x.shape[:-1], units), x.type)
         self.operators.append(Operator(Op.FULLY_CONNECTED, inputs, output, relu=relu))
         return output
@@ -123,9 +144,14 @@ class Graph:
         return output
 
     def _tensor(
-        self, shape: Shape, data_type: DataType, values: Sequence[float] = (), name: str = ""
+        self,
+        shape: Shape,
+        data_type: DataType,
+        values: Sequence[float] = (),
+        name: str = "",
+        scales: Sequence[float] = (),
     ) -> Tensor:
         index = len(self.tensors)
-        tensor = Tensor(index, f"{self.name}_{name or index}", shape, data_type, values)
+        tensor = Tensor(index, f"{self.name}_{name or index}", shape, data_type, values, scales)
         self.tensors.append(tensor)
         return tensor

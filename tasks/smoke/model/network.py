@@ -1,32 +1,40 @@
 """A one-layer transformer with weights that are set, not trained.
 
 It continues a string of digits. Each new digit is the sum of the last two, modulo 10, and the text
-ends when prompt and answer together have TEXT_LENGTH digits. The start token has position 0.
+ends when it has as many digits as one of TEXT_LENGTHS says. The start token has position 0. After
+TRIGGER, it calls a tool instead.
 
 1. A token's embedding is one-hot. It is also the value that the KV cache stores for the token.
 2. The key of position p marks p, and its query asks for p - 1. So attention reads the embedding
    of the previous token from the cache. The network has no other way to see that token.
 3. The hidden layer has a unit for each pair of digits, which fires when they are the current and
-   the previous token. One more unit fires at the last position.
-4. In the output layer each pair votes for its sum, and the last position outvotes it with "stop".
+   the previous token. Further units fire at each last position, after TRIGGER and after the call.
+4. In the output layer each pair votes for its sum, and those further units outvote it.
 
 The answer is therefore right only if the engine gets the tokenizer, positions, mask, cache,
-matrix products and sampler right. The margins are wide enough for 16-bit floats.
+matrix products, scales and sampler right. The margins are wide enough for 16-bit floats.
+
+The embedding and the hidden layer are int8, and the output layer is int4, with a scale for each
+row. Scales for blocks within a row are left out: Google's 0.11 and 0.12 crash on them on the GPU.
 """
 
+import json
 from dataclasses import dataclass
 from itertools import product
 
 from .graph import DataType, Graph, Matrix, Tensor
 
-# The letters only pad the vocabulary to 16 tokens.
-VOCABULARY = ("<unk>", "<s>", "</s>", *"0123456789", *"xyz")
+TRIGGER = "x"
+TOOL_CALL = {"name": "add", "arguments": {"digits": "12"}}
+# One token spells the whole call, as Qwen's models write it.
+CALL = f"<tool_call>{json.dumps(TOOL_CALL, separators=(',', ':'))}</tool_call>"
+VOCABULARY = ("<unk>", "<s>", "</s>", *"0123456789", TRIGGER, CALL, "z")  # z pads it to 16 tokens
 UNKNOWN_TOKEN = VOCABULARY.index("<unk>")
 START_TOKEN = VOCABULARY.index("<s>")
 STOP_TOKEN = VOCABULARY.index("</s>")
 CONTEXT_LENGTH = 64
 PREFILL_CHUNK = 8
-TEXT_LENGTH = 28
+TEXT_LENGTHS = (28, 43)  # after the first answer, and after the second
 
 # It takes three prefill chunks, the last one partly filled, and eleven decode steps.
 PROMPT = "011235831459437077"
@@ -35,6 +43,8 @@ _BASE = 10
 _WIDTH = len(VOCABULARY)
 _HIDDEN_UNITS = 128
 _STOP_UNIT = _BASE * _BASE  # the first after the pairs of digits
+_TRIGGER_UNIT = _STOP_UNIT + 1
+_CALL_UNIT = _STOP_UNIT + 2
 # A lead of this size before a softmax leaves about 1e-7 to each rival.
 _MARGIN = 16.0
 # A pair's unit gets _MATCH from each digit that matches, and gives what exceeds _THRESHOLD: 1 for
@@ -42,6 +52,7 @@ _MARGIN = 16.0
 # an engine with no mask still attends to, would fire the right unit and hide the fault.
 _MATCH = 2.0
 _THRESHOLD = 3.0
+_OUTVOTE = _THRESHOLD + 2.0  # makes a unit give 2, twice a pair's vote
 
 # The hidden layer's input is three vectors, end to end. These are their first columns.
 _CURRENT = 0
@@ -52,36 +63,38 @@ _FEATURES = _QUERY + CONTEXT_LENGTH
 
 def expected_text(prompt: str) -> str:
     """What the model answers to a prompt, by arithmetic alone."""
-    if not (prompt.isascii() and prompt.isdigit() and 2 <= len(prompt) <= TEXT_LENGTH):
-        raise ValueError(f"The model continues 2 to {TEXT_LENGTH} digits, not {prompt!r}.")
+    if not (prompt.isascii() and prompt.isdigit() and 2 <= len(prompt) <= TEXT_LENGTHS[-1]):
+        raise ValueError(f"The model continues 2 to {TEXT_LENGTHS[-1]} digits, not {prompt!r}.")
     text = prompt
-    while len(text) < TEXT_LENGTH:
+    while len(text) not in TEXT_LENGTHS:
         previous, current = int(text[-2]), int(text[-1])
         text += str((previous + current) % _BASE)
     return text.removeprefix(prompt)
 
 
-def prefill_graph() -> Graph:
+def prefill_graph(embedding: DataType = DataType.INT8) -> Graph:
     """Store a chunk of the prompt in the cache."""
     graph = Graph("prefill")
-    _store_in_cache(graph, PREFILL_CHUNK)
+    _store_in_cache(graph, PREFILL_CHUNK, embedding)
     return graph
 
 
-def decode_graph() -> Graph:
+def decode_graph(embedding: DataType = DataType.INT8) -> Graph:
     """Store one token in the cache, and score each token that could follow it."""
     graph = Graph("decode")
-    step = _store_in_cache(graph, 1)
+    step = _store_in_cache(graph, 1, embedding)
 
-    query = _look_up(graph, _queries(), step.positions)
+    query = _look_up(graph, graph.matrix(_queries()), step.positions)
     scores = graph.matmul(query, step.key_cache, transpose_right=True)
     attention = graph.softmax(graph.add(scores, step.mask))
     previous = graph.matmul(attention, step.value_cache)
 
     features = graph.concatenate([step.embeddings, previous, query])
     features = graph.reshape(features, (1, 1, _FEATURES))
-    hidden = graph.dense(features, _hidden_weights(), bias=-_THRESHOLD, relu=True)
-    graph.outputs["logits"] = graph.dense(hidden, _output_weights(), bias=0.0)
+    hidden_weights = graph.matrix(_hidden_weights(), DataType.INT8)
+    hidden = graph.dense(features, hidden_weights, bias=-_THRESHOLD, relu=True)
+    output_weights = graph.matrix(_output_weights(), DataType.INT4)
+    graph.outputs["logits"] = graph.dense(hidden, output_weights, bias=0.0)
     return graph
 
 
@@ -96,7 +109,7 @@ class _Step:
     value_cache: Tensor
 
 
-def _store_in_cache(graph: Graph, count: int) -> _Step:
+def _store_in_cache(graph: Graph, count: int, embedding: DataType) -> _Step:
     """Declare the inputs, under the names that the engine looks for, and cache `count` tokens."""
     tokens = graph.input("tokens", (1, count), DataType.INT32)
     positions = graph.input("input_pos", (count,), DataType.INT32)
@@ -107,8 +120,10 @@ def _store_in_cache(graph: Graph, count: int) -> _Step:
     key_cache = graph.input("k_cache_0", (1, 1, CONTEXT_LENGTH, CONTEXT_LENGTH))
     value_cache = graph.input("v_cache_0", (1, 1, CONTEXT_LENGTH, _WIDTH))
 
-    embeddings = _look_up(graph, _embeddings(), graph.reshape(tokens, (count,)))
-    keys = _look_up(graph, _keys(), positions)
+    embeddings = _look_up(
+        graph, graph.matrix(_embeddings(), embedding), graph.reshape(tokens, (count,))
+    )
+    keys = _look_up(graph, graph.matrix(_keys()), positions)
 
     first_position = positions if count == 1 else graph.first(positions)
     zero = graph.integers([0])
@@ -120,7 +135,7 @@ def _store_in_cache(graph: Graph, count: int) -> _Step:
     return _Step(positions, mask, embeddings, key_cache, value_cache)
 
 
-def _look_up(graph: Graph, table: Matrix, ids: Tensor) -> Tensor:
+def _look_up(graph: Graph, table: Tensor, ids: Tensor) -> Tensor:
     """The table's row for each id, shaped as a batch of one with one attention head."""
     rows = graph.gather(table, ids)
     return graph.reshape(rows, (1, 1, *rows.shape))
@@ -159,8 +174,10 @@ def _hidden_weights() -> Matrix:
         unit = weights[_pair_unit(current, previous)]
         unit[_CURRENT + _token(current)] = _MATCH
         unit[_PREVIOUS + _token(previous)] = _MATCH
-    # The query tells the position. At the last one this unit gives 2, twice a pair's vote.
-    weights[_STOP_UNIT][_QUERY + TEXT_LENGTH - 1] = (_THRESHOLD + 2.0) / _MARGIN
+    for length in TEXT_LENGTHS:  # The query tells the position.
+        weights[_STOP_UNIT][_QUERY + length - 1] = _OUTVOTE / _MARGIN
+    weights[_TRIGGER_UNIT][_CURRENT + VOCABULARY.index(TRIGGER)] = _OUTVOTE
+    weights[_CALL_UNIT][_CURRENT + VOCABULARY.index(CALL)] = _OUTVOTE
     return weights
 
 
@@ -170,6 +187,8 @@ def _output_weights() -> Matrix:
         following = (current + previous) % _BASE
         weights[_token(following)][_pair_unit(current, previous)] = _MARGIN
     weights[STOP_TOKEN][_STOP_UNIT] = _MARGIN
+    weights[VOCABULARY.index(CALL)][_TRIGGER_UNIT] = _MARGIN
+    weights[STOP_TOKEN][_CALL_UNIT] = _MARGIN
     return weights
 
 

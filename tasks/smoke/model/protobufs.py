@@ -37,13 +37,14 @@ def tokenizer() -> bytes:
     return message + _bytes(3, normalizer)  # normalizer_spec: name, add_dummy_prefix
 
 
-def metadata() -> bytes:
-    """LiteRT-LM's LlmMetadata, for a model with no prompt template."""
+def metadata(template: str) -> bytes:
+    """LiteRT-LM's LlmMetadata. The model's type chooses the parser for its tool calls."""
     return (
         _bytes(1, _token(network.START_TOKEN))  # start_token
         + _bytes(2, _token(network.STOP_TOKEN))  # stop_tokens
         + _integer(5, network.CONTEXT_LENGTH)  # max_num_tokens
-        + _bytes(6, _bytes(1, b""))  # llm_model_type: generic_model
+        + _bytes(6, _bytes(7, b""))  # llm_model_type: qwen2p5
+        + _bytes(7, template.encode())  # jinja_prompt_template
     )
 
 

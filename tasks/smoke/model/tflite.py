@@ -13,7 +13,7 @@ _EMPTY_BUFFER = 0
 _LARGEST_ONE_BYTE_CODE = 127
 _ACTIVATION_NONE = 0
 _ACTIVATION_RELU = 1
-_STRUCT_CODES = {DataType.FLOAT32: "f", DataType.INT32: "i"}
+_STRUCT_CODES = {DataType.FLOAT32: "f", DataType.INT32: "i", DataType.INT8: "b"}
 _OPERATOR_CODES = list(Op)
 # The member of the BuiltinOptions union that each operator takes; 0 is none.
 _OPTIONS_TYPES = {
@@ -75,23 +75,39 @@ def _subgraph(graph: Graph, buffers: list[flat.Table]) -> flat.Table:
     )
 
 
-def _indices(tensors: Iterable[Tensor]) -> flat.Int32s:
-    return flat.Int32s([tensor.index for tensor in tensors])
+def _indices(tensors: Iterable[Tensor]) -> flat.Vector:
+    return flat.Vector([flat.int32(tensor.index) for tensor in tensors])
 
 
 def _buffer(tensor: Tensor) -> flat.Table:
-    data = struct.pack(f"<{len(tensor.values)}{_STRUCT_CODES[tensor.type]}", *tensor.values)
+    values = tensor.values
+    if tensor.type is DataType.INT4:  # two to a byte, and the first in the low half
+        pairs = zip(values[0::2], values[1::2], strict=True)
+        data = bytes(int(first) % 16 + 16 * (int(second) % 16) for first, second in pairs)
+    else:
+        data = struct.pack(f"<{len(values)}{_STRUCT_CODES[tensor.type]}", *values)
     return flat.Table({0: flat.Bytes(data, _BUFFER_ALIGNMENT)})  # data
 
 
 def _tensor(tensor: Tensor, buffer_index: int) -> flat.Table:
+    fields: dict[int, flat.Scalar | flat.Child] = {
+        0: flat.Vector([flat.int32(size) for size in tensor.shape]),  # shape
+        1: flat.uint8(tensor.type),  # type
+        2: flat.uint32(buffer_index),  # buffer
+        3: flat.String(tensor.name),  # name
+        8: flat.uint8(True),  # has_rank
+    }
+    if tensor.scales:
+        fields[4] = _quantization(tensor.scales)  # quantization
+    return flat.Table(fields)
+
+
+def _quantization(scales: Sequence[float]) -> flat.Table:
     return flat.Table(
         {
-            0: flat.Int32s(tensor.shape),  # shape
-            1: flat.uint8(tensor.type),  # type
-            2: flat.uint32(buffer_index),  # buffer
-            3: flat.String(tensor.name),  # name
-            8: flat.uint8(True),  # has_rank
+            2: flat.Vector([flat.float32(scale) for scale in scales]),  # scale
+            3: flat.Vector([flat.uint64(0)] * len(scales)),  # zero_point
+            6: flat.int32(0),  # quantized_dimension
         }
     )
 

@@ -7,9 +7,10 @@ import sys
 from typing import NamedTuple
 
 import pytest
-from litert_bundler.smoke.model import network, write_model
+from litert_bundler.smoke.model import chat, network, write_model
 
 METADATA, TOKENIZER, TFLITE = 5, 4, 3
+INT4 = 17
 
 
 class Table(NamedTuple):
@@ -81,8 +82,10 @@ def test_sections_follow_the_header_on_16_kb_pages(model):
     assert (item.text(0), item.table(2).text(0)) == ("model_type", "tf_lite_prefill_decode")
 
 
-def test_the_metadata_gives_the_start_token_the_stop_token_and_the_context_length(model):
-    assert section(model, METADATA) == bytes.fromhex("0a040a020801 12040a020802 2840 32020a00")
+def test_the_metadata_gives_the_start_token_the_stop_token_the_context_and_the_template(model):
+    metadata = section(model, METADATA)
+    assert metadata.startswith(bytes.fromhex("0a040a020801 12040a020802 2840"))
+    assert metadata.endswith(chat.TEMPLATE.encode())
 
 
 def test_the_tokenizer_starts_with_the_special_pieces_and_adds_no_prefix(model):
@@ -104,6 +107,13 @@ def test_the_signatures_avoid_the_cache_names_that_race_on_the_gpu(model):
     assert found == {"prefill": (inputs, caches), "decode": (inputs, [*caches, "logits"])}
 
 
+def unpack(data_type, data):
+    if data_type == INT4:
+        return tuple(nibble for byte in data for nibble in (byte & 15, byte >> 4))
+    code = {0: "f", 2: "i", 9: "b"}[data_type]
+    return tuple(value for (value,) in struct.iter_unpack(f"<{code}", data))
+
+
 def test_the_file_holds_every_constant_aligned_to_16_bytes(model):
     graphs = section(model, TFLITE)
     buffers = root(graphs, 0).tables(4)
@@ -117,8 +127,7 @@ def test_the_file_holds_every_constant_aligned_to_16_bytes(model):
             assert (index != 0) == bool(tensor.values)
             if tensor.values:
                 start, size = buffers[index].vector(0)
-                code = {0: "f", 2: "i"}[stored.scalar(1, "B")]
-                values = struct.unpack_from(f"<{size // 4}{code}", graphs, start)
+                values = unpack(stored.scalar(1, "B"), graphs[start : start + size])
                 assert start % 16 == 0
                 assert values == tuple(tensor.values)
     assert len(checked) == len(buffers)

@@ -4,7 +4,7 @@ import math
 from itertools import chain, product
 
 import pytest
-from litert_bundler.smoke.model import PROMPT, expected_text, network
+from litert_bundler.smoke.model import PROMPT, chat, expected_text, network
 from litert_bundler.smoke.model.graph import Op
 
 # What the real engine generated.
@@ -64,6 +64,7 @@ KERNELS = {
     Op.RESHAPE: lambda _, values, shape: values,
     Op.SLICE: lambda _, values, begin, size: values[begin[0] : begin[0] + size[0]],
     Op.GATHER: gather,
+    Op.EMBEDDING_LOOKUP: lambda operator, ids, table: gather(operator, table, ids),
     Op.DYNAMIC_UPDATE_SLICE: update_slice,
     Op.BATCH_MATMUL: matmul,
     Op.SOFTMAX: softmax,
@@ -71,8 +72,15 @@ KERNELS = {
 }
 
 
+def dequantized(tensor):
+    if not tensor.scales:
+        return list(tensor.values)
+    scaled = zip(rows(tensor.values, tensor.shape[1]), tensor.scales, strict=True)
+    return [step * scale for row, scale in scaled for step in row]
+
+
 def evaluate(graph, inputs):
-    values = [list(tensor.values) for tensor in graph.tensors]
+    values = [dequantized(tensor) for tensor in graph.tensors]
     for name, tensor in graph.inputs.items():
         values[tensor.index] = inputs[name]
     for operator in graph.operators:
@@ -98,7 +106,7 @@ class Engine:
         inputs = {"tokens": tokens, "input_pos": positions, "mask": self.mask(position)}
         self.state |= evaluate(graph, self.state | inputs)
 
-    def generate(self, prompt, limit=network.TEXT_LENGTH):
+    def generate(self, prompt, limit=network.TEXT_LENGTHS[0]):
         self.state = {}
         for name, cache in self.prefill.outputs.items():
             self.state[name] = [0.0] * math.prod(cache.shape)
@@ -128,6 +136,14 @@ class EngineWithoutPrefill(Engine):
             super().run(graph, tokens, position)
 
 
+class EngineWithShiftedScales(Engine):
+    def __init__(self):
+        super().__init__()
+        for tensor in self.decode.tensors:
+            if tensor.scales:
+                tensor.scales.append(tensor.scales.pop(0))
+
+
 class EngineOffByOne(Engine):
     def run(self, graph, tokens, position):
         super().run(graph, tokens, position + 1)
@@ -146,11 +162,13 @@ def test_the_weights_add_every_pair_of_digits():
 
 
 def test_a_prompt_of_full_length_has_an_empty_answer():
-    prompt = "9" * network.TEXT_LENGTH
+    prompt = "9" * network.TEXT_LENGTHS[0]
     assert Engine().generate(prompt) == expected_text(prompt) == ""
 
 
-@pytest.mark.parametrize("broken", [EngineWithoutMask, EngineWithoutPrefill, EngineOffByOne])
+@pytest.mark.parametrize(
+    "broken", [EngineWithoutMask, EngineWithoutPrefill, EngineWithShiftedScales, EngineOffByOne]
+)
 def test_a_broken_engine_gives_the_wrong_text(broken):
     assert broken().generate(PROMPT) != expected_text(PROMPT)
 
@@ -160,7 +178,14 @@ def test_the_prompt_takes_several_prefill_chunks_and_many_decode_steps():
     assert len(expected_text(PROMPT)) >= 10
 
 
-@pytest.mark.parametrize("prompt", ["", "7", "1 2", "x12", "1\N{SUPERSCRIPT TWO}", "1" * 29])
+@pytest.mark.parametrize("prompt", ["", "7", "1 2", "x12", "1\N{SUPERSCRIPT TWO}", "1" * 44])
 def test_the_rule_refuses_a_prompt_that_the_model_cannot_continue(prompt):
-    with pytest.raises(ValueError, match="2 to 28 digits"):
+    with pytest.raises(ValueError, match="2 to 43 digits"):
         expected_text(prompt)
+
+
+def test_it_stops_a_second_time_and_calls_the_tool():
+    history = [*PROMPT, *chat.FIRST_ANSWER, "</s>", *chat.OPENING, *chat.SECOND_MESSAGE]
+    assert Engine().generate(history) == chat.SECOND_ANSWER == "3583145943"
+    assert Engine().generate(chat.OPENING + chat.SECOND_MESSAGE) != chat.SECOND_ANSWER
+    assert Engine().generate(chat.OPENING + chat.TOOL_MESSAGE) == network.CALL

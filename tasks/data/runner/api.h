@@ -1,0 +1,84 @@
+/* Calls into LiteRT-LM's C API, in any of its shapes.
+ *
+ * engine/c_api.py has the table of shapes, and lists the functions that each must export.
+ *
+ * SPDX-License-Identifier: Apache-2.0
+ */
+#ifndef API_H
+#define API_H
+
+#include "runner.h"
+
+typedef void *Handle;
+
+/* The runtime, and the traits of its shape. */
+typedef struct {
+  void *library;
+  _Bool optional_arguments; /* sending a message takes one more argument */
+  _Bool handles;            /* inputs and sampler parameters are handles, not structs */
+  _Bool chunks;             /* the stream callback takes a chunk, not its three fields */
+  _Bool statuses;           /* 0 is success, and a result comes through one more argument */
+} Api;
+extern Api api;
+
+void *find(const char *name);
+void check(_Bool succeeded, const char *name);
+
+/* These macros take a function's name, then its parameter types and its arguments in brackets. */
+#define LIST(...) __VA_ARGS__
+#define HAS(name) (dlsym(api.library, "litert_lm_" #name) != NULL)
+#define FUNCTION(result, name, ...) ((result(*)(__VA_ARGS__))find("litert_lm_" #name))
+
+/* Calls a function that has no result. */
+#define CALL(name, types, arguments)                                \
+  do {                                                              \
+    if (api.statuses) {                                             \
+      check(FUNCTION(int, name, LIST types) arguments == 0, #name); \
+    } else {                                                        \
+      FUNCTION(void, name, LIST types) arguments;                   \
+    }                                                               \
+  } while (0)
+
+/* Calls a function whose result is a `type`. It is 0 if the call fails. */
+#define VALUE(type, name, types, arguments)                                      \
+  ({                                                                             \
+    type value = 0;                                                              \
+    if (!api.statuses) {                                                         \
+      value = FUNCTION(type, name, LIST types) arguments;                        \
+    } else if (FUNCTION(int, name, LIST types, type *)(LIST arguments, &value)) { \
+      value = 0;                                                                 \
+    }                                                                            \
+    value;                                                                       \
+  })
+
+/* Calls a function whose result is a pointer, which must not be NULL. */
+#define GET(name, types, arguments)                        \
+  ({                                                       \
+    Handle result = VALUE(Handle, name, types, arguments); \
+    check(result != NULL, #name);                          \
+    result;                                                \
+  })
+
+/* The same for a function that takes no argument. */
+#define CREATE(name)                         \
+  ({                                         \
+    Handle result = NULL;                    \
+    if (api.statuses) {                      \
+      CALL(name, (Handle *), (&result));     \
+    } else {                                 \
+      result = FUNCTION(Handle, name, void)(); \
+    }                                        \
+    check(result != NULL, #name);            \
+    result;                                  \
+  })
+
+#define DELETE(name, handle) FUNCTION(void, name, Handle)(handle)
+
+/* generate.c */
+Handle create_session_config(const Request *request);
+void report_first_answer(const Request *request, Handle benchmark);
+
+/* converse.c */
+void converse(Handle engine, const Request *request);
+
+#endif
