@@ -235,8 +235,10 @@ def test_qemu_is_not_native(target):
 
 
 @on_qemu
-def test_qemu_shows_an_arm_cpuinfo(run):
-    assert run("read", "/proc/cpuinfo").stdout.count("CPU implementer\t: 0x41") == os.cpu_count()
+def test_qemu_shows_an_arm_cpuinfo_that_promises_no_optional_feature(run):
+    cpuinfo = run("read", "/proc/cpuinfo").stdout
+    assert cpuinfo.count("CPU part\t: 0xd03") == os.cpu_count()  # a Cortex-A53
+    assert "asimddp" not in cpuinfo
     assert not (SYSROOT / "proc").exists()
 
 

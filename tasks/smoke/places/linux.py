@@ -108,16 +108,16 @@ _GUESTS = {
     "aarch64": _Guest(
         sysroot="/usr/aarch64-linux-gnu",
         sysroot_package="libc6-arm64-cross",
-        # A Cortex-A76. It does not decide which instructions work: qemu's CPU model does.
+        # A Cortex-A53, the least of them. XNNPACK takes a later part for a promise of dot products,
+        # which qemu's CPU model may not have.
         cpuinfo=(
             "processor\t: {number}\n"
             "BogoMIPS\t: 50.00\n"
-            "Features\t: fp asimd aes pmull sha1 sha2 crc32 atomics fphp asimdhp cpuid asimdrdm"
-            " lrcpc dcpop asimddp\n"
+            "Features\t: fp asimd cpuid\n"
             "CPU implementer\t: 0x41\n"
             "CPU architecture: 8\n"
-            "CPU variant\t: 0x4\n"
-            "CPU part\t: 0xd0b\n"
+            "CPU variant\t: 0x0\n"
+            "CPU part\t: 0xd03\n"
             "CPU revision\t: 1\n"
         ),
     ),
