@@ -16,7 +16,7 @@ def plain_environment(monkeypatch, tmp_path_factory):
     for name in list(os.environ):
         if name.startswith(("LITERT_BUNDLER_", "ANDROID_", "GITHUB_")):
             monkeypatch.delenv(name)
-    if programs.find_ndk():  # one of Android Studio's
+    if programs.optional_ndk():  # one of Android Studio's
         monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
     monkeypatch.setenv("ZIG_GLOBAL_CACHE_DIR", str(CHECKOUT / "cache" / "zig-for-tests"))

@@ -28,20 +28,14 @@ class _Branch:
 def show(subject: Subject, tools: Tools) -> str:
     target = subject.bundle.target
     report = audit_subject(subject, tools)
-    branches = [*_file_branches(subject, report, tools), *_summary_branches(target, report)]
+    branches = [*_file_branches(subject, report), *_summary_branches(target, report)]
     branches += [_Branch(f"skipped: {each.reason}") for each in subject.unopened]
     return "\n".join([one_line(f"{subject.label}  {target.name}"), *_draw(branches)])
 
 
-def _file_branches(subject: Subject, report: Report, tools: Tools) -> Iterator[_Branch]:
+def _file_branches(subject: Subject, report: Report) -> Iterator[_Branch]:
     bundle = subject.bundle
-    resolver = Resolver(
-        bundle.libraries.values(),
-        bundle.target,
-        tools.ndk_for(bundle.target),
-        subject.nearby,
-        subject.hosts,
-    )
+    resolver = Resolver(bundle.libraries.values(), bundle.target, subject.nearby, subject.hosts)
     broken = {finding.file for finding in report.findings if finding.rule == RuleId.MALFORMED_ELF}
     for name, library in bundle.libraries.items():
         if name not in broken:

@@ -1,23 +1,18 @@
 """An Android device, as an app sees it."""
 
-import functools
-import re
 from collections.abc import Iterator
-from pathlib import Path
 
 from ..elf.dynamic import Tag, VersionNeed
-from ..elf.image import PT_TLS, MalformedError
-from ..elf.library import Library, read_library
+from ..elf.image import PT_TLS
+from ..elf.library import Library
 from ..elf.relocations import has_initial_exec_tls
 from ..elf.symbols import STT_TLS, Symbol
-from ..errors import BundlerError
-from ..host.toolchain.programs import Ndk
-from ..targets import Target, Version
-from .android_api import FAMILIES, LIBC_TAGS, LINUX_ONLY, NOT_IN_BIONIC, PUBLIC_LIBRARIES
-from .libc_symbols import libc_symbols
-from .system import NEVER, Floor, System, owners_by_family
+from ..targets import Version
+from .android_api import PUBLIC_LIBRARIES, public_symbols, tag_level
+from .system import NEVER, Family, Floor, System, owners_by_family
 
 _OLDEST_API = 21  # the first with 64-bit libraries
+_OPENCL = Family(r"cl[A-Z]\w+", ("libOpenCL.so",))  # it counts only under `system_libraries`
 _RELOCATION_FORMATS = {
     Tag.ANDROID_RELA: Floor((23,), "packed relocations"),
     Tag.ANDROID_RELR: Floor(
@@ -35,13 +30,6 @@ _INITIAL_EXEC_TLS = Floor(
 class Android(System):
     baseline = (_OLDEST_API,)
 
-    def __init__(self, target: Target, ndk: Ndk | None) -> None:
-        super().__init__(target)
-        # Each API level with the NDK's folder of stub libraries for it, oldest first.
-        self.stubs = tuple(ndk.stubs(target).items()) if ndk else ()
-        if not self.stubs:
-            self.always_versioned = ("libc.so", "libm.so", "libdl.so")
-
     def library_since(self, name: str) -> Version | None:
         if name in PUBLIC_LIBRARIES:
             return (PUBLIC_LIBRARIES[name],)
@@ -53,34 +41,15 @@ class Android(System):
         return ()
 
     def knows_symbols_of(self, name: str) -> bool:
-        if self.stubs:
-            return name in PUBLIC_LIBRARIES
-        return name == "libm.so" or any(name in family.libraries for family in FAMILIES)
+        return name in PUBLIC_LIBRARIES or name in _OPENCL.libraries
 
     def owners(self, symbol: str, need: VersionNeed | None) -> dict[str, Version]:
-        by_stubs = _stub_symbols(self.stubs).get(symbol, {})
+        listed = public_symbols(self.target.cpu).get(symbol, {})
         if need and self.has(need.file):
-            # The version tag proves that the library has the symbol, even if this NDK is too old
-            # to list it. What else we know can only raise the tag's level.
-            known = by_stubs or owners_by_family(FAMILIES, symbol)
-            return {need.file: max(_tag_level(need.name), known.get(need.file, ()))}
-        if self.stubs:
-            return by_stubs
-        return owners_by_family(FAMILIES, symbol) or self._guess_from_other_libcs(symbol)
-
-    def _guess_from_other_libcs(self, symbol: str) -> dict[str, Version]:
-        """Bionic is taken to have what glibc and FreeBSD share, and Linux's own calls."""
-        in_freebsd = symbol in libc_symbols("freebsd", "x86_64-freebsd-none")
-        if not in_freebsd and not re.fullmatch(LINUX_ONLY, symbol):
-            return {}
-        if re.fullmatch(NOT_IN_BIONIC, symbol):
-            return {}
-        owners: dict[str, Version] = {}
-        for name in libc_symbols("glibc", f"{self.target.cpu}-linux-gnu").get(symbol, {}):
-            # Bionic's libc also holds what glibc keeps in libpthread, librt and the rest.
-            owner = "libm.so" if name == "m" else "libc.so"
-            owners[owner] = ()
-        return owners
+            # The version tag proves that the library has the symbol, even if the table is too old
+            # to list it.
+            return {need.file: listed.get(need.file) or tag_level(need.name)}
+        return listed or owners_by_family([_OPENCL], symbol)
 
     def accepts(self, definition: Symbol, provider: Library, need: VersionNeed | None) -> bool:
         if definition.unique:  # Bionic does not know STB_GNU_UNIQUE
@@ -105,35 +74,3 @@ class Android(System):
             yield _TLS
             if has_initial_exec_tls(library):
                 yield _INITIAL_EXEC_TLS
-
-
-@functools.cache
-def _stub_symbols(stubs: tuple[tuple[int, Path], ...]) -> dict[str, dict[str, Version]]:
-    """Symbol -> library -> the first level whose stub has it."""
-    symbols: dict[str, dict[str, Version]] = {}
-    oldest = min(dict(stubs), default=None)
-    for level, folder in stubs:
-        # A symbol in the oldest stubs may be older still, so it sets no floor.
-        since = () if level == oldest else (level,)
-        for library in PUBLIC_LIBRARIES:
-            for symbol in _stub_exports(folder / library):
-                owners = symbols.setdefault(symbol.name, {})
-                owners.setdefault(library, since)
-    return symbols
-
-
-def _stub_exports(path: Path) -> list[Symbol]:
-    if not path.exists():
-        return []
-    try:
-        return list(read_library(path).symbols.exports())
-    except MalformedError as error:
-        raise BundlerError(f"{path}: {error}.", "Install the NDK again.") from None
-
-
-def _tag_level(tag: str) -> Version:
-    """The API level of a version tag: 28 for LIBC_P, 36 for LIBC_36."""
-    suffix = tag.removeprefix("LIBC_")
-    if re.fullmatch("[0-9]{2}", suffix):
-        return (int(suffix),)
-    return (LIBC_TAGS.get(suffix, _OLDEST_API),)

@@ -30,7 +30,7 @@ _ON_EVERY_DISTRIBUTION = (
     "libanl.so.1",
 )
 
-ZLIB = (
+_ZLIB = (
     r"(de|in)flate([A-Z_]\w*)?|(un)?compress(2|Bound)?|(crc|adler)32(_z|_combine\w*)?"
     r"|gz[a-z_0-9]+|zError|zlib[A-Z]\w+|get_crc_table"
 )
@@ -42,7 +42,7 @@ _FAMILIES = (
     ),
     Family(r"__cxa_\w+|__gxx_personality_v0|__dynamic_cast|__once_proxy", ("libstdc++.so.6",)),
     Family(r"_Unwind_\w+|__\w+[sdtx][icf][234]", ("libgcc_s.so.1",)),
-    Family(ZLIB, ("libz.so.1",)),
+    Family(_ZLIB, ("libz.so.1",)),
     Family(r"vk[A-Z]\w+", ("libvulkan.so.1",)),
     Family(r"egl[A-Z]\w+", ("libEGL.so.1",)),
     Family(r"gl[A-Z]\w+", ("libGLESv2.so.2", "libGL.so.1", "libOpenGL.so.0")),

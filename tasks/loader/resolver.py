@@ -9,7 +9,6 @@ from ..elf.dynamic import DF_1_GLOBAL, Tag, VersionNeed
 from ..elf.library import Library
 from ..elf.symbols import Symbol
 from ..engine.runtime import find_runtime, is_litert_symbol
-from ..host.toolchain.programs import Ndk
 from ..targets import Target, Version
 from . import search_path
 from .android import Android
@@ -123,7 +122,6 @@ class Resolver:
         self,
         libraries: Iterable[Library],
         target: Target,
-        ndk: Ndk | None = None,
         nearby: Iterable[Library] = (),
         hosts: Mapping[Library, HostProgram] | None = None,
     ) -> None:
@@ -133,7 +131,7 @@ class Resolver:
         """
         self._hosts = hosts or {}
         self.target = target
-        self.system: System = Android(target, ndk) if target.android else Linux(target)
+        self.system: System = Android(target) if target.android else Linux(target)
         self.libraries = {library.name: library for library in libraries}
         self._by_path: dict[str, Library] = {}
         for library in (*nearby, *self.libraries.values()):

@@ -42,4 +42,6 @@ def program_identity() -> str:
         spec = find_spec(name)
         if spec and spec.origin:
             packages.append(programs.identity(Path(spec.origin)))
-    return files.fingerprint(_code_digest(), packages)
+    # The table is known by its place, size and time, so a run with nothing to do never reads it.
+    table = programs.identity(files.DATA / "android_symbols.txt")
+    return files.fingerprint(_code_digest(), packages, table)

@@ -256,10 +256,9 @@ class TargetPipeline:
 
     def _verification_tools(self) -> object:
         """What changes when a tool that verification uses does. A missing tool is an error."""
-        find = programs.find_ndk if self.target.android else programs.optional_ndk
-        ndk = find(self.pins.ndk)
+        ndk = programs.optional_ndk(self.pins.ndk)
         used = (programs.require_readelf(ndk), programs.find_strip(ndk))
-        return ndk, [programs.identity(program) for program in used]
+        return [programs.identity(program) for program in used]
 
 
 class Pipeline:

@@ -9,7 +9,6 @@ from ..elf.image import MalformedError
 from ..elf.library import Library
 from ..findings import Finding, Report, Skipped, Summary
 from ..findings.rules import RuleId
-from ..loader.android import Android
 from ..loader.bundle import Bundle, read_bundle, sentence
 from ..loader.host_programs import HostProgram
 from ..loader.resolver import Resolver
@@ -39,10 +38,6 @@ from .structure import (
 )
 from .tools import Tools
 
-_NO_NDK = Skipped.of(
-    RuleId.API_LEVEL,
-    "no NDK, so system imports were judged by version tags and name families, not by its stubs",
-)
 _NOT_LOADED = Skipped.of(RuleId.LOAD_FAILED, "files are run only with --load")
 
 BUMP_RULES = (RuleId.DROPPED_FILE, RuleId.ABI_BREAK)
@@ -78,7 +73,7 @@ def verify_bundle(
     `play_checks` says whether the files will be in a folder that Google Play checks.
     """
     target = bundle.target
-    resolver = Resolver(bundle.libraries.values(), target, tools.ndk_for(target), nearby, hosts)
+    resolver = Resolver(bundle.libraries.values(), target, nearby, hosts)
     results: list[Finding | Skipped] = list(_check_other_files(bundle, play_checks))
     checked = _check_libraries(resolver, tools)
     results += checked.results
@@ -92,8 +87,6 @@ def verify_bundle(
         results += check_versions(runtime, versions or {})
 
     results += check_stripping(checked.well_formed, edited, target, tools)
-    if isinstance(resolver.system, Android) and not resolver.system.stubs:
-        results.append(_NO_NDK)
 
     if load:
         results += check_loading(resolver, tools.cache)

@@ -161,24 +161,19 @@ def test_the_ndk_builds_only_what_asks_for_it(project, tmp_path):
     assert f"rebuild:{ANDROID} bridge" in project.steps()
 
 
-def test_an_ndks_stubs_and_tools_give_the_exact_answer(tmp_path, monkeypatch):
+def test_an_ndk_lends_its_programs_and_changes_no_verdict(tmp_path, monkeypatch):
     ndk = fake_ndk(tmp_path / "ndk")
-    stubs = ndk.llvm / "sysroot/usr/lib/aarch64-linux-android"
-    old = stub(stubs / "21", "libandroid.so", "AAsset_close")
-    stub(stubs / "29", "libandroid.so", "AAsset_close AAsset_novelty")
-    late = build(tmp_path / "late" / "liba.so", calling("AAsset_novelty"), needs=[old])
-    invented = build(tmp_path / "invented" / "liba.so", calling("AAsset_invented"), needs=[old])
-    guessed = audit([late, invented.parent])
-    assert (guessed.ok, guessed.bundles[0].floor) == (True, {"min_api": 21})
-    assert "version tags and name families" in str(guessed.skipped)
+    stubs = ndk.llvm / "sysroot/usr/lib/aarch64-linux-android/21"
+    needs = [stub(stubs, "libandroid.so", "ATrace_setCounter AAsset_invented")]
+    code = calling("ATrace_setCounter", "AAsset_invented")
+    library = build(tmp_path / "bundle" / "liba.so", code, needs=needs)
+    without = audit([library])
+    assert [finding.symbols for finding in without.findings] == [("AAsset_invented",)]
+    assert without.bundles[0].floor == {"min_api": 29}
+    assert [skipped.rule for skipped in without.skipped] == ["load-failed"]
 
     for name in ("llvm-readelf", "llvm-strip"):
         ndk.tool(name).symlink_to(program(name))
     monkeypatch.setenv("PATH", str(tmp_path / "nothing"))
     monkeypatch.setenv("ANDROID_NDK_HOME", str(ndk.root))
-    exact = audit([late])
-    assert (exact.bundles[0].floor, [skipped.rule for skipped in exact.skipped]) == (
-        {"min_api": 29},
-        ["load-failed"],
-    )
-    assert [finding.rule for finding in audit([invented]).findings] == ["unresolved-symbol"]
+    assert audit([library]) == without

@@ -35,7 +35,7 @@ def test_a_healthy_run_prints_a_line_a_step_and_the_table(pair):
         f"package:{ANDROID}",
     ]
     skipped, empty, *table = pair.run().stdout.splitlines()
-    assert skipped.startswith("Skipped, wholly or in part: api-level, generate-failed, load-failed")
+    assert skipped.startswith("Skipped, wholly or in part: generate-failed, load-failed")
     assert (skipped.endswith("cache/reports/."), empty, len(table)) == (True, "", 3)
 
 

@@ -40,10 +40,10 @@ class Ndk:
     def tool(self, name: str) -> Path:
         return self.llvm / "bin" / name
 
-    def stubs(self, target: Target) -> dict[int, Path]:
-        """The folders of stub libraries, by API level."""
+    def api_levels(self, target: Target) -> list[int]:
+        """The levels that it can build for."""
         folder = self.llvm / "sysroot" / "usr" / "lib" / f"{target.cpu}-linux-android"
-        return {int(level.name): level for level in sorted(folder.glob("[0-9][0-9]"))}
+        return sorted(int(level.name) for level in folder.glob("[0-9][0-9]"))
 
 
 def _read_ndk(root: Path) -> Ndk | None:
@@ -128,18 +128,13 @@ def _described(ndks: list[Ndk]) -> str:
     return listing(f"{ndk.version} in {ndk.root}" for ndk in dict.fromkeys(ndks))
 
 
-def find_ndk(pinned: str | None = None) -> Ndk | None:
-    """An NDK to check with, if there is one. It is an error if one is asked for and not there."""
-    found = _search(pinned)
-    return found[-1] if found else None
-
-
 def optional_ndk(pinned: str | None = None) -> Ndk | None:
     """An NDK for work that only borrows its programs, and that no Android setting may stop."""
     try:
-        return find_ndk(pinned)
+        found = _search(pinned)
     except BundlerError:
         return None
+    return found[-1] if found else None
 
 
 def require_ndk(pinned: str | None) -> Ndk:

@@ -102,7 +102,7 @@ def set_api_level(tree: Path, target: Target, ndk: Ndk) -> int | None:
             target=target.name,
         )
         return None
-    available = ndk.stubs(target)
+    available = ndk.api_levels(target)
     if level not in available:
         levels = listing(str(each) for each in available) or "none"
         raise BundlerError(

@@ -62,11 +62,11 @@ importing(
     "api-level",
     "libaaudio.so needs API 26",
     ANDROID,
-    ("libaaudio.so", "AAudio_x"),
+    ("libaaudio.so", "AAudioStream_close"),
     ("libvulkan.so", "vkCreateInstance"),
 )
 importing(
-    "new_family",
+    "new_symbol",
     "api-level",
     "AHardwareBuffer_lock needs API 26",
     ANDROID,

@@ -22,7 +22,7 @@ def cache(tmp_path_factory):
 
 def results_of(path, cache):
     target = replace(TARGETS[HOST], floor=None)
-    return list(check_loading(Resolver([read_library(path)], target, None, ()), cache))
+    return list(check_loading(Resolver([read_library(path)], target), cache))
 
 
 def test_libm_does_not_serve_a_library_that_never_asked_for_it(tmp_path, cache):
