@@ -3,7 +3,7 @@
 A runtime has hundreds of thousands, so they are read a field at a time, as views of the tables.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -15,6 +15,7 @@ from .packed_relocations import Columns
 from .records import R_INFO, RELA
 
 R_X86_64_TPOFF64 = 18
+R_X86_64_TLSDESC = 36
 R_AARCH64_TLS_TPREL = 1030
 _INITIAL_EXEC_RELOCATION = {EM_X86_64: R_X86_64_TPOFF64, EM_AARCH64: R_AARCH64_TLS_TPREL}
 _TYPE_MASK = 0xFFFFFFFF  # in r_info
@@ -32,6 +33,7 @@ class SymbolRelocation(NamedTuple):
 
 
 _listed: WeakKeyDictionary[Library, list[SymbolRelocation]] = WeakKeyDictionary()
+_distinct_infos: WeakKeyDictionary[Library, set[int]] = WeakKeyDictionary()
 
 
 def symbol_relocations(library: Library) -> list[SymbolRelocation]:
@@ -71,6 +73,11 @@ def has_initial_exec_tls(library: Library) -> bool:
     return _INITIAL_EXEC_RELOCATION[library.image.machine] in relocation_types(library)
 
 
+def symbols_relocated_by(library: Library, types: Collection[int]) -> set[int]:
+    """The indexes of the symbols that relocations of these types name. 0 stands for none."""
+    return {info >> SYMBOL_SHIFT for info in _infos(library) if info & _TYPE_MASK in types}
+
+
 def relocation_types(library: Library) -> set[int]:
     return {info & _TYPE_MASK for info in _infos(library)}
 
@@ -87,10 +94,13 @@ def pointer_targets(library: Library) -> Iterator[int]:
 
 
 def _infos(library: Library) -> set[int]:
-    infos: set[int] = set()
-    for table, _ in relocation_tables(library):
-        infos.update(table.infos)
-    return infos
+    """Each value of r_info that occurs. Most relocations share one, so there are few."""
+    if library not in _distinct_infos:
+        infos: set[int] = set()
+        for table, _ in relocation_tables(library):
+            infos.update(table.infos)
+        _distinct_infos[library] = infos
+    return _distinct_infos[library]
 
 
 def relocation_tables(library: Library) -> Iterator[tuple[Columns, int | None]]:

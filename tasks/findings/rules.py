@@ -91,7 +91,8 @@ _TABLE = (
     Rule(
         RuleId.MALFORMED_ELF,
         "A library is cut short, its tables contradict each other or readelf, "
-        "or it lacks a header or table that the loader insists on.",
+        "it lacks a header or table that the loader insists on, "
+        "or it has a relocation that Android refuses.",
         "Get a whole copy, or link it again. Do not remove its section headers.",
     ),
     Rule(

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from ..elf.dynamic import Tag, VersionNeed
-from ..elf.image import PT_TLS
+from ..elf.image import EM_X86_64, PT_TLS
 from ..elf.library import Library
-from ..elf.relocations import has_initial_exec_tls
+from ..elf.relocations import R_X86_64_TLSDESC, has_initial_exec_tls, relocation_types
 from ..elf.symbols import STT_TLS, Symbol
 from ..targets import Version
 from .android_api import PUBLIC_LIBRARIES, public_symbols, tag_level
@@ -25,6 +25,7 @@ _TLS = Floor((29,), "ELF thread-local storage")
 _INITIAL_EXEC_TLS = Floor(
     NEVER, "initial-exec thread-local storage in a library that is opened with dlopen"
 )
+_X86_TLS_DESCRIPTORS = Floor(NEVER, "TLS descriptors on x86-64 (`-mtls-dialect=gnu2`)")
 
 
 class Android(System):
@@ -74,3 +75,5 @@ class Android(System):
             yield _TLS
             if has_initial_exec_tls(library):
                 yield _INITIAL_EXEC_TLS
+            if library.image.machine == EM_X86_64 and R_X86_64_TLSDESC in relocation_types(library):
+                yield _X86_TLS_DESCRIPTORS

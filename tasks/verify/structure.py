@@ -6,11 +6,14 @@ from pathlib import Path
 from .. import targets
 from ..elf.dynamic import DF_1_NOOPEN, DF_1_PIE, DF_TEXTREL, Tag
 from ..elf.image import (
+    EM_AARCH64,
+    EM_X86_64,
     PF_W,
     PF_X,
     PT_DYNAMIC,
     PT_GNU_STACK,
     PT_PHDR,
+    PT_TLS,
     SEGMENT_HEADER,
     SHT_DYNAMIC,
     SHT_DYNSYM,
@@ -20,7 +23,8 @@ from ..elf.image import (
 from ..elf.library import Library
 from ..elf.pages import page_faults
 from ..elf.readelf import disagreement
-from ..elf.relocations import highest_symbol_index
+from ..elf.relocations import highest_symbol_index, relocation_types, symbols_relocated_by
+from ..elf.symbols import SHN_UNDEF
 from ..engine.cpu_features import needed_features
 from ..findings import Finding
 from ..findings.rules import RuleId
@@ -29,10 +33,29 @@ from ..loader.bundle import Bundle, sentence
 from ..targets import Target
 
 _DYNAMIC_ENTRY_SIZE = 16  # Elf64_Dyn
-_ENTRY_SIZES = {Tag.SYMENT: 24, Tag.RELAENT: 24}  # Elf64_Sym and Elf64_Rela
+_FIXED_VALUES = {
+    Tag.SYMENT: 24,  # the size of Elf64_Sym
+    Tag.RELAENT: 24,  # of Elf64_Rela
+    Tag.RELRENT: 8,  # of Elf64_Relr
+    Tag.ANDROID_RELRENT: 8,
+    Tag.PLTREL: Tag.RELA,
+}
+_REL_TAGS = (Tag.REL, Tag.RELSZ, Tag.ANDROID_REL, Tag.ANDROID_RELSZ)  # for 32-bit CPUs
 _HEADER_ALIGNMENT = 8
 _ELFOSABI_SYSV = 0
 _ELFOSABI_GNU = 3
+
+# The relocation types that Bionic knows. The ones for thread-local storage have floors besides.
+_PLAIN_RELOCATIONS = {
+    # NONE, ABS64, GLOB_DAT, JUMP_SLOT, RELATIVE and IRELATIVE
+    EM_AARCH64: {0, 257, 1025, 1026, 1027, 1032},
+    # NONE, 64, PC32, GLOB_DAT, JUMP_SLOT, RELATIVE, 32 and IRELATIVE
+    EM_X86_64: {0, 1, 2, 6, 7, 8, 10, 37},
+}
+_TLS_RELOCATIONS = {  # the module, the offset in it, the offset from the thread, and a descriptor
+    EM_AARCH64: {1028, 1029, 1030, 1031},
+    EM_X86_64: {16, 17, 18, 36},
+}
 
 
 def _check_pages(image: Image, target: Target) -> Iterator[Finding]:
@@ -93,6 +116,7 @@ def _defects(library: Library, target: Target) -> Iterator[str]:
         yield from _section_defects(library)
     if target.android:
         yield from _bionic_defects(library.image)
+        yield from _bionic_relocation_defects(library)
     else:
         yield from _glibc_defects(library)
 
@@ -108,8 +132,8 @@ def _segment_defects(library: Library) -> Iterator[str]:
 
 def _table_defects(library: Library) -> Iterator[str]:
     values = library.dynamic.values
-    wrong_size = any(tag in values and values[tag] != size for tag, size in _ENTRY_SIZES.items())
-    if wrong_size or Tag.REL in values:
+    wrong_value = any(values.get(tag, fixed) != fixed for tag, fixed in _FIXED_VALUES.items())
+    if wrong_value or any(tag in values for tag in _REL_TAGS):
         yield "its symbols or relocations are not in the 64-bit format"
     for tag in (Tag.INIT, Tag.FINI):
         address = values.get(tag)
@@ -168,6 +192,25 @@ def _bionic_defects(image: Image) -> Iterator[str]:
         yield "its header tables are not aligned to 8 bytes, which Android refuses"
     if not _program_headers_are_loaded(image):
         yield "its program headers lie outside every PT_LOAD, which Android refuses"
+    tls = image.segment(PT_TLS)
+    if tls and tls.align.bit_count() > 1:
+        yield f"its PT_TLS is aligned to {tls.align} bytes, which is not a power of two"
+
+
+def _bionic_relocation_defects(library: Library) -> Iterator[str]:
+    machine = library.image.machine
+    known = _PLAIN_RELOCATIONS[machine] | _TLS_RELOCATIONS[machine]
+    if unknown := relocation_types(library) - known:
+        yield f"it has a relocation of type {min(unknown)}, which Android refuses"
+    symbols = library.symbols
+    for index in sorted(symbols_relocated_by(library, _TLS_RELOCATIONS[machine])):
+        if index >= symbols.count:
+            return  # nothing in this file says where its symbol table ends
+        is_own = index == 0 or symbols.entry(index).st_shndx != SHN_UNDEF
+        if is_own and not library.image.segment(PT_TLS):
+            yield "it relocates a thread-local variable of its own, and has no PT_TLS"
+        elif is_own and index and not symbols.export(index):
+            yield "a thread-local relocation names a local symbol, which Android refuses"
 
 
 def _program_headers_are_loaded(image: Image) -> bool:
