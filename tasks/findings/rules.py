@@ -24,6 +24,7 @@ class RuleId(StrEnum):
     UNRESOLVED_SYMBOL = "unresolved-symbol"
     WEAK_UNRESOLVED = "weak-unresolved"
     SONAME = "soname"
+    SYSTEM_NAME = "system-name"
     UNSAFE_RUNPATH = "unsafe-runpath"
     API_LEVEL = "api-level"
     GLIBC_VERSION = "glibc-version"
@@ -171,6 +172,15 @@ _TABLE = (
         "It is a warning if the SONAME is absent, or if no library asks for it.",
         "Link with `-Wl,-soname,NAME`. The patch step sets it for every library in a bundle.",
         audit_remedy="Link with `-Wl,-soname,NAME`.",
+    ),
+    Rule(
+        RuleId.SYSTEM_NAME,
+        "An Android library has the name of a public system library. An app gets the system's "
+        "copy, so what only the bundled one defines is not found.",
+        "Leave the file out, or give it another name and point its users to that with "
+        "`replace_needed` under `patch:`.",
+        "warning",
+        audit_remedy="Leave the file out, or give it another name and link its users against that.",
     ),
     Rule(
         RuleId.UNSAFE_RUNPATH,

@@ -12,6 +12,7 @@ from ..engine.runtime import find_runtime, is_litert_symbol
 from ..targets import Target, Version
 from . import search_path
 from .android import Android
+from .android_api import PUBLIC_LIBRARIES
 from .host_programs import HostProgram
 from .linux import Linux
 from .system import Floor, System
@@ -133,6 +134,11 @@ class Resolver:
         self.target = target
         self.system: System = Android(target) if target.android else Linux(target)
         self.libraries = {library.name: library for library in libraries}
+        # An app has Android's public libraries loaded already, so it never gets its own copy.
+        self.displaced = self.libraries.keys() & PUBLIC_LIBRARIES if target.android else set()
+        self._loadable = {
+            name: library for name, library in self.libraries.items() if name not in self.displaced
+        }
         self._by_path: dict[str, Library] = {}
         for library in (*nearby, *self.libraries.values()):
             self._by_path[os.path.abspath(library.path)] = library
@@ -148,7 +154,7 @@ class Resolver:
         """
         if not self.target.android:
             return []
-        loaded_first: Iterable[Library] = self.libraries.values()
+        loaded_first: Iterable[Library] = self._loadable.values()
         if runtime := find_runtime(self.libraries.values()):
             loaded_first = self.closure(runtime).libraries
         return [each for each in loaded_first if each.dynamic.has_flag(Tag.FLAGS_1, DF_1_GLOBAL)]
@@ -159,7 +165,7 @@ class Resolver:
         The second of `requesters` needed the first, and so on.
         """
         if self.target.android:  # Bionic always searches the app's library folder
-            return self.libraries.get(name)
+            return self._loadable.get(name)
         for path in search_path.candidates(name, requesters):
             if found := self._by_path.get(os.path.abspath(path)):
                 return found
@@ -253,7 +259,7 @@ class Resolver:
         key = (symbol.name, need.name if need else None)
         if key not in self._exporters:
             names = []
-            for name, provider in self.libraries.items():
+            for name, provider in self._loadable.items():
                 if self.defines(provider, symbol.name, need):
                     names.append(name)
             self._exporters[key] = names
@@ -286,10 +292,16 @@ class Resolver:
         yield from self.system.feature_floors(library)
         for name, found in self.closure(library).direct.items():
             if not found and name not in self.target.system_libraries:
-                yield Floor(self.system.library_since(name) or (), name)
+                since = self.system.library_since(name) or ()
+                if not self._bundle_stands_in(name, since):
+                    yield Floor(since, name)
         for binding in self.bindings(library):
-            if not binding.symbol.weak:
+            if not (binding.symbol.weak or self._bundle_stands_in(binding.provider, binding.since)):
                 yield Floor(binding.since, versioned_name(library, binding.symbol))
+
+    def _bundle_stands_in(self, name: str | None, since: Version) -> bool:
+        """Whether every release before `since` lacks this library, and loads the bundle's copy."""
+        return name in self.displaced and since == self.system.library_since(name)
 
 
 def versioned_name(library: Library, symbol: Symbol) -> str:

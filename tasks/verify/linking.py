@@ -25,8 +25,19 @@ def check_linking(library: Library, resolver: Resolver) -> Iterator[Finding | Sk
     yield from _check_imports(library, resolver)
     yield from _check_soname(library, resolver)
     yield from _check_floor(library, resolver)
+    if library.name in resolver.displaced:
+        yield _system_name_finding(library, resolver)
     if not resolver.target.android:
         yield from _check_search_path(library)
+
+
+def _system_name_finding(library: Library, resolver: Resolver) -> Finding:
+    since = resolver.system.library_since(library.name) or resolver.system.baseline
+    message = (
+        f"Android has a public library of this name from {resolver.target.floor_text(since)}.\n"
+        "There an app gets the system's copy, and this file is never loaded."
+    )
+    return Finding.of(RuleId.SYSTEM_NAME, library.name, message)
 
 
 def _check_imports(library: Library, resolver: Resolver) -> Iterator[Finding | Skipped]:

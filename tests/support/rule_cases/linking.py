@@ -141,11 +141,12 @@ importing(
 )
 
 
-@case("unresolved-symbol", "no provider: strlen")
+@case("unresolved-symbol", "no provider: _ZSt1g", LINUX)
 def untagged_beside_tagged(folder, bad):
-    """The linker saw libc and did not find strlen in it, so the name's looks do not count."""
-    libc = stub(folder.parent, "libc.so", "malloc" if bad else "malloc strlen", version="LIBC")
-    build(folder / "liba.so", calling("malloc", "strlen"), needs=[libc])
+    """The linker saw libstdc++ and did not find std::g in it, so the name's looks do not count."""
+    symbols = "_ZSt1f" if bad else "_ZSt1f _ZSt1g"
+    cxx = stub(folder.parent, "libstdc++.so.6", symbols, LINUX, "GLIBCXX_3.4")
+    build(folder / "liba.so", calling("_ZSt1f", "_ZSt1g"), LINUX, needs=[cxx])
 
 
 @case("unresolved-symbol", "no provider: helper")
@@ -164,3 +165,15 @@ def bionic_ignores_unique_symbols(folder, bad):
         "extern int shared; int *p = &shared;",
         needs=[build(folder / "libb.so", code)],
     )
+
+
+@case("system-name", "from API 21.*\n.*never loaded")
+def a_public_librarys_name(folder, bad):
+    zlib = stub(folder, "libz.so" if bad else "libownz.so", "inflate")
+    build(folder / "liba.so", calling("inflate"), needs=[zlib])
+
+
+@case("unresolved-symbol", "1 of 2 imports has no provider: own_extra", also=["system-name"])
+def only_in_the_bundled_copy(folder, bad):
+    zlib = stub(folder, "libz.so" if bad else "libownz.so", "inflate own_extra")
+    build(folder / "liba.so", calling("inflate", "own_extra"), needs=[zlib])

@@ -100,6 +100,30 @@ def test_a_library_that_is_not_needed_exports_but_does_not_provide(tmp_path):
     assert resolver.weak_strays(library) == {"libEGL.so": ["eglGetError"]}
 
 
+@pytest.mark.parametrize(
+    ("target", "name", "extra"), [(ANDROID, "libz.so", None), (LINUX, "libz.so.1", "libz.so.1")]
+)
+def test_only_on_android_does_a_bundled_system_library_lose(tmp_path, target, name, extra):
+    zlib = build(
+        tmp_path / name, "void inflate() {} void extra() {}", target, link=["-z", "global"]
+    )
+    build(tmp_path / "liba.so", calling("inflate", "extra"), target, needs=[zlib], link=RUNPATH)
+    resolver, library = resolve(tmp_path, target)
+    assert providers(resolver, library) == {"inflate": name, "extra": extra}
+    assert (name in resolver.closure(library).system) == (target == ANDROID)
+    for symbol in resolver.unresolved(library):  # so the patcher offers no repair that fails
+        assert resolver.exporters(library, symbol) == []
+
+
+@pytest.mark.parametrize(
+    ("symbol", "level"), [("AAudioStream_close", None), ("AAudioStream_release", 30)]
+)
+def test_a_bundled_copy_serves_the_releases_before_the_public_library(tmp_path, symbol, level):
+    build(tmp_path / "liba.so", calling(symbol), needs=[stub(tmp_path, "libaaudio.so", symbol)])
+    resolver, library = resolve(tmp_path)
+    assert resolver.floors(library) == ([Floor((level,), symbol)] if level else [])
+
+
 def test_an_unknown_system_library_is_assumed_to_provide_all_but_litert(tmp_path):
     vendor = stub(tmp_path, "libvendor.so")
     build(tmp_path / "bundle" / "liba.so", calling("vendor_call", "LiteRtCall"), needs=[vendor])
