@@ -5,6 +5,7 @@ version: 0.18.1
 targets:
   android-arm64:
     min_api: 24 # the wheel's tag says 23, but the library imports a function of API 24
+    cpu_features: [] # under qemu, it has to run on a Cortex-A53
     sources:
       - wheel: litert-lm-api
         platform: android_23_arm64_v8a
@@ -19,6 +20,7 @@ targets:
 
   android-x86_64:
     min_api: 24
+    cpu_features: []
     sources:
       - wheel: litert-lm-api
         platform: android_23_x86_64

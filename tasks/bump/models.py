@@ -43,7 +43,8 @@ def _speeds(run: Run, plan: SmokePlan, old_bundle: Path | None) -> list[Change]:
         return [Change("decode rate", f"{subject}: {rate:.1f} tokens/s")]
     plan = replace(plan, backends=(run.backend,))
     before = smoke.smoke_inputs([old_bundle], plan, logs=old_bundle.parent)
-    old_rate = next((each.tokens_per_second for each in before.runs), None)
+    in_same_place = [each for each in before.runs if each.machine == run.machine]
+    old_rate = next((each.tokens_per_second for each in in_same_place), None)
     if not old_rate:
         return [Change("decode rate", f"{subject}: {rate:.1f} tokens/s; none on the old bundle")]
     changes = [Change("decode rate", f"{subject}: {old_rate:.1f} -> {rate:.1f} tokens/s")]

@@ -10,12 +10,13 @@ from ..graph.command_line import CommandLine
 from ..graph.usage import COMMANDS
 from ..host import log
 from ..text import nearest
-from .commands import audit, bump, diff, explain, gpu, init, merge, show, smoke
+from .commands import audit, bump, diff, explain, fetch_bionic, gpu, init, merge, show, smoke
 
 _MODULES = {
     "init": init,
     "audit": audit,
     "smoke": smoke,
+    "fetch-bionic": fetch_bionic,
     "show": show,
     "explain": explain,
     "diff": diff,

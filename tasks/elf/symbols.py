@@ -15,6 +15,7 @@ from .image import SHT_DYNSYM, Image, MalformedError, encode
 from .records import ST_INFO_OFFSET, ST_NAME, ST_SHNDX, ST_SHNDX_OFFSET, SYMBOL, VERSYM, SymbolEntry
 from .versions import VER_NDX_GLOBAL, VER_NDX_LOCAL, VERSYM_HIDDEN, VERSYM_INDEX
 
+STT_OBJECT = 1
 STT_FUNC = 2
 STT_TLS = 6
 STT_IFUNC = 10

@@ -4,21 +4,19 @@ import re
 import struct
 from collections.abc import Iterator
 
-from ..elf.image import EM_X86_64, PT_NOTE, Image, read_range
+from ..elf.image import EM_X86_64, Image
 from ..elf.library import Library
+from ..elf.notes import aligned, notes
 from .constants import Prefix, strings_with
 
 # Google's libraries test the CPU as they load, and hold one such message for each feature.
 _CPU_CHECK = re.compile(re.escape(Prefix.CPU_CHECK) + r"([a-z0-9][a-z0-9._-]*) enabled")
 
-_PT_GNU_PROPERTY = 0x6474E553
 _NT_GNU_PROPERTY_TYPE_0 = 5
 _GNU_PROPERTY_X86_ISA_1_NEEDED = 0xC0008002
 _ISA_LEVEL_BITS = {"x86-64-v2": 0b0010, "x86-64-v3": 0b0100, "x86-64-v4": 0b1000}
-_NOTE_HEADER = struct.Struct("<III")  # n_namesz, n_descsz, n_type
 _PROPERTY_HEADER = struct.Struct("<II")  # pr_type, pr_datasz
 _PROPERTY_ALIGNMENT = 8
-_MOST_NOTE_BYTES = 64 * 1024
 
 
 def needed_features(library: Library) -> set[str]:
@@ -41,28 +39,11 @@ def _isa_levels(image: Image) -> Iterator[str]:
             if kind == _GNU_PROPERTY_X86_ISA_1_NEEDED:
                 bits = int.from_bytes(note[start : start + size], "little")
                 yield from (level for level, bit in _ISA_LEVEL_BITS.items() if bits & bit)
-            offset = _aligned(start + size)
+            offset = aligned(start + size, _PROPERTY_ALIGNMENT)
 
 
 def _property_notes(image: Image) -> Iterator[bytes]:
     """The contents of the GNU property notes. Like glibc, this passes over misaligned ones."""
-    for segment in image.segments:
-        if segment.type not in (PT_NOTE, _PT_GNU_PROPERTY):
-            continue
-        if segment.align != _PROPERTY_ALIGNMENT or segment.file_end > image.size:
-            continue
-        size = min(segment.file_size, _MOST_NOTE_BYTES)
-        notes = read_range(image.path, segment.offset, size, "a note")
-        offset = 0
-        while offset + _NOTE_HEADER.size <= len(notes):
-            name_size, content_size, kind = _NOTE_HEADER.unpack_from(notes, offset)
-            name_start = offset + _NOTE_HEADER.size
-            name = notes[name_start : name_start + name_size]
-            start = _aligned(name_start + name_size)
-            if kind == _NT_GNU_PROPERTY_TYPE_0 and name == b"GNU\0":
-                yield notes[start : start + content_size]
-            offset = _aligned(start + content_size)
-
-
-def _aligned(offset: int) -> int:
-    return offset + -offset % _PROPERTY_ALIGNMENT
+    for note in notes(image, _PROPERTY_ALIGNMENT):
+        if note.owner == b"GNU" and note.type == _NT_GNU_PROPERTY_TYPE_0:
+            yield note.content

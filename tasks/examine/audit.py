@@ -12,6 +12,7 @@ from ..findings.rules import RuleId
 from ..host import files
 from ..loader.bundle import Bundle
 from ..loader.platform_names import OTHER_ANDROID_ABIS
+from ..pipeline.project import Project
 from ..targets import Target
 from ..text import listing
 from ..verify import Tools, verify_bundle
@@ -42,7 +43,7 @@ def audit(
             )
     report = Report()
     with files.scratch() as cache, open_inputs(paths, target) as subjects:
-        tools = Tools.find(cache=cache)
+        tools = replace(Tools.find(cache=cache), downloads=Project(Path()).downloads)
         for subject in subjects:
             results = [*subject.container_findings, *_check_app(subject, subjects)]
             supplied = supplied_libraries(subject.bundle, subject.nearby, subject.dependencies)

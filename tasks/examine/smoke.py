@@ -1,6 +1,7 @@
 """`smoke`: generates text with a project's bundles, or with anyone's."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -9,16 +10,21 @@ from ..findings import Finding, Report, Run
 from ..host import files
 from ..loader.bundle import Bundle, read_bundle
 from ..pipeline import Pipeline, TargetPipeline
+from ..pipeline.project import Project
 from ..smoke.dialogue import UsersModel
 from ..verify.generating import SmokePlan, check_generation
 from .inputs.subjects import open_inputs
 
 
 def smoke_inputs(paths: Sequence[Path], plan: SmokePlan, logs: Path | None = None) -> Report:
-    report = Report()
+    report, downloads = Report(), Project(Path()).downloads
     with open_inputs(paths) as subjects, files.scratch() as runners:
         for subject in subjects:
-            result = check_generation(subject.bundle, plan, runners, logs)
+            # A manifest has the CPU features that the libraries name, which may not be all.
+            target = replace(subject.bundle.target, cpu_features=None)
+            result = check_generation(
+                replace(subject.bundle, target=target), plan, runners, logs, downloads
+            )
             result.add(subject.bundle.target.name, subject.unopened)
             _add_unreadable(result, subject.bundle)
             result.waive(subject.claim.waivers)
@@ -40,7 +46,11 @@ def smoke_target(target: TargetPipeline, plans: Sequence[SmokePlan]) -> Report:
     report, project = Report(), target.project
     bundle = read_bundle(target.bring_up_to_date(), target.target)
     for plan in plans:
-        report.extend(check_generation(bundle, plan, project.compiler_cache, project.reports))
+        report.extend(
+            check_generation(
+                bundle, plan, project.compiler_cache, project.reports, project.downloads
+            )
+        )
     _add_unreadable(report, bundle)
     report.waive(target.entry.waivers)
     return report

@@ -139,6 +139,8 @@ def floor_text(floor: Mapping[str, int | str]) -> str:
 
 def cpu_text(summary: Summary) -> str:
     """The short form of what a bundle needs beyond its ABI, as `cpu_features` would list it."""
+    if not summary.cpu_features:
+        return "not stated"
     names = targets.short_form(summary.cpu_features, TARGETS[summary.target])
     return ", ".join(names) or "baseline"
 

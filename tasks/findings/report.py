@@ -108,7 +108,7 @@ class Run:
 
     target: str
     backend: str  # "cpu" or "gpu"
-    on: str  # "host", "qemu", or a device's serial
+    on: str  # "host", "qemu", "bionic", or a device's serial
     adapter: str | None  # the GPU, where the engine names it
     sampler: str | None  # "plug-in", "built in" or "cpu"; None if it did not get that far
     text: str | None
@@ -117,6 +117,7 @@ class Run:
     tokens_per_second: float | None = None  # of decoding; only where a user's model has passed
     bundle: str = ""
     model: str | None = None  # a user's, as they named it; None for the tiny model
+    page_size: int | None = None  # as the runner found it
     # Only where there is a `tokens_per_second`:
     tokens: int | None = None
     prefill_tokens_per_second: float | None = None

@@ -20,6 +20,7 @@ COMMANDS = {
     "init": "write a starter pins.yaml and, with --ci, GitHub workflows",
     "audit": "apply the rules to anyone's libraries, folders, archives, wheels, AARs and APKs",
     "smoke": "generate text with the bundles, or with anyone's, wherever this host can",
+    "fetch-bionic": "download Android's C library and linker, to run Android bundles on this host",
     "show": "print each library's dependencies and floor, and where each GPU sampler comes from",
     "explain": "list the rules, or give one rule's cause and remedy",
     "diff": "say what changed between two archives, wheels or folders",

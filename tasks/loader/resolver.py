@@ -3,9 +3,11 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ..elf.dynamic import DF_1_GLOBAL, Tag, VersionNeed
+from ..elf.image import MalformedError
 from ..elf.library import Library
 from ..elf.symbols import Symbol
 from ..engine.runtime import find_runtime, is_litert_symbol
@@ -15,7 +17,7 @@ from .android import Android
 from .android_api import PUBLIC_LIBRARIES
 from .host_programs import HostProgram
 from .linux import Linux
-from .system import Floor, System
+from .system import NEVER, Floor, System
 
 Find = Callable[[str, list[Library]], Library | None]
 """Finds the file for a DT_NEEDED name, as `Resolver.find` does."""
@@ -287,6 +289,15 @@ class Resolver:
         if library not in self._floors:
             self._floors[library] = list(self._find_floors(library))
         return self._floors[library]
+
+    def oldest_release(self, root: Library) -> Version:
+        """The oldest system that loads `root` and its dependencies."""
+        needed = self.system.baseline
+        for library in self.closure(root).libraries:
+            with suppress(MalformedError):  # `malformed-elf` reports that, and a load is still due
+                floors = [floor.since for floor in self.floors(library) if floor.since != NEVER]
+                needed = max([needed, *floors])
+        return needed
 
     def _find_floors(self, library: Library) -> Iterator[Floor]:
         yield from self.system.feature_floors(library)

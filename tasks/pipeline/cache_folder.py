@@ -49,7 +49,7 @@ def _removed_by_clean() -> list[str]:
     patterns = ["reports/bump.json", "work/*.task-lock", *(f"work/{name}" for name in _SHARED_WORK)]
     for target in TARGETS:
         patterns += [f"reports/{target}.json", f"reports/{target}-?pu.log"]
-        patterns.append(f"reports/{target}-?pu-????????.log")  # of a user's model
+        patterns.append(f"reports/{target}-?pu-????????.log")  # of a user's model, or a root
         for folder in _STEP_FOLDERS:
             patterns += [f"work/{target}/{folder}", f"work/{target}/{folder}.json"]
     return patterns

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from ..errors import BundlerError
 from ..findings import Finding, Report
 from ..host import files
+from ..host.bionic_roots import built_in_root, roots_in_environment
 from ..host.toolchain import programs
 from ..manifests.archive import Origins, Provenance, is_debug_file
 from ..manifests.index import Artifact, ArtifactFile
@@ -109,6 +110,7 @@ class TargetPipeline:
 
         project = self.project
         tools = Tools.find(self.pins.ndk, project.scratch, project.compiler_cache)
+        tools = replace(tools, downloads=project.downloads)
         provenance = self.patch.result()
         return verify_pinned(
             self.patch.folder,
@@ -218,6 +220,7 @@ class TargetPipeline:
             settings=lambda: {
                 **self._settings(self.recipe(), self._verification_tools()),
                 "the files that the builds read": self._build_inputs(),
+                "the roots of Bionic": self._bionic_roots(),
             },
             digests=self.digests,
             after=[self.patch, *self.builds],  # The builds hold the debug files.
@@ -259,6 +262,15 @@ class TargetPipeline:
         ndk = programs.optional_ndk(self.pins.ndk)
         used = (programs.require_readelf(ndk), programs.find_strip(ndk))
         return [programs.identity(program) for program in used]
+
+    def _bionic_roots(self) -> object:
+        """What changes when there is another place to run an Android bundle in."""
+        if not self.target.android:
+            return None
+        roots = [built_in_root(self.target.cpu, self.project.downloads), *roots_in_environment()]
+        contents = [self.digests(path) for root in roots for path in root.paths.values()]
+        qemu = programs.identity(programs.find_qemu_program(self.target.cpu))
+        return contents, qemu, os.environ.get("QEMU_CPU")
 
 
 class Pipeline:

@@ -13,18 +13,20 @@ from ..findings.rules import RuleId
 from ..host import files, process
 from ..loader.bundle import Bundle
 from ..loader.linux import Linux
+from ..loader.resolver import Resolver
 from . import model
 from .dialogue import UsersModel, text_of, why_no_conversation, wrong_answer
 from .engine_log import EngineLog, read_engine_log
 from .model import chat
 from .model.graph import DataType
-from .places import BUNDLE, MODEL, CannotRunError, Job, Place
+from .places import BUNDLE, MODEL, CannotRunError, Job, Place, app_for
 from .runner import (
     GRACE_SECONDS,
     RunnerOutput,
     Speed,
     Step,
     build_runner,
+    describe_run,
     generate_arguments,
     run_job,
 )
@@ -89,10 +91,12 @@ class _Failure:
 
 def generate(trial: Trial, backend: str) -> Generation:
     """Raises CannotRunError if it turns out that the place or the runner cannot try the bundle."""
+    if lacking := trial.place.missing_libraries(trial.bundle.target.system_libraries):
+        raise CannotRunError(f"{trial.place.name} lacks {', '.join(lacking)}")
     if not trial.place.has_gpu and backend == "gpu":
         raise CannotRunError(f"there is no GPU under {trial.place.name}")
-    if not trial.place.has_gpu and trial.users_model:
-        raise CannotRunError(f"a real model is too slow under {trial.place.name}")
+    if trial.place.is_emulated and trial.users_model:
+        raise CannotRunError("a real model is too slow under qemu")
     ended, output = _start_runner(trial, backend)
     log = read_engine_log(ended.stderr)
     if reason := _why_not_tried(trial, backend, output, log):
@@ -116,7 +120,8 @@ def generate(trial: Trial, backend: str) -> Generation:
         sampler=sampler,
         text=text,
         ok=not findings,
-        machine=trial.place.description,
+        machine=describe_run(trial.place, trial.bundle.target, output),
+        page_size=output.page_size,
         model=trial.users_model.name if trial.users_model else None,
         tokens=speed.tokens,
         tokens_per_second=speed.tokens_per_second,
@@ -137,6 +142,7 @@ def _left_out(trial: Trial, output: RunnerOutput) -> list[str]:
 
 def _start_runner(trial: Trial, backend: str) -> tuple[process.Completed, RunnerOutput]:
     shape = shape_of(trial.runtime)
+    resolver = Resolver(trial.bundle.libraries.values(), trial.bundle.target)
     with files.scratch() as private:
         if trial.users_model:
             path, seconds = trial.users_model.locate(), USERS_MODEL_SECONDS
@@ -161,6 +167,8 @@ def _start_runner(trial: Trial, backend: str) -> tuple[process.Completed, Runner
             model=path,
             arguments=arguments,
             seconds=seconds + GRACE_SECONDS,
+            app=app_for(resolver, [trial.runtime]),
+            cache=trial.cache,
         )
         return run_job(trial.place, job)
 
@@ -230,7 +238,7 @@ def _bad_result(trial: Trial, output: RunnerOutput, log: EngineLog) -> _Failure 
 
 
 def _finding(trial: Trial, backend: str, failure: _Failure) -> Finding:
-    clauses = [f"On the {backend} backend ({trial.place.name})"]
+    clauses = [f"On the {backend} backend ({trial.place.label})"]
     if trial.users_model:
         clauses.append(f"with {trial.users_model.name}")
     if failure.step:

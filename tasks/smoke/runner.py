@@ -6,8 +6,8 @@ import re
 import shutil
 import struct
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from ..host.toolchain.compiler import DL_FUNCTIONS, Compiler, page_size_flags
 from ..host.toolchain.faults import check_host
 from ..targets import TARGETS, Target
 from ..text import last_lines
-from .places import Job, Place
+from .places import ANDROID_LOADER, Job, Place
 
 GRACE_SECONDS = 5  # added to a job's time limit, so that the runner's own alarm ends a hang
 _MAX_OUTPUT_TOKENS = 128
@@ -43,8 +43,18 @@ _FLAGS = (
     "-Wextra",
     "-Werror",
 )
-_LIBC_FUNCTIONS = ("alarm", "atoi", "_exit", "snprintf", "strlen", "strstr", "usleep", "write")
-_ANDROID_LOADER = "/system/bin/linker64"
+_LIBC_FUNCTIONS = (
+    "alarm",
+    "atoi",
+    "_exit",
+    "getenv",
+    "snprintf",
+    "strcmp",
+    "strlen",
+    "strstr",
+    "usleep",
+    "write",
+)
 _GLIBC_LOADERS = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aarch64.so.1"}
 
 
@@ -79,7 +89,10 @@ class RunnerOutput:
     """How far the runner got. After only loading, a finaliser can still crash it."""
 
     started: bool = False  # if not, the fault is not the library's
-    loaded: bool = False
+    no_namespace: bool = False  # it stopped, since the system cannot isolate it as it does an app
+    isolated: bool = False
+    page_size: int | None = field(default=None, compare=False)
+    loaded: int = 0  # how many of the libraries
     error: str | None = None  # dlerror's text, or the call that failed
     unknown_abi: str | None = None  # the C API's version, if that kept the runner from generating
     step: Step | None = None  # the last that it began
@@ -96,6 +109,8 @@ def run_job(place: Place, job: Job) -> tuple[process.Completed, RunnerOutput]:
     ended = place.run(job)
     check_host(f"The runner on {place.name}", ended)
     output = parse_output(ended.stdout)
+    if output.no_namespace and job.isolated:
+        return run_job(place, replace(job, isolated=False))
     if not output.started:
         raise BundlerError(
             f"The runner {job.runner} {ended.ending} on {place.name}, "
@@ -106,9 +121,20 @@ def run_job(place: Place, job: Job) -> tuple[process.Completed, RunnerOutput]:
     return ended, output
 
 
-def load_arguments(*, library: str, seconds: int) -> list[str]:
-    """The arguments to open a library and exit. `library` goes to dlopen as it is."""
-    return [str(seconds), library]
+def describe_run(place: Place, target: Target, output: RunnerOutput) -> str:
+    """The place, and the ways in which the run fell short of what an app meets there."""
+    clauses = [place.description]
+    if place.page_size and output.page_size and output.page_size != place.page_size:
+        had, wanted = output.page_size // 1024, place.page_size // 1024
+        clauses.append(f"but run with {had} KB pages, as no qemu here gives {wanted} KB")
+    if target.android and not output.isolated:
+        clauses.append("where it could reach more than an app can")
+    return ", ".join(clauses)
+
+
+def load_arguments(*, libraries: Sequence[str], seconds: int) -> list[str]:
+    """The arguments to open libraries in order, and exit. Each goes to dlopen as it is."""
+    return [str(seconds), *libraries]
 
 
 def generate_arguments(
@@ -129,7 +155,8 @@ def generate_arguments(
     if "/" not in runtime:  # dlopen would search for a bare name
         runtime = f"./{runtime}"
     return [
-        *load_arguments(library=runtime, seconds=seconds),
+        *load_arguments(libraries=[runtime], seconds=seconds),
+        "--",
         ",".join(shape.traits),
         model,
         backend,
@@ -154,10 +181,13 @@ def parse_output(stdout: str) -> RunnerOutput:
     for key, digits in _RECORD.findall(stdout):
         records[key] += bytes.fromhex(digits)
     steps = [Step(name) for name in _texts(records["step"])]
-    tokens = _figure(records["tokens"])
+    tokens, page_size = _figure(records["tokens"]), _figure(records["page-size"])
     return RunnerOutput(
         started=bool(records["started"]),
-        loaded=bool(records["loaded"]),
+        no_namespace=bool(records["no-namespace"]),
+        isolated=bool(records["isolated"]),
+        page_size=int(page_size) if page_size else None,
+        loaded=len(_texts(records["loaded"])),
         error=_first_text(records["error"]),
         unknown_abi=_first_text(records["unknown-abi"]),
         step=steps[-1] if steps else None,
@@ -202,7 +232,7 @@ def build_runner(target: Target, cache: Path) -> Path:
 def _compile(compiler: Compiler) -> Path:
     target = compiler.target
     if target.android:
-        loader, start_function = _ANDROID_LOADER, "__libc_init"
+        loader, start_function = ANDROID_LOADER, "__libc_init"
     else:
         loader, start_function = _GLIBC_LOADERS[target.cpu], "__libc_start_main"
     for path in _SOURCES.glob("*.[ch]"):

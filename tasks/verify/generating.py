@@ -1,7 +1,7 @@
 """The rules that run a model: decides which backends to try and where, and keeps the logs."""
 
 import tempfile
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .. import engine
@@ -13,7 +13,7 @@ from ..loader.bundle import Bundle
 from ..pins.model import BACKENDS
 from ..smoke.dialogue import UsersModel, prompts_for
 from ..smoke.generation import Generation, Trial, generate
-from ..smoke.places import CannotRunError, find_place
+from ..smoke.places import CannotRunError, find_places
 
 _PINS_KEY = "`smoke` in pins.yaml"
 
@@ -22,21 +22,25 @@ _PINS_KEY = "`smoke` in pins.yaml"
 class SmokePlan:
     backends: tuple[str, ...] = BACKENDS
     required: bool = False  # a backend that cannot be run is an error, and not a skip
-    native_only: bool = False
+    usual_only: bool = False  # see `find_places`
     serial: str | None = None
     users_model: UsersModel | None = None
     chosen_by: str = "--backend"  # where the user asks for other backends
 
     @classmethod
     def for_pins(cls, smoke: tuple[str, ...] | None) -> "SmokePlan":
-        """By default, the CPU where this host runs the target natively."""
+        """By default, the CPU, in the places that every `verify` uses."""
         if smoke is None:
-            return cls(("cpu",), native_only=True, chosen_by=_PINS_KEY)
+            return cls(("cpu",), usual_only=True, chosen_by=_PINS_KEY)
         return cls(smoke, required=True, chosen_by=_PINS_KEY)
 
 
 def check_generation(
-    bundle: Bundle, plan: SmokePlan, cache: Path | None = None, logs: Path | None = None
+    bundle: Bundle,
+    plan: SmokePlan,
+    cache: Path | None = None,
+    logs: Path | None = None,
+    downloads: Path | None = None,
 ) -> Report:
     """Generate on each backend of the plan. A failure's log goes to `logs`, or else TMPDIR."""
     name, report = bundle.target.name, Report()
@@ -44,15 +48,15 @@ def check_generation(
     left_out: list[str] = []
     with files.scratch() as private:
         for backend in plan.backends:
-            try:
-                trial = _prepare(bundle, plan, cache or private)
-                generation = generate(trial, backend)
-            except CannotRunError as error:
-                not_run[backend] = str(error)
-                continue
-            report.runs.append(generation.run)
-            report.add(name, _with_log(generation, plan, logs))
-            left_out += generation.left_out
+            attempts = _try_everywhere(bundle, plan, backend, cache or private, downloads)
+            for generation in attempts.made:
+                report.runs.append(generation.run)
+                report.add(name, _with_log(generation, plan, logs))
+                left_out += generation.left_out
+            if attempts.made:
+                left_out += [f"a run on {backend} was left out: {why}" for why in attempts.refused]
+            else:
+                not_run[backend] = "; ".join([*attempts.refused, *attempts.lacking])
     report.add(name, [Skipped.of(RuleId.GENERATE_FAILED, reason) for reason in left_out])
     if not_run and plan.required:
         backend, reason = next(iter(not_run.items()))
@@ -60,29 +64,52 @@ def check_generation(
             f"pins.yaml: `smoke` of {name} names {backend}, which cannot be run: {reason}.",
             "Run this target on a host that can, or take that backend out of `smoke`.",
         )
-    if len(report.runs) < len(BACKENDS):
+    if {run.backend for run in report.runs} != set(BACKENDS):
         report.add(name, [_what_was_not_run(report, plan, not_run)])
     return report
 
 
-def _prepare(bundle: Bundle, plan: SmokePlan, cache: Path) -> Trial:
+@dataclass
+class _Attempts:
+    """What came of one backend, in all the places."""
+
+    made: list[Generation] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)  # why a place that is here gave no run
+    lacking: list[str] = field(default_factory=list)  # why there are no more places
+
+
+def _try_everywhere(
+    bundle: Bundle, plan: SmokePlan, backend: str, cache: Path, downloads: Path | None
+) -> _Attempts:
     runtime = engine.find_runtime(bundle.libraries.values())
     if not runtime:
-        raise CannotRunError("there is no runtime")
+        return _Attempts(refused=["there is no runtime"])
     prompts = prompts_for(runtime, plan.users_model)
     if not prompts:
-        raise CannotRunError(f"{runtime.name} has no generation API that this release knows")
-    place = find_place(bundle.target, native_only=plan.native_only, serial=plan.serial)
-    if lacking := place.missing_libraries(bundle.target.system_libraries):
-        raise CannotRunError(f"{place.name} lacks {', '.join(lacking)}")
-    return Trial(bundle, runtime, prompts, place, cache, plan.users_model)
+        return _Attempts(refused=[f"{runtime.name} has no generation API that this release knows"])
+    places = find_places(
+        bundle.target, downloads, usual_only=plan.usual_only, serial=plan.serial, backend=backend
+    )
+    attempts = _Attempts(lacking=places.lacking)
+    for place in places.found:
+        try:
+            trial = Trial(bundle, runtime, prompts, place, cache, plan.users_model)
+            attempts.made.append(generate(trial, backend))
+        except CannotRunError as error:
+            attempts.refused.append(str(error))
+    return attempts
 
 
 def _with_log(generation: Generation, plan: SmokePlan, logs: Path | None) -> list[Finding]:
     """The findings, each with the path of the run's log."""
     name = f"{generation.run.target}-{generation.run.backend}"
+    particulars = []
+    if generation.run.on == "bionic":  # There can be several roots.
+        particulars.append(generation.run.machine)
     if model := plan.users_model:
-        name += f"-{files.fingerprint(model.name, model.prompt)[:8]}"
+        particulars += [model.name, model.prompt]
+    if particulars:
+        name += f"-{files.fingerprint(*particulars)[:8]}"
     name += ".log"
     if not generation.findings:
         if logs:

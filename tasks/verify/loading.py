@@ -1,4 +1,4 @@
-"""The `load-failed` rule: opens each library with this host's real loader.
+"""The `load-failed` rule: opens each library with the real loader, glibc's or Bionic's.
 
 The runner opens them, since it needs only libc and libdl. Python has libm and more loaded already,
 and those would stand in for dependencies that a library does not declare.
@@ -10,83 +10,114 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..elf.library import Library
+from ..engine import find_runtime, plugins
 from ..findings import Finding, Skipped
 from ..findings.rules import RuleId
 from ..host import files, process
 from ..loader.resolver import Resolver
-from ..loader.system import NEVER
-from ..smoke.places import CannotRunError, Job, Place, find_place
-from ..smoke.runner import GRACE_SECONDS, RunnerOutput, build_runner, load_arguments, run_job
-from ..targets import Version, parse_version
+from ..smoke.places import CannotRunError, Job, Place, app_for, find_places
+from ..smoke.runner import (
+    GRACE_SECONDS,
+    RunnerOutput,
+    build_runner,
+    describe_run,
+    load_arguments,
+    run_job,
+)
+from ..targets import parse_version
 from ..text import last_lines
 
 _LOAD_SECONDS = 60
 
 
-def check_loading(resolver: Resolver, cache: Path | None) -> Iterator[Finding | Skipped]:
-    """`cache` is the folder that keeps the runner. Without one it is built for this call alone."""
-    target = resolver.target
-    try:
-        place = find_place(target, native_only=True)
-    except CannotRunError:
-        yield Skipped.of(RuleId.LOAD_FAILED, f"this host cannot run {target.name}")
-        return
-    not_on_host = set(place.missing_libraries(target.system_libraries))
-    with files.scratch() as scratch:
-        runner = build_runner(target, cache or scratch)
-        for library in resolver.libraries.values():
-            if lacking := not_on_host.intersection(resolver.closure(library).system):
-                reason = f"this host lacks {', '.join(sorted(lacking))}, which {library.name} needs"
-                yield Skipped.of(RuleId.LOAD_FAILED, reason)
-            else:
-                yield from _check_library(library, resolver, place, runner)
-
-
-def _check_library(
-    library: Library, resolver: Resolver, place: Place, runner: Path
+def check_loading(
+    resolver: Resolver, cache: Path | None, downloads: Path | None = None
 ) -> Iterator[Finding | Skipped]:
-    """Each library gets a fresh process, where nothing that was loaded earlier can serve it."""
-    path = library.path.absolute()
-    arguments = load_arguments(library=str(path), seconds=_LOAD_SECONDS)
-    job = Job(runner, path.parent, None, arguments, _LOAD_SECONDS + GRACE_SECONDS)
-    outcome, output = run_job(place, job)
-    if outcome.status == 0 and output.loaded:
-        return
-    needed = _glibc_needed(library, resolver)
+    """`cache` is the folder that keeps the runner. Without one it is built for this call alone."""
+    places = find_places(resolver.target, downloads, usual_only=True)
+    for reason in places.lacking:
+        yield Skipped.of(RuleId.LOAD_FAILED, reason)
+    with files.scratch() as scratch:
+        for library in resolver.libraries.values():
+            for place in places.found:
+                try:
+                    message = _failure(library, resolver, place, cache or scratch)
+                except CannotRunError as error:
+                    yield Skipped.of(RuleId.LOAD_FAILED, str(error))
+                    continue
+                if message:
+                    yield Finding.of(RuleId.LOAD_FAILED, library.name, message)
+                    break  # The other places would say the same.
+
+
+def _opened_before(library: Library, resolver: Resolver) -> list[Library]:
+    """The runtime comes before a plug-in. So does a `-z global` library before its users."""
+    earlier = []
+    if plugins.kind_of(library.name) and (runtime := find_runtime(resolver.libraries.values())):
+        earlier.append(runtime)
+    own = resolver.closure(library).libraries
+    for each in own:
+        for binding in resolver.bindings(each):
+            provider = resolver.libraries.get(binding.provider or "")
+            if provider and provider not in own and provider not in earlier:
+                earlier.append(provider)
+    return earlier
+
+
+def _failure(library: Library, resolver: Resolver, place: Place, cache: Path) -> str | None:
+    """Each library gets a fresh process, so that no other can serve it by chance."""
+    declared = set(resolver.target.system_libraries).intersection(resolver.closure(library).system)
+    if lacking := place.missing_libraries(sorted(declared)):
+        raise CannotRunError(f"this host lacks {', '.join(lacking)}, which {library.name} needs")
+    opened = [*_opened_before(library, resolver), library]
+    app = app_for(resolver, opened)
+    paths = [str(each.path.absolute()) for each in opened]
+    job = Job(
+        runner=build_runner(resolver.target, cache),
+        bundle=library.path.parent,
+        model=None,
+        arguments=load_arguments(libraries=paths, seconds=_LOAD_SECONDS),
+        seconds=_LOAD_SECONDS + GRACE_SECONDS,
+        app=app,
+        cache=cache,
+    )
+    try:
+        outcome, output = run_job(place, job)
+    except CannotRunError as error:
+        raise CannotRunError(f"{library.name} was not opened: {error}") from None
+    if outcome.status == 0 and output.finished:
+        return None
+    if output.loaded < len(opened) - 1:
+        raise CannotRunError(
+            f"{library.name} comes after {opened[output.loaded].name}, which did not load"
+        )
+    _excuse(library, resolver)
+    message = _failure_message(library, outcome, output)
+    return (
+        f"{message}\nThat was on {describe_run(place, resolver.target, output)}."
+        if app
+        else message
+    )
+
+
+def _excuse(library: Library, resolver: Resolver) -> None:
+    """Raises CannotRunError if the library was not expected to load here."""
     if host := resolver.host_needed_by(library):
-        reason = f"{library.name} loads only inside {host.name}"
-        yield Skipped.of(RuleId.LOAD_FAILED, reason)
-    elif needed > _host_glibc():
+        raise CannotRunError(f"{library.name} loads only inside {host.name}")
+    needed = resolver.oldest_release(library)
+    if not resolver.target.android and needed > parse_version(platform.libc_ver()[1]):
         floor = resolver.target.floor_text(needed)
-        reason = f"{library.name} needs {floor}, which is newer than this host's"
-        yield Skipped.of(RuleId.LOAD_FAILED, reason)
-    else:
-        message = _failure_message(library, outcome, output)
-        yield Finding.of(RuleId.LOAD_FAILED, library.name, message)
-
-
-def _host_glibc() -> Version:
-    _library, version = platform.libc_ver()
-    return parse_version(version)
-
-
-def _glibc_needed(root: Library, resolver: Resolver) -> Version:
-    """The oldest glibc that loads `root` and its dependencies."""
-    needed: Version = ()
-    for library in resolver.closure(root).libraries:
-        for floor in resolver.floors(library):
-            if floor.since != NEVER:
-                needed = max(needed, floor.since)
-    return needed
+        raise CannotRunError(f"{library.name} needs {floor}, which is newer than this host's")
 
 
 def _failure_message(library: Library, outcome: process.Completed, output: RunnerOutput) -> str:
     if output.error:
-        return f"dlopen failed: {_without_folder(output.error, library)}"
+        error = output.error.removeprefix("dlopen failed: ")  # Bionic's own start
+        return f"dlopen failed: {_without_folder(error, library)}"
     ending = outcome.ending
     if outcome.status == -signal.SIGALRM:
         ending = f"hung for {_LOAD_SECONDS} seconds"
-    if output.loaded:
+    if output.finished:
         message = f"After it was loaded, the process {ending}"
     else:
         message = f"The process that opened it {ending}"
@@ -101,4 +132,5 @@ def error_output(outcome: process.Completed, library: Library, lines: int) -> st
 
 
 def _without_folder(text: str, library: Library) -> str:
-    return text.replace(f"{library.path.absolute().parent}/", "")
+    folder = library.path.absolute().parent
+    return text.replace(f"{folder.resolve()}/", "").replace(f"{folder}/", "")

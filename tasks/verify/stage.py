@@ -89,7 +89,7 @@ def verify_bundle(
     results += check_stripping(checked.well_formed, edited, target, tools)
 
     if load:
-        results += check_loading(resolver, tools.cache)
+        results += check_loading(resolver, tools.cache, tools.downloads)
     else:
         results.append(_NOT_LOADED)
 
@@ -176,7 +176,8 @@ def verify_pinned(
         no_runtime = Finding.of(RuleId.RUNTIME_EXPORTS, RUNTIME, f"The bundle has no {RUNTIME}.")
         report.add(target.name, [no_runtime])
     report.add(target.name, check_file_names(bundle))
-    report.extend(check_generation(bundle, SmokePlan.for_pins(entry.smoke), tools.cache, logs))
+    plan = SmokePlan.for_pins(entry.smoke)
+    report.extend(check_generation(bundle, plan, tools.cache, logs, tools.downloads))
     report.add(target.name, check_requirements(entry.gates, bundle, folder, root))
     report.add(target.name, run_checks(entry.gates, bundle, folder, root, tools.scratch))
     report.add(target.name, released)

@@ -92,10 +92,6 @@ static Handle respond(Handle session, const char *prompt) {
   return responses;
 }
 
-static void report_number(const char *key, double number) {
-  report_bytes(key, &number, sizeof number);
-}
-
 /* Indices and counts were int before they were size_t. Each travels in one register. */
 #define FIRST_TURN(type, name) VALUE(type, name, (Handle, size_t), (benchmark, 0))
 
@@ -123,7 +119,7 @@ void report_first_answer(const Request *request, Handle benchmark) {
   if (reported) return;
   reported = 1;
   for (char **name = request->plug_ins; *name; name++) {
-    if (dlopen(*name, RTLD_LAZY | RTLD_NOLOAD)) report("plug-in", *name);
+    if (open_library(*name, RTLD_LAZY | RTLD_NOLOAD)) report("plug-in", *name);
   }
   if (benchmark) report_speed(benchmark);
 }

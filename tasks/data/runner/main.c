@@ -1,32 +1,49 @@
-/* runner SECONDS LIBRARY
- * runner SECONDS LIBRARY TRAITS MODEL BACKEND APPLY_AFFIXES MAX_TOKENS TOOLS
+/* runner SECONDS LIBRARY...
+ * runner SECONDS LIBRARY -- TRAITS MODEL BACKEND APPLY_AFFIXES MAX_TOKENS TOOLS
  *        SESSION STREAM SECOND_TURN TOOL_CALL CONSTRAINED CANCEL [PLUG_IN...]
  *
- * The first form only opens the library. SIGALRM ends either after SECONDS.
+ * The first form only opens the libraries, in order. SIGALRM ends either after SECONDS.
  *
  * SPDX-License-Identifier: Apache-2.0
  */
 #include "runner.h"
 
-enum {
-  SECONDS = 1, LIBRARY, TRAITS, MODEL, BACKEND, APPLY_AFFIXES, MAX_TOKENS, TOOLS,
+enum { SECONDS = 1, LIBRARIES };
+enum { /* counted from the -- */
+  TRAITS = 1, MODEL, BACKEND, APPLY_AFFIXES, MAX_TOKENS, TOOLS,
   SESSION, STREAM, SECOND_TURN, TOOL_CALL, CONSTRAINED, CANCEL, PLUG_INS
 };
+enum { AT_PAGESZ = 6 };
 
-int main(int count, char **arguments) {
-  _Bool only_load = count == LIBRARY + 1;
-  if (!only_load && count < PLUG_INS) fail("the runner was given the wrong number of arguments");
-  alarm(atoi(arguments[SECONDS]));
+/* The kernel's own word: an emulator may ignore the size that it was asked for. */
+static void report_page_size(void) {
+  unsigned long (*getauxval)(unsigned long) = dlsym(RTLD_DEFAULT, "getauxval");
+  if (getauxval) report_number("page-size", getauxval(AT_PAGESZ));
+}
+
+int main(int count, char **words) {
+  int separator = LIBRARIES;
+  while (separator < count && strcmp(words[separator], "--") != 0) separator++;
+  _Bool only_load = separator == count;
+  if (separator == LIBRARIES || (!only_load && count < separator + PLUG_INS)) {
+    fail("the runner was given the wrong number of arguments");
+  }
+  alarm(atoi(words[SECONDS]));
+  become_an_app();
+  report_page_size();
   report("started", "");
 
-  void *library = dlopen(arguments[LIBRARY], RTLD_NOW);
-  if (!library) fail(dlerror());
-  report("loaded", "");
-
+  void *library = NULL;
+  for (int i = LIBRARIES; i < separator; i++) {
+    library = open_library(words[i], RTLD_NOW);
+    if (!library) fail(dlerror());
+    report("loaded", words[i]);
+  }
   if (only_load) {
     report("finished", "");
     return 0;
   }
+  char **arguments = &words[separator];
   Request request = {
       .traits = arguments[TRAITS],
       .model = arguments[MODEL],

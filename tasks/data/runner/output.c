@@ -33,6 +33,8 @@ void report_bytes(const char *key, const void *value, size_t size) {
 
 void report(const char *key, const char *text) { report_bytes(key, text, strlen(text) + 1); }
 
+void report_number(const char *key, double number) { report_bytes(key, &number, sizeof number); }
+
 /* Skips the finalisers: a crash in those of a half-made engine would hide the first fault. */
 void fail(const char *message) {
   report("error", message);

@@ -15,6 +15,7 @@ typedef __SIZE_TYPE__ size_t;
 #define RTLD_LAZY 1
 #define RTLD_NOW 2
 #define RTLD_NOLOAD 4
+#define RTLD_DEFAULT NULL
 void *dlopen(const char *name, int flags);
 void *dlsym(void *library, const char *name);
 char *dlerror(void);
@@ -22,7 +23,9 @@ char *dlerror(void);
 unsigned alarm(unsigned seconds);
 int atoi(const char *text);
 _Noreturn void _exit(int status);
+char *getenv(const char *name);
 int snprintf(char *buffer, size_t size, const char *format, ...);
+int strcmp(const char *one, const char *other);
 size_t strlen(const char *text);
 char *strstr(const char *text, const char *part);
 int usleep(unsigned microseconds);
@@ -31,7 +34,12 @@ long write(int file, const void *bytes, size_t size);
 /* output.c */
 void report_bytes(const char *key, const void *value, size_t size);
 void report(const char *key, const char *text);
+void report_number(const char *key, double number);
 _Noreturn void fail(const char *message);
+
+/* namespace.c */
+void become_an_app(void);
+void *open_library(const char *name, int flags);
 
 /* generate.c */
 typedef struct {

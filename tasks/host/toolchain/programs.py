@@ -174,6 +174,10 @@ def find_program(*names: str, ndk: Ndk | None = None, also_in: Iterable[Path] = 
     return None
 
 
+def find_qemu_program(cpu: str) -> Path | None:
+    return find_program(f"qemu-{cpu}", f"qemu-{cpu}-static")
+
+
 def require_program(*names: str, install: str, ndk: Ndk | None = None) -> Path:
     found = find_program(*names, ndk=ndk)
     if not found:

@@ -1,6 +1,16 @@
-"""The places where the runner can run: this machine, qemu-user, and an Android device."""
+"""Where the runner can run: this machine, qemu-user, a root of Bionic, and an Android device."""
 
-from .choice import find_place
-from .place import BUNDLE, MODEL, CannotRunError, Job, Place
+from .app import app_for
+from .choice import find_places
+from .place import ANDROID_LOADER, BUNDLE, MODEL, CannotRunError, Job, Place
 
-__all__ = ["BUNDLE", "MODEL", "CannotRunError", "Job", "Place", "find_place"]
+__all__ = [
+    "ANDROID_LOADER",
+    "BUNDLE",
+    "MODEL",
+    "CannotRunError",
+    "Job",
+    "Place",
+    "app_for",
+    "find_places",
+]

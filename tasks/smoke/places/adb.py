@@ -4,7 +4,6 @@ import os
 import secrets
 import shlex
 import signal
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -44,7 +43,7 @@ ulimit -c 0
 echo $$ >pid
 exec >stdout 2>stderr
 chmod 700 runner
-export LD_LIBRARY_PATH="$PWD/{bundle}"
+export {variables}
 exec ./runner {arguments}
 """
 # adb's own status cannot tell a lost device from a runner that failed, so the device prints it.
@@ -146,7 +145,7 @@ def _only_device(adb: Path, target: Target) -> AdbDevice:
 
 
 @dataclass(frozen=True)
-class Android:
+class Android(Place):
     device: AdbDevice
     has_gpu = True
 
@@ -158,10 +157,6 @@ class Android:
     def description(self) -> str:
         device = self.device
         return f"{device.model}, API {device.api_level}, {device.page_size // 1024} KB pages"
-
-    def missing_libraries(self, names: Iterable[str]) -> list[str]:
-        """None: the user declared that devices have them, and a run puts that to the test."""
-        return []
 
     def run(self, job: Job) -> Completed:
         folder = f"{_TEMPORARY_FOLDER}/litert-smoke-{secrets.token_hex(8)}"
@@ -178,7 +173,12 @@ class Android:
         return result
 
     def _push(self, job: Job, folder: str) -> None:
-        script = _RUN_SCRIPT.format(bundle=BUNDLE, arguments=shlex.join(job.arguments))
+        variables = [f"LD_LIBRARY_PATH={BUNDLE}"]
+        if job.app and job.isolated:
+            variables = [f"APP_PUBLIC={':'.join(job.app.public)}", "APP_PERMITTED=/data"]
+        script = _RUN_SCRIPT.format(
+            variables=shlex.join(variables), arguments=shlex.join(job.arguments)
+        )
         with os_errors(job.bundle), files.scratch() as local:
             (local / "run.sh").write_bytes(os.fsencode(script))
             paths = {"run.sh": local / "run.sh", "runner": job.runner}

@@ -1,19 +1,67 @@
-"""Chooses the place for a target."""
+"""Finds the places for a target."""
 
 import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
 
+from ...host.bionic_roots import built_in_root, roots_in_environment
 from ...targets import Target
 from .adb import find_android
+from .bionic import find_bionic, read_root
 from .linux import find_host, find_qemu
 from .place import CannotRunError, Place
 
 
-def find_place(target: Target, *, native_only: bool = False, serial: str | None = None) -> Place:
-    """Raises CannotRunError if there is none. With `native_only`, only this machine counts."""
-    if target.runs_here:
-        return find_host(target)
-    if not target.android and os.uname().sysname != "Linux":
-        raise CannotRunError("this machine does not run Linux (use a Linux machine or container)")
-    if native_only:
-        raise CannotRunError("this machine does not run it natively (use the smoke command)")
-    return find_android(target, serial) if target.android else find_qemu(target)
+@dataclass
+class Places:
+    found: list[Place] = field(default_factory=list)
+    lacking: list[str] = field(default_factory=list)  # for each other place, why not
+
+    def look_for(self, find: Callable[[], Place]) -> None:
+        try:
+            self.found.append(find())
+        except CannotRunError as error:
+            if str(error) not in self.lacking:
+                self.lacking.append(str(error))
+
+
+def find_places(
+    target: Target,
+    downloads: Path | None = None,
+    *,
+    usual_only: bool = False,
+    serial: str | None = None,
+    backend: str = "cpu",
+) -> Places:
+    """`downloads` is the cache that may hold a built-in root.
+
+    The usual places are those that every `verify` uses: this machine, and the roots of Bionic.
+    """
+    places = Places()
+    if os.uname().sysname != "Linux":
+        places.lacking.append("this machine does not run Linux (use a Linux machine or container)")
+    elif target.android:
+        if backend == "cpu":  # No root has a GPU driver.
+            _add_roots(places, target, downloads)
+    elif target.runs_here:
+        places.look_for(partial(find_host, target))
+    elif usual_only:
+        places.lacking.append("this machine does not run it natively (use the smoke command)")
+    else:
+        places.look_for(partial(find_qemu, target))
+    if target.android and not usual_only:
+        places.look_for(partial(find_android, target, serial))
+    return places
+
+
+def _add_roots(places: Places, target: Target, downloads: Path | None) -> None:
+    built_in = built_in_root(target.cpu, downloads) if downloads else None
+    candidates = [built_in] if built_in and built_in.is_intact() else []
+    roots = [read_root(files) for files in [*candidates, *roots_in_environment()]]
+    fitting = [root for root in roots if root.machine == target.machine]
+    for root in fitting:
+        places.look_for(partial(find_bionic, root, target))
+    if not fitting:
+        places.lacking.append("there is no root of Bionic (run `litert-bundler fetch-bionic`)")

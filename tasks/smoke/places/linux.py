@@ -10,18 +10,16 @@ from pathlib import Path
 from ...errors import BundlerError, os_errors
 from ...host import files, process
 from ...host.process import Completed
-from ...host.toolchain.programs import find_program
 from ...targets import Target
 from ...text import last_lines
-from .place import BUNDLE, MODEL, CannotRunError, Job, Place
+from . import local
+from .place import CannotRunError, Job, Place
+from .qemu import Emulator, find_emulator
 
 # The dynamic loader's path for each CPU, relative to the root. The ABI fixes it.
 LOADERS = {"aarch64": "lib/ld-linux-aarch64.so.1", "x86_64": "lib64/ld-linux-x86-64.so.2"}
+_SYSROOT_PACKAGES = {"aarch64": "libc6-arm64-cross", "x86_64": "libc6-amd64-cross"}
 
-# With these the user's environment could supply a library that the bundle lacks.
-_WITHOUT_HELP = dict.fromkeys(["LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT", "QEMU_SET_ENV"])
-# A limit cannot be set safely between fork and exec in a Python program that has threads.
-_WITHOUT_CORE_FILE = ("/bin/sh", "-c", 'ulimit -c 0 && exec "$@"', "sh")
 _LOADER_SECONDS = 60
 _CANNOT_LOAD = 127  # the loader's status
 
@@ -30,8 +28,7 @@ def _list_dependencies(
     emulator: process.Command, loader: Path, file: str | Path
 ) -> process.Completed:
     """Have the loader find a file and all that it needs. None of the file's code runs."""
-    command = [*_WITHOUT_CORE_FILE, *emulator, loader, "--list", file]
-    return process.run(command, env=_WITHOUT_HELP, timeout=_LOADER_SECONDS)
+    return local.start([*emulator, loader, "--list", file], _LOADER_SECONDS)
 
 
 def _missing_libraries(
@@ -57,13 +54,9 @@ def _can_load(emulator: process.Command, loader: Path, name: str, remedy: str) -
 
 def _run(emulator: process.Command, loader: Path, job: Job, remedy: str) -> process.Completed:
     """Run a job. `remedy` is the next step if the runner cannot be started."""
-    with os_errors(job.runner), files.scratch() as folder:
+    with local.working_directory(job) as folder:
         runner = job.runner.resolve(strict=True)
-        Path(folder, BUNDLE).symlink_to(job.bundle.resolve(strict=True))
-        if job.model:
-            Path(folder, MODEL).symlink_to(job.model.resolve(strict=True))
-        command = [*_WITHOUT_CORE_FILE, *emulator, runner, *job.arguments]
-        result = process.run(command, cwd=folder, env=_WITHOUT_HELP, timeout=job.seconds)
+        result = local.start([*emulator, runner, *job.arguments], job.seconds, folder)
     if result.status == 0:
         return result
     # The shell, the emulator and the loader all fail with statuses that the runner could give too.
@@ -75,11 +68,15 @@ def _run(emulator: process.Command, loader: Path, job: Job, remedy: str) -> proc
 
 
 @dataclass(frozen=True)
-class Host:
+class Host(Place):
     loader: Path
-    description: str
+    system: str
     name = "host"
     has_gpu = True
+
+    @property
+    def description(self) -> str:
+        return self.system
 
     def missing_libraries(self, names: Iterable[str]) -> list[str]:
         return _missing_libraries([], self.loader, names, "Check that `ldd` works here.")
@@ -94,104 +91,57 @@ def find_host(target: Target) -> Place:
     library, version = platform.libc_ver()
     if library != "glibc" or not loader.exists():
         raise CannotRunError("this machine has no standard glibc (use Debian, Fedora or the like)")
-    return Host(loader, description=f"{target.cpu}, glibc {version}")
+    return Host(loader, f"{target.cpu}, glibc {version}")
 
 
 @dataclass(frozen=True)
-class _Guest:
-    sysroot: str  # where Debian installs it
-    sysroot_package: str
-    cpuinfo: str  # one processor's block of /proc/cpuinfo
-
-
-_GUESTS = {
-    "aarch64": _Guest(
-        sysroot="/usr/aarch64-linux-gnu",
-        sysroot_package="libc6-arm64-cross",
-        # A Cortex-A53, the least of them. XNNPACK takes a later part for a promise of dot products,
-        # which qemu's CPU model may not have.
-        cpuinfo=(
-            "processor\t: {number}\n"
-            "BogoMIPS\t: 50.00\n"
-            "Features\t: fp asimd cpuid\n"
-            "CPU implementer\t: 0x41\n"
-            "CPU architecture: 8\n"
-            "CPU variant\t: 0x0\n"
-            "CPU part\t: 0xd03\n"
-            "CPU revision\t: 1\n"
-        ),
-    ),
-    "x86_64": _Guest(
-        sysroot="/usr/x86_64-linux-gnu",
-        sysroot_package="libc6-amd64-cross",
-        cpuinfo="processor\t: {number}\napicid\t\t: {number}\n",
-    ),
-}
-
-
-@dataclass(frozen=True)
-class Qemu:
-    program: Path
-    cpu: str
-    cpu_model: str
+class Qemu(Place):
+    emulator: Emulator
     sysroot: Path
     name = "qemu"
-    has_gpu = False
+    is_emulated = True
 
     @property
     def description(self) -> str:
-        return f"{self.cpu}, CPU model {self.cpu_model}"
+        return f"{self.emulator.cpu}, CPU model {self.emulator.cpu_model}"
 
     def missing_libraries(self, names: Iterable[str]) -> list[str]:
-        with self._emulator() as emulator:
-            return _missing_libraries(emulator, self._loader, names, self._remedy)
+        with self._command() as command:
+            return _missing_libraries(command, self._loader, names, self._remedy)
 
     def run(self, job: Job) -> process.Completed:
-        with self._emulator() as emulator:
-            return _run(emulator, self._loader, job, self._remedy)
+        with self._command() as command:
+            return _run(command, self._loader, job, self._remedy)
 
     @property
     def _remedy(self) -> str:
+        emulator = self.emulator
         return (
-            f"Check that `{self.program.name} -cpu help` lists {self.cpu_model} (QEMU_CPU), "
-            f"and that {self.sysroot} (QEMU_LD_PREFIX) holds a whole glibc for {self.cpu}."
+            f"Check that `{emulator.program.name} -cpu help` lists {emulator.cpu_model} "
+            f"(QEMU_CPU), and that {self.sysroot} (QEMU_LD_PREFIX) holds a whole glibc for "
+            f"{emulator.cpu}."
         )
 
     @property
     def _loader(self) -> Path:
-        return self.sysroot / LOADERS[self.cpu]
+        return self.sysroot / LOADERS[self.emulator.cpu]
 
     @contextmanager
-    def _emulator(self) -> Iterator[process.Command]:
-        """The start of a qemu command line, whose root is the sysroot plus a /proc/cpuinfo.
-
-        qemu 7.2 shows the guest the host's /proc/cpuinfo, and the engine crashes on that of another
-        architecture. A file of that name under qemu's root takes its place.
-        """
+    def _command(self) -> Iterator[process.Command]:
         with os_errors(self.sysroot), files.scratch() as root:
             for entry in self.sysroot.iterdir():
                 if entry.name != "proc":
                     Path(root, entry.name).symlink_to(entry)
-            Path(root, "proc").mkdir()
-            with Path(root, "proc", "cpuinfo").open("w") as cpuinfo:
-                for number in range(os.cpu_count() or 1):
-                    cpuinfo.write(_GUESTS[self.cpu].cpuinfo.format(number=number) + "\n")
-            yield [self.program, "-cpu", self.cpu_model, "-L", root]
+            yield self.emulator.command(root)
 
 
 def find_qemu(target: Target) -> Place:
-    guest = _GUESTS[target.cpu]
-    name = f"qemu-{target.cpu}"
-    program = find_program(name, f"{name}-static")
-    if program is None:
-        raise CannotRunError(
-            f"{name} is not on PATH (apt install qemu-user {guest.sysroot_package})"
-        )
-    sysroot = Path(os.environ.get("QEMU_LD_PREFIX") or guest.sysroot).absolute()
+    package = _SYSROOT_PACKAGES[target.cpu]
+    emulator = find_emulator(target, f"qemu-user {package}")
+    sysroot = Path(os.environ.get("QEMU_LD_PREFIX") or f"/usr/{target.cpu}-linux-gnu").absolute()
     if not os.path.exists(sysroot / LOADERS[target.cpu]):
         raise CannotRunError(
             f"{sysroot} holds no glibc for {target.cpu} "
-            f"(apt install {guest.sysroot_package}, or set QEMU_LD_PREFIX to a sysroot)"
+            f"(apt install {package}, or set QEMU_LD_PREFIX to a sysroot)"
         )
-    cpu_model = os.environ.get("QEMU_CPU") or "max"
-    return Qemu(program, target.cpu, cpu_model, sysroot)
+    return Qemu(emulator, sysroot)

@@ -1,15 +1,18 @@
 """What every place is asked to do, and what it promises."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from ...host.process import Completed
+from .app import App
 
 # Names in the runner's working directory. They are the same in every place, so arguments are too.
 BUNDLE = "bundle"
 MODEL = "model.litertlm"
+
+ANDROID_LOADER = "/system/bin/linker64"
 
 
 @dataclass(frozen=True)
@@ -21,31 +24,52 @@ class Job:
     model: Path | None
     arguments: Sequence[str]
     seconds: int  # the time limit
+    app: App | None = None  # for Android
+    isolated: bool = True  # whether to keep the app from the system's private libraries
+    cache: Path | None = None  # the compiler's, for a place that builds stubs
 
 
 class CannotRunError(Exception):
     """A bundle cannot be tried here. The message is a clause that includes the next step."""
 
 
-class Place(Protocol):
-    @property
-    def name(self) -> str:
-        """`host`, `qemu`, or a device's serial."""
+class Place(ABC):
+    has_gpu = False
+    """Whether the GPU backend is worth trying. Only a run shows that there is an adapter."""
 
     @property
+    @abstractmethod
+    def name(self) -> str:
+        """`host`, `qemu`, `bionic`, or a device's serial."""
+
+    @property
+    @abstractmethod
     def description(self) -> str:
         """What kind of machine this is, for the user."""
 
     @property
-    def has_gpu(self) -> bool:
-        """Whether the GPU backend is worth trying. Only a run shows that there is an adapter."""
+    def label(self) -> str:
+        """What tells it from the target's other places, in a message."""
+        return self.name
+
+    @property
+    def is_emulated(self) -> bool:
+        return False
+
+    @property
+    def page_size(self) -> int | None:
+        """The size that the place asks an emulator for, which it may not get."""
+        return None
 
     def missing_libraries(self, names: Iterable[str]) -> list[str]:
-        """Those of the named system libraries that cannot be loaded here."""
+        """Those of the named system libraries that are known not to load here."""
+        return []
 
+    @abstractmethod
     def run(self, job: Job) -> Completed:
         """Run the runner in a private working directory that holds BUNDLE, and MODEL if any.
 
         The status is the runner's own: negative for a signal, and None past the time limit.
-        A failure of the place itself raises a BundlerError.
+        A failure of the place itself raises a BundlerError, and a run that turns out to say
+        nothing of the bundle raises a CannotRunError.
         """

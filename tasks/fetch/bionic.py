@@ -1,0 +1,37 @@
+"""Downloads the built-in roots of Bionic. Only `fetch-bionic` does so."""
+
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from ..errors import BundlerError
+from ..host import files, log
+from ..host.bionic_roots import BUILT_IN, VARIABLE, PinnedFile
+from . import http
+from .store import Store
+
+_REMEDY = (
+    f"Check the network and any proxy, and run again. Or name a root of your own in {VARIABLE}, "
+    "as docs/smoke.md describes."
+)
+
+
+def fetch_roots(store: Store) -> None:
+    for root in BUILT_IN.values():
+        for pin in root.values():
+            store.keep(pin.sha256, partial(_receive, pin))
+
+
+def _receive(pin: PinnedFile, path: Path, stream: IO[bytes]) -> None:
+    log.info("fetching", source=pin.url)
+    try:
+        http.download(pin.url, stream, pin.size)
+    except BundlerError as error:
+        raise BundlerError(error.problem, _REMEDY) from error
+    stream.flush()
+    if (digest := files.sha256(path)) != pin.sha256:
+        raise BundlerError(
+            f"{pin.url} is not what is pinned.\n"
+            f"  pinned   sha256 {pin.sha256}\n  received sha256 {digest}",
+            _REMEDY,
+        )

@@ -1,0 +1,178 @@
+"""Android's own linker and C library on this machine: directly, or under qemu for the other CPU."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...elf.image import Image, MalformedError, read_image
+from ...elf.notes import notes
+from ...errors import BundlerError
+from ...host import files, process
+from ...host.bionic_roots import LIBC, LINKER, ROOT_FILES, VARIABLE, RootFiles
+from ...host.toolchain.compiler import Compiler
+from ...targets import TARGETS, Target
+from ...text import last_lines
+from . import local
+from .app import App
+from .place import ANDROID_LOADER, BUNDLE, CannotRunError, Job, Place
+from .qemu import Emulator, find_emulator
+from .stubs import build_stub, stub_called
+
+_LARGE_PAGE = 16384
+# Older roots may be aligned for large pages too, and still take a page to be 4 KB.
+_FIRST_API_WITH_LARGE_PAGES = 35
+_NT_ANDROID_TYPE_IDENT = 1
+_RUNNER_HAS_SPOKEN = "@runner "
+_SYSTEM = "system"  # the root's place in the working directory
+_LIBRARIES = f"{_SYSTEM}/lib64"
+
+
+@dataclass(frozen=True)
+class Root:
+    files: RootFiles
+    machine: int
+    api_level: int
+    has_large_pages: bool
+
+
+def read_root(root: RootFiles) -> Root:
+    images = {name: _read(root, name) for name in ROOT_FILES}
+    machines = {image.machine_text for image in images.values()}
+    if len(machines) > 1:
+        raise _not_a_root(root, f"its files are for {' and '.join(sorted(machines))}")
+    api_level = _api_level(images[LIBC])
+    if not api_level:
+        raise _not_a_root(root, f"{LIBC} has no note with an API level")
+    alignments = [load.align for image in images.values() for load in image.loads]
+    is_aligned = min(alignments, default=0) >= _LARGE_PAGE
+    has_large_pages = is_aligned and api_level >= _FIRST_API_WITH_LARGE_PAGES
+    return Root(root, images[LIBC].machine, api_level, has_large_pages)
+
+
+def _read(root: RootFiles, name: str) -> Image:
+    if not os.path.isfile(root.paths[name]):
+        raise _not_a_root(root, f"{name} is missing, or is a link that leads nowhere")
+    try:
+        return read_image(root.paths[name])
+    except MalformedError as error:
+        raise _not_a_root(root, f"{name}: {error}") from None
+
+
+def _not_a_root(root: RootFiles, cause: str) -> BundlerError:
+    return BundlerError(
+        f"{VARIABLE} names {root.name}, which is not a root of Bionic: {cause}.",
+        f"Name folders that each have {', '.join(ROOT_FILES)}, from one Android system.",
+    )
+
+
+def _api_level(libc: Image) -> int | None:
+    for note in notes(libc, alignment=4):
+        if note.owner == b"Android" and note.type == _NT_ANDROID_TYPE_IDENT:
+            return int.from_bytes(note.content[:4], "little")
+    return None
+
+
+@dataclass(frozen=True)
+class Bionic(Place):
+    root: Root
+    target: Target
+    emulator: Emulator | None
+    name = "bionic"
+
+    @property
+    def label(self) -> str:
+        return self.root.files.name
+
+    @property
+    def description(self) -> str:
+        clauses = [self.label, f"API {self.root.api_level}"]
+        if self.emulator:
+            clauses.append(f"CPU model {self.emulator.cpu_model}")
+        if self.page_size:
+            clauses.append("built for 16 KB pages")
+        return ", ".join(clauses)
+
+    @property
+    def is_emulated(self) -> bool:
+        return self.emulator is not None
+
+    @property
+    def page_size(self) -> int | None:
+        return _LARGE_PAGE if self.root.has_large_pages else None
+
+    def run(self, job: Job) -> process.Completed:
+        assert job.app
+        if job.app.api_level > self.root.api_level:
+            raise CannotRunError(
+                f"{self.label} has API {self.root.api_level}, and API {job.app.api_level} is "
+                f"needed (name a newer root in {VARIABLE})"
+            )
+        with local.working_directory(job) as folder:
+            self._install(job, folder)
+            self._add_stubs(job.app, job.cache or folder, folder / _LIBRARIES)
+            for launcher in self._launchers(folder, _variables(job.app, isolated=job.isolated)):
+                ended = local.start([*launcher, "./runner", *job.arguments], job.seconds, folder)
+                if function := stub_called(ended):
+                    raise CannotRunError(
+                        f"it calls {function}, which is only a stub on {self.label} (use a device)"
+                    )
+                if _RUNNER_HAS_SPOKEN in ended.stdout:
+                    return ended
+        raise CannotRunError(
+            f"the runner does not start on {self.description}: it {ended.ending} "
+            f"({last_lines(ended.stderr, 1).strip() or 'with no message'})"
+        )
+
+    def _install(self, job: Job, folder: Path) -> None:
+        """These are copies, since the linker has to be executable and its original need not be."""
+        for name, path in self.root.files.paths.items():
+            files.write(folder / _SYSTEM / name, path.read_bytes())
+        # The kernel looks for a relative interpreter in the working directory, so no chroot is
+        # needed. `linker64 PROGRAM` would not do: Android 9 prints a line and exits.
+        absolute = ANDROID_LOADER.encode()
+        relative = f"{_SYSTEM}/{LINKER}".encode().ljust(len(absolute), b"\0")
+        files.write(folder / "runner", job.runner.read_bytes().replace(absolute, relative, 1))
+        for program in (folder / "runner", folder / _SYSTEM / LINKER):
+            program.chmod(0o700)
+
+    def _add_stubs(self, app: App, cache: Path, libraries: Path) -> None:
+        with files.scratch() as scratch:
+            compiler = Compiler(TARGETS[self.target.name], scratch, scratch, cache)
+            for name, symbols in app.imports.items():
+                if files.is_plain_name(name) and not (libraries / name).exists():
+                    (libraries / name).symlink_to(build_stub(compiler, name, symbols))
+
+    def _launchers(self, folder: Path, variables: list[str]) -> Iterator[process.Command]:
+        """The starts of command lines, to try in turn until the runner starts."""
+        if not self.emulator:
+            yield ["env", *variables]
+            return
+        # qemu's -E would split a value at its commas, and its own loader must not see the path.
+        library_path, *others = variables
+        command = ["env", *others, *self.emulator.command(folder), "-E", library_path]
+        if self.page_size:
+            yield [*command, "-p", str(self.page_size)]  # qemu 9 ignores this, and 10.2 refuses it
+        yield command
+
+
+def _variables(app: App, *, isolated: bool) -> list[str]:
+    """The library path, and then what data/runner/namespace.c reads."""
+    if not isolated:
+        return [f"LD_LIBRARY_PATH={_LIBRARIES}:{BUNDLE}"]
+    return [
+        f"LD_LIBRARY_PATH={_LIBRARIES}",
+        f"APP_PUBLIC={':'.join(app.public)}",
+        f"APP_PERMITTED={':'.join(app.permitted)}",
+    ]
+
+
+def find_bionic(root: Root, target: Target) -> Place:
+    if os.uname().machine != target.cpu:
+        return Bionic(root, target, find_emulator(target))
+    emulator = None
+    if root.has_large_pages and os.sysconf("SC_PAGE_SIZE") != _LARGE_PAGE:
+        with suppress(CannotRunError):
+            emulator = find_emulator(target)
+    return Bionic(root, target, emulator)
