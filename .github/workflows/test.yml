@@ -19,3 +19,8 @@ jobs:
       - name: Allow the private mounts of the full-disk tests
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: PATH=$HOME/micromamba-bin:$PATH .ci/run
+      - name: Test on real Bionic, which no package has
+        run: |
+          export PATH=$PWD/.ci/tools/venv/bin:$PATH
+          litert-bundler fetch-bionic
+          pytest -m "slow or not slow" tests/integration/test_real_bionic.py

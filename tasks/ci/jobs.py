@@ -16,7 +16,9 @@ _X86_64_RUNNER = "ubuntu-24.04"
 _ARM64_RUNNER = "ubuntu-24.04-arm"
 
 BACKENDS_ON_RUNNERS = {"linux-x86_64": ("cpu", "gpu"), "linux-arm64": ("cpu",)}
-"""No runner has an Android device, and only the x86-64 one has SwiftShader."""
+"""For the Linux targets. Only the x86-64 runner has SwiftShader."""
+
+_BACKENDS_ON_BIONIC = ("cpu",)
 
 
 def select(pins: Pins, target: str) -> Pins:
@@ -53,6 +55,8 @@ def needs(pins: Pins) -> dict[str, str]:
     for entry in pins.targets.values():
         if entry.target.android and pins.ndk and not programs.optional_ndk(pins.ndk):
             outputs["ndk"] = pins.ndk
+        if entry.target.android:
+            outputs["bionic"] = "true"
         if any(build.kind == BazelBuild.kind for build in entry.builds):
             outputs["bazel"] = "true"
     return outputs
@@ -63,7 +67,7 @@ def obstacles(pins: Pins) -> list[str]:
     found = []
     for name, entry in pins.targets.items():
         for backend in entry.smoke or ():
-            if backend not in BACKENDS_ON_RUNNERS.get(name, ()):
+            if backend not in BACKENDS_ON_RUNNERS.get(name, _BACKENDS_ON_BIONIC):
                 found.append(
                     f"`smoke` of {name} names {backend}, which GitHub's runners cannot run. "
                     "Its jobs will fail until you give them a runner of your own."
@@ -79,7 +83,9 @@ def require_generation(project: Project, pins: Pins) -> None:
         if entry.smoke == ():
             log.result(f"{name} was not run: its pins have `smoke: []`.")
         elif name not in BACKENDS_ON_RUNNERS:
-            log.result(f"{name} was not run: it needs a device.")
+            log.result(
+                f"{name} needs a device for the GPU. The step before ran it on the CPU if it could."
+            )
         else:
             plan = SmokePlan(BACKENDS_ON_RUNNERS[name])
             report = smoke.smoke_project(Pipeline(project, select(pins, name)), [plan])

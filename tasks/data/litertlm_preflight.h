@@ -54,9 +54,12 @@ enum {
   LITERTLM_BACKEND_AUTO = 2 /* only as a request: the GPU, unless it would be refused */
 };
 
-/* Returns the backend to create the engine with. On Linux, if Vulkan lists devices and all are software,
- * GPU is REFUSED and AUTO gives CPU; `message` then names the devices. In every other case, and always on
- * Android, the request stands and AUTO gives GPU. A request for CPU never touches Vulkan.
+/* Returns the backend to create the engine with. In two cases GPU is REFUSED, AUTO gives CPU, and `message`
+ * has the cause:
+ *   - on Linux, if Vulkan lists devices and all are software;
+ *   - on Android, if OpenCL cannot be opened and the engine would need it to sample. This loads the OpenCL
+ *     driver, or else the runtime and its samplers, and leaves them loaded.
+ * In every other case the request stands, and AUTO gives GPU. A request for CPU touches nothing.
  */
 int32_t litertlm_preflight_backend(int32_t requested, char *message, size_t message_size);
 

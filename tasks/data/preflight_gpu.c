@@ -11,8 +11,36 @@ typedef struct {
 #ifdef __ANDROID__
 
 static const Probe *probe(void) {
-  static const Probe none = {-1, NULL, "the gate does not apply on Android"};
+  static const Probe none = {-1, NULL, NULL};
   return &none;
+}
+
+/* Every way that the runtime has: four names, each opened plainly or through the vendor's namespace, and a
+ * driver that the process has already. A library that opens is left open, as the engine is about to want it.
+ */
+static int opencl_may_open(void) {
+  static const char *const names[] = {"libOpenCL.so", "libGLES_mali.so", "libOpenCL-pixel.so", "libOpenCL-car.so"};
+  typedef void *(*Open)(const char *name, int flags);
+  void *support = dlopen("libvndksupport.so", RTLD_NOW);
+  Open open_as_vendor = (Open)dlsym(support ? support : RTLD_DEFAULT, "android_load_sphal_library");
+  for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+    if (dlopen(names[i], RTLD_NOW) || (open_as_vendor && open_as_vendor(names[i], RTLD_NOW))) return 1;
+  return dlsym(RTLD_DEFAULT, "clGetPlatformIDs") != NULL;
+}
+
+static int gpu_is_unusable(void) {
+  int unusable = !opencl_may_open() && sampler_needs_opencl();
+  dlerror(); /* leave no error of ours for the caller to find */
+  return unusable;
+}
+
+static void explain_going_ahead(Text *text) {
+  append(text, "Nothing shows that the engine would lack OpenCL. The request goes ahead.");
+}
+
+static void explain_refusal(Text *text) {
+  append(text, "OpenCL cannot be opened, so the engine would fail at its first token. Declare libOpenCL.so and "
+               "libvndksupport.so with uses-native-library in the app's manifest, or ask for the CPU.");
 }
 
 #else
@@ -81,6 +109,30 @@ static const Probe *probe(void) {
   return &found;
 }
 
+static int gpu_is_unusable(void) {
+  const Probe *found = probe();
+  for (int32_t i = 0; i < found->count; i++)
+    if (found->devices[i].type != LITERTLM_DEVICE_CPU) return 0;
+  return found->count > 0;
+}
+
+static void explain_going_ahead(Text *text) {
+  const Probe *found = probe();
+  append(text, found->failure ? "There is no list of Vulkan devices: " : "Vulkan lists ");
+  append(text, found->failure ? found->failure : found->count ? "a device that is not software" : "no device");
+  append(text, ". The request goes ahead.");
+}
+
+static void explain_refusal(Text *text) {
+  const Probe *found = probe();
+  append(text, "every Vulkan device is software (");
+  for (int32_t i = 0; i < found->count; i++) {
+    append(text, i ? ", " : "");
+    append(text, found->devices[i].name);
+  }
+  append(text, "), on which models can return wrong text. Install the GPU's Vulkan driver, or ask for the CPU.");
+}
+
 #endif
 
 EXPORT int32_t litertlm_preflight_vulkan_devices(litertlm_vulkan_device *devices, size_t capacity) {
@@ -93,12 +145,6 @@ EXPORT int32_t litertlm_preflight_vulkan_devices(litertlm_vulkan_device *devices
   return found->count;
 }
 
-static int is_software_only(const Probe *found) {
-  for (int32_t i = 0; i < found->count; i++)
-    if (found->devices[i].type != LITERTLM_DEVICE_CPU) return 0;
-  return found->count > 0;
-}
-
 EXPORT int32_t litertlm_preflight_backend(int32_t requested, char *message, size_t message_size) {
   Text text = text_in(message, message_size);
   if (requested == LITERTLM_BACKEND_CPU) return LITERTLM_BACKEND_CPU;
@@ -106,20 +152,13 @@ EXPORT int32_t litertlm_preflight_backend(int32_t requested, char *message, size
     append(&text, "The requested backend is none of CPU, GPU and AUTO.");
     return LITERTLM_BACKEND_REFUSED;
   }
-  const Probe *found = probe();
-  if (!is_software_only(found)) {
-    append(&text, found->failure ? "There is no list of Vulkan devices: " : "Vulkan lists ");
-    append(&text, found->failure ? found->failure : found->count ? "a device that is not software" : "no device");
-    append(&text, ". The request goes ahead.");
+  if (!gpu_is_unusable()) {
+    explain_going_ahead(&text);
     return LITERTLM_BACKEND_GPU;
   }
   int refused = requested == LITERTLM_BACKEND_GPU;
   append(&text, refused ? "The GPU backend is refused on " : "Warning: using the CPU backend on ");
-  append(&text, PREFLIGHT_TARGET ": every Vulkan device is software (");
-  for (int32_t i = 0; i < found->count; i++) {
-    append(&text, i ? ", " : "");
-    append(&text, found->devices[i].name);
-  }
-  append(&text, "), on which models can return wrong text. Install the GPU's Vulkan driver, or ask for the CPU.");
+  append(&text, PREFLIGHT_TARGET ": ");
+  explain_refusal(&text);
   return refused ? LITERTLM_BACKEND_REFUSED : LITERTLM_BACKEND_CPU;
 }

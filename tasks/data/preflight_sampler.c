@@ -87,3 +87,24 @@ EXPORT int32_t litertlm_preflight_sampler(const char *kind, char *message, size_
   dlerror(); /* leave no error of ours for the caller to find */
   return result;
 }
+
+#ifdef __ANDROID__
+
+/* Whether the engine is sure to choose an OpenCL sampler that opens OpenCL in the ways that we know.
+ * Without OpenCL, it takes a WebGPU sampler if it has one, and with no sampler at all it samples on the CPU.
+ */
+int sampler_needs_opencl(void) {
+  if (litertlm_preflight_sampler("WebGpu", NULL, 0) != LITERTLM_SAMPLER_UNUSABLE) return 0;
+  int32_t source = litertlm_preflight_sampler("OpenCl", NULL, 0);
+  if (source == LITERTLM_SAMPLER_UNUSABLE) return 0;
+  Text no_errors = text_in(NULL, 0);
+  void *runtime = open_runtime(&no_errors);
+  if (dlsym(runtime, "clGetPlatformIDs")) return 0; /* it links a driver */
+  void *function = dlsym(runtime, "litert_lm_engine_create");
+  if (source == LITERTLM_SAMPLER_PLUG_IN)
+    function = find(dlopen("libLiteRtTopKOpenClSampler.so", RTLD_NOW), "OpenCl", "Create", "");
+  Loaded holder = library_at(function);
+  return holds_string(&holder, "Can not find OpenCL library on this device");
+}
+
+#endif

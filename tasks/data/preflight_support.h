@@ -18,6 +18,9 @@ void *dlopen(const char *name, int flags);
 void *dlsym(void *library, const char *name);
 char *dlerror(void);
 
+/* In preflight_sampler.c, for Android. */
+int sampler_needs_opencl(void);
+
 typedef struct {
   char *at;
   size_t room;

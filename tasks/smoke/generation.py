@@ -10,7 +10,7 @@ from ..engine.c_api import SHAPES, shape_of
 from ..engine.runtime import SAMPLERS, sampler_function
 from ..findings import Finding, Run
 from ..findings.rules import RuleId
-from ..host import files, process
+from ..host import files
 from ..loader.bundle import Bundle
 from ..loader.linux import Linux
 from ..loader.resolver import Resolver
@@ -22,11 +22,11 @@ from .model.graph import DataType
 from .places import BUNDLE, MODEL, CannotRunError, Job, Place, app_for
 from .runner import (
     GRACE_SECONDS,
+    Outcome,
     RunnerOutput,
     Speed,
     Step,
     build_runner,
-    describe_run,
     generate_arguments,
     run_job,
 )
@@ -97,13 +97,14 @@ def generate(trial: Trial, backend: str) -> Generation:
         raise CannotRunError(f"there is no GPU under {trial.place.name}")
     if trial.place.is_emulated and trial.users_model:
         raise CannotRunError("a real model is too slow under qemu")
-    ended, output = _start_runner(trial, backend)
+    outcome = _start_runner(trial, backend)
+    ended, output, machine = outcome
     log = read_engine_log(ended.stderr)
     if reason := _why_not_tried(trial, backend, output, log):
         raise CannotRunError(reason)
 
     findings = []
-    if failure := _early_end(trial, ended, output, log) or _bad_result(trial, output, log):
+    if failure := _early_end(trial, outcome, log) or _bad_result(trial, output, log):
         findings.append(_finding(trial, backend, failure))
     text = text_of(next(iter(trial.prompts)), output)
     sampler = None
@@ -120,7 +121,7 @@ def generate(trial: Trial, backend: str) -> Generation:
         sampler=sampler,
         text=text,
         ok=not findings,
-        machine=describe_run(trial.place, trial.bundle.target, output),
+        machine=machine,
         page_size=output.page_size,
         model=trial.users_model.name if trial.users_model else None,
         tokens=speed.tokens,
@@ -140,7 +141,7 @@ def _left_out(trial: Trial, output: RunnerOutput) -> list[str]:
     return []
 
 
-def _start_runner(trial: Trial, backend: str) -> tuple[process.Completed, RunnerOutput]:
+def _start_runner(trial: Trial, backend: str) -> Outcome:
     shape = shape_of(trial.runtime)
     resolver = Resolver(trial.bundle.libraries.values(), trial.bundle.target)
     with files.scratch() as private:
@@ -196,17 +197,16 @@ def _absent_system_library(trial: Trial, error: str) -> str | None:
     return absent[1] if Linux(trial.bundle.target).has(absent[1]) else None
 
 
-def _early_end(
-    trial: Trial, ended: process.Completed, output: RunnerOutput, log: EngineLog
-) -> _Failure | None:
+def _early_end(trial: Trial, outcome: Outcome, log: EngineLog) -> _Failure | None:
     """A hang, a crash or a call that failed."""
+    ended, output, machine = outcome
     step = output.step
     remedy = _PROVIDER_REMEDY if step is Step.CONSTRAINED else None
     if ended.status is None or ended.status == -signal.SIGALRM:
         return _Failure(step, "it hung, and was stopped at its time limit.", remedy)
     if ended.status == -signal.SIGILL:
         problem = (
-            f"it {ended.ending}. That CPU ({trial.place.description}) may lack a feature that "
+            f"it {ended.ending}. That CPU ({machine}) may lack a feature that "
             "the runtime was compiled for."
         )
         return _Failure(step, problem)

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
+from typing import NamedTuple
 
 from ..engine.c_api import Shape
 from ..engine.runtime import SAMPLERS
@@ -19,7 +20,7 @@ from ..host.toolchain.compiler import DL_FUNCTIONS, Compiler, page_size_flags
 from ..host.toolchain.faults import check_host
 from ..targets import TARGETS, Target
 from ..text import last_lines
-from .places import ANDROID_LOADER, Job, Place
+from .places import ANDROID_LOADER, Job, NotStartedError, Place
 
 GRACE_SECONDS = 5  # added to a job's time limit, so that the runner's own alarm ends a hang
 _MAX_OUTPUT_TOKENS = 128
@@ -104,9 +105,20 @@ class RunnerOutput:
     finished: bool = False  # it did all that it was asked to
 
 
-def run_job(place: Place, job: Job) -> tuple[process.Completed, RunnerOutput]:
+class Outcome(NamedTuple):
+    ended: process.Completed
+    output: RunnerOutput
+    machine: str  # where it ran, and how that fell short of what an app meets
+
+
+def run_job(place: Place, job: Job) -> Outcome:
     """Raises if the place or the runner is at fault. Any other failure is the bundle's."""
-    ended = place.run(job)
+    try:
+        ended = place.run(job)
+    except NotStartedError:
+        if fallback := place.fallback():
+            return run_job(fallback, job)
+        raise
     check_host(f"The runner on {place.name}", ended)
     output = parse_output(ended.stdout)
     if output.no_namespace and job.isolated:
@@ -118,16 +130,15 @@ def run_job(place: Place, job: Job) -> tuple[process.Completed, RunnerOutput]:
             "The bundle is not at fault. Check that machine, delete the runner so that it is "
             "built again, and run again.",
         )
-    return ended, output
+    return Outcome(ended, output, _describe(place, job, output))
 
 
-def describe_run(place: Place, target: Target, output: RunnerOutput) -> str:
-    """The place, and the ways in which the run fell short of what an app meets there."""
+def _describe(place: Place, job: Job, output: RunnerOutput) -> str:
     clauses = [place.description]
     if place.page_size and output.page_size and output.page_size != place.page_size:
         had, wanted = output.page_size // 1024, place.page_size // 1024
         clauses.append(f"but run with {had} KB pages, as no qemu here gives {wanted} KB")
-    if target.android and not output.isolated:
+    if job.app and not output.isolated:
         clauses.append("where it could reach more than an app can")
     return ", ".join(clauses)
 

@@ -20,7 +20,6 @@ from ..smoke.runner import (
     GRACE_SECONDS,
     RunnerOutput,
     build_runner,
-    describe_run,
     load_arguments,
     run_job,
 )
@@ -82,7 +81,7 @@ def _failure(library: Library, resolver: Resolver, place: Place, cache: Path) ->
         cache=cache,
     )
     try:
-        outcome, output = run_job(place, job)
+        outcome, output, machine = run_job(place, job)
     except CannotRunError as error:
         raise CannotRunError(f"{library.name} was not opened: {error}") from None
     if outcome.status == 0 and output.finished:
@@ -93,11 +92,7 @@ def _failure(library: Library, resolver: Resolver, place: Place, cache: Path) ->
         )
     _excuse(library, resolver)
     message = _failure_message(library, outcome, output)
-    return (
-        f"{message}\nThat was on {describe_run(place, resolver.target, output)}."
-        if app
-        else message
-    )
+    return f"{message}\nThat was on {machine}." if app else message
 
 
 def _excuse(library: Library, resolver: Resolver) -> None:

@@ -17,6 +17,7 @@ from elfkit import (
     ZIG,
     build,
     calling,
+    dlopen,
     need,
     needs_linux,
     program,
@@ -267,21 +268,60 @@ def test_python_probes_once_and_never_for_the_cpu(decide, library, tmp_path):
     assert (tmp_path / "count").read_text() == "+"
 
 
-def test_the_android_build_has_no_probe(tmp_path):
+def test_the_android_build_never_opens_vulkan(tmp_path):
     assert b"libvulkan" not in compiled(tmp_path / "real", TARGETS["android-arm64"]).read_bytes()
-    source = f'#include "{files.DATA}/preflight_gpu.c"\n'
-    source += "int ask(void) { return litertlm_preflight_backend(1, 0, 0); }"
-    on_host = build(
-        tmp_path / "libandroid.so",
-        source,
-        HOST,
-        cflags=["-D__ANDROID__", '-DPREFLIGHT_TARGET=""', f"-I{ZIG.parent}/lib/include"],
+
+
+KNOWN_LOADER = 'const char *failure = "Can not find OpenCL library on this device";'
+GOOGLES = BUILT_IN_CODE + KNOWN_LOADER
+VENDOR_LOADER = "void *android_load_sphal_library(const char *name) { return (void *)(long)(%s); }"
+
+
+@pytest.fixture(scope="module")
+def android_on_host(tmp_path_factory):
+    """Android's code, built for the host's loader. test_real_bionic.py runs the real build."""
+    source = "".join(f'#include "{path}"\n' for path in files.DATA.glob("preflight_*.c"))
+    flags = ["-D__ANDROID__", '-DPREFLIGHT_TARGET="android"', f"-I{ZIG.parent}/lib/include"]
+    path = tmp_path_factory.mktemp("android") / NAME
+    return build(path, source, HOST, cflags=flags, link=["-rpath", "$ORIGIN"])
+
+
+@pytest.mark.parametrize(
+    ("engine", "others", "is_refused"),
+    [
+        (GOOGLES, {}, True),
+        (GOOGLES, {"libOpenCL.so": ""}, False),
+        (GOOGLES, {"libGLES_mali.so": ""}, False),
+        (GOOGLES, {"libOpenCL-pixel.so": ""}, False),
+        (GOOGLES, {"libOpenCL-car.so": ""}, False),
+        (GOOGLES, {"libvndksupport.so": VENDOR_LOADER % "name[9] == '-'"}, False),
+        (GOOGLES, {"libvndksupport.so": VENDOR_LOADER % 0}, True),
+        (GOOGLES + "void clGetPlatformIDs(void) {}", {}, False),
+        (GOOGLES + "void LiteRtTopKWebGpuSampler_Create(void) {}", {}, False),
+        (BUILT_IN_CODE, {}, False),  # It may have ways that we do not know.
+        (RUNTIME_CODE + KNOWN_LOADER, {}, False),  # It samples on the CPU.
+        (RUNTIME_CODE, {SAMPLER: SAMPLER_CODE + KNOWN_LOADER}, True),
+        (GOOGLES, {SAMPLER: SAMPLER_CODE}, False),
+        (None, {}, False),
+    ],
+    ids=lambda value: "" if isinstance(value, str) else None,
+)
+def test_android_refuses_the_gpu_only_where_opencl_is_needed_and_absent(
+    call, android_on_host, tmp_path, engine, others, is_refused
+):
+    if is_refused and dlopen("libOpenCL.so").returncode == 0:
+        pytest.skip("this machine has a libOpenCL.so")
+    needs = [runtime(tmp_path, HOST, engine)] if engine else []
+    for name, code in others.items():
+        build(tmp_path / name, code, HOST, needs=needs, link=["-rpath", "$ORIGIN"])
+    script = (
+        "print([lib.litertlm_preflight_backend(i, text, n(500)) for i in (0, 2, 1)], text.value)"
     )
-    script = "import ctypes, sys; print(ctypes.CDLL(sys.argv[1]).ask())"
-    assert (
-        run(sys.executable, "-c", script, on_host, env={"LD_LIBRARY_PATH": stand_in(tmp_path, [4])})
-        == "1\n"
-    )
+    said = call(script, shutil.copy(android_on_host, tmp_path)).stdout
+    if is_refused:
+        assert re.match(r"\[0, 0, -1\] .*refused on android: OpenCL .*uses-native-library", said)
+    else:
+        assert re.match(r"\[0, 1, 1\] .*The request goes ahead", said)
 
 
 def test_on_another_system_the_gate_does_not_apply(monkeypatch):

@@ -3,10 +3,10 @@
 import re
 
 import pytest
-from engine import why_no_place
+from engine import find_place, why_no_place
 from fake_adb import FakeAdb
 from litert_bundler.errors import BundlerError
-from litert_bundler.smoke.places import Job, find_place
+from litert_bundler.smoke.places import Job
 from litert_bundler.targets import TARGETS
 
 ARM = TARGETS["android-arm64"]
@@ -41,9 +41,9 @@ def test_the_device_is_chosen_by_abi_and_described(adb):
     assert phone.missing_libraries(["libOpenCL.so"]) == []
 
 
-def test_native_only_never_calls_adb(adb):
+def test_usual_only_never_calls_adb(adb):
     adb.attach("R5CT")
-    assert "natively" in why_no_place(ARM, native_only=True, serial="R5CT")
+    assert "fetch-bionic" in why_no_place(ARM, usual_only=True, serial="R5CT")
     assert adb.calls == []
 
 

@@ -10,10 +10,10 @@ from pathlib import Path
 import elfkit
 import pytest
 from elfkit import HOST, ZIG, need, needs_linux, program
-from engine import why_no_place
+from engine import find_place, why_no_place
 from fake_adb import FakeAdb
 from litert_bundler.errors import BundlerError
-from litert_bundler.smoke.places import BUNDLE, MODEL, Job, find_place
+from litert_bundler.smoke.places import BUNDLE, MODEL, Job
 from litert_bundler.targets import TARGETS
 from workspace import CHECKOUT
 
@@ -222,7 +222,7 @@ def test_a_library_of_the_hosts_cpu_is_missing_under_qemu(target):
 
 
 def test_the_host_is_native():
-    place = find_place(TARGETS[HOST], native_only=True)
+    place = find_place(TARGETS[HOST], usual_only=True)
     assert (place.name, place.has_gpu) == ("host", True)
 
 
@@ -231,7 +231,7 @@ def test_qemu_is_not_native(target):
     place = find_place(target)
     assert (place.name, place.has_gpu) == ("qemu", False)
     assert place.description == "aarch64, CPU model max"
-    assert "natively" in why_no_place(target, native_only=True)
+    assert "natively" in why_no_place(target, usual_only=True)
 
 
 @on_qemu

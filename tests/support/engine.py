@@ -3,9 +3,8 @@
 import tempfile
 from pathlib import Path
 
-import pytest
 from elfkit import HOST, runtime, stub
-from litert_bundler.smoke.places import CannotRunError, find_place
+from litert_bundler.smoke.places import find_places
 from litert_bundler.targets import TARGETS
 
 # Macros choose its behaviour; `fake_runtime` lists them.
@@ -110,7 +109,12 @@ def fake_runtime(folder, target=HOST, *, more_code="", **behaviour):
         return runtime(folder, target, engine_code(**behaviour) + more_code, needs=needs)
 
 
+def find_place(target, **options):
+    [place] = find_places(target, **options).found
+    return place
+
+
 def why_no_place(target, **options):
-    with pytest.raises(CannotRunError) as caught:
-        find_place(target, **options)
-    return str(caught.value)
+    places = find_places(target, **options)
+    assert places.found == []
+    return places.lacking[-1]

@@ -42,6 +42,11 @@ runs:
       env:
         TARGET: ${{ inputs.target }}
       run: python -m litert_bundler.ci needs "$TARGET" >>"$GITHUB_OUTPUT"
+    - name: Fetch the roots on which Android bundles run
+      if: steps.needs.outputs.bionic
+      shell: bash
+      working-directory: "@PROJECT@"
+      run: litert-bundler fetch-bionic
     - name: Install the pinned NDK
       if: steps.needs.outputs.ndk
       shell: bash

@@ -2,7 +2,7 @@
 
 from .app import app_for
 from .choice import find_places
-from .place import ANDROID_LOADER, BUNDLE, MODEL, CannotRunError, Job, Place
+from .place import ANDROID_LOADER, BUNDLE, MODEL, CannotRunError, Job, NotStartedError, Place
 
 __all__ = [
     "ANDROID_LOADER",
@@ -10,6 +10,7 @@ __all__ = [
     "MODEL",
     "CannotRunError",
     "Job",
+    "NotStartedError",
     "Place",
     "app_for",
     "find_places",

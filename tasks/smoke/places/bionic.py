@@ -1,9 +1,8 @@
 """Android's own linker and C library on this machine: directly, or under qemu for the other CPU."""
 
 import os
-from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...elf.image import Image, MalformedError, read_image
@@ -16,7 +15,7 @@ from ...targets import TARGETS, Target
 from ...text import last_lines
 from . import local
 from .app import App
-from .place import ANDROID_LOADER, BUNDLE, CannotRunError, Job, Place
+from .place import ANDROID_LOADER, BUNDLE, CannotRunError, Job, NotStartedError, Place
 from .qemu import Emulator, find_emulator
 from .stubs import build_stub, stub_called
 
@@ -79,6 +78,7 @@ class Bionic(Place):
     root: Root
     target: Target
     emulator: Emulator | None
+    asks_for_pages: bool = True  # whether to name the page size to the emulator
     name = "bionic"
 
     @property
@@ -112,18 +112,28 @@ class Bionic(Place):
         with local.working_directory(job) as folder:
             self._install(job, folder)
             self._add_stubs(job.app, job.cache or folder, folder / _LIBRARIES)
-            for launcher in self._launchers(folder, _variables(job.app, isolated=job.isolated)):
-                ended = local.start([*launcher, "./runner", *job.arguments], job.seconds, folder)
-                if function := stub_called(ended):
-                    raise CannotRunError(
-                        f"it calls {function}, which is only a stub on {self.label} (use a device)"
-                    )
-                if _RUNNER_HAS_SPOKEN in ended.stdout:
-                    return ended
-        raise CannotRunError(
-            f"the runner does not start on {self.description}: it {ended.ending} "
-            f"({last_lines(ended.stderr, 1).strip() or 'with no message'})"
-        )
+            launcher = self._launcher(folder, _variables(job.app, isolated=job.isolated))
+            ended = local.start([*launcher, "./runner", *job.arguments], job.seconds, folder)
+        if function := stub_called(ended):
+            raise CannotRunError(
+                f"it calls {function}, which is only a stub on {self.label} (use a device)"
+            )
+        if _RUNNER_HAS_SPOKEN not in ended.stdout:
+            raise NotStartedError(
+                f"the runner does not start on {self.description}: it {ended.ending} "
+                f"({last_lines(ended.stderr, 1).strip() or 'with no message'})"
+            )
+        return ended
+
+    def fallback(self) -> Place | None:
+        """A phone's own root is built for the phone's CPU, and qemu 10.2 refuses a page size."""
+        if not self.emulator:
+            return None
+        if newer := self.emulator.with_every_feature():
+            return replace(self, emulator=newer)
+        if self.page_size and self.asks_for_pages:
+            return replace(self, emulator=find_emulator(self.target), asks_for_pages=False)
+        return None
 
     def _install(self, job: Job, folder: Path) -> None:
         """These are copies, since the linker has to be executable and its original need not be."""
@@ -144,17 +154,15 @@ class Bionic(Place):
                 if files.is_plain_name(name) and not (libraries / name).exists():
                     (libraries / name).symlink_to(build_stub(compiler, name, symbols))
 
-    def _launchers(self, folder: Path, variables: list[str]) -> Iterator[process.Command]:
-        """The starts of command lines, to try in turn until the runner starts."""
+    def _launcher(self, folder: Path, variables: list[str]) -> process.Command:
         if not self.emulator:
-            yield ["env", *variables]
-            return
+            return ["env", *variables]
         # qemu's -E would split a value at its commas, and its own loader must not see the path.
         library_path, *others = variables
         command = ["env", *others, *self.emulator.command(folder), "-E", library_path]
-        if self.page_size:
-            yield [*command, "-p", str(self.page_size)]  # qemu 9 ignores this, and 10.2 refuses it
-        yield command
+        if self.page_size and self.asks_for_pages:
+            command += ["-p", str(self.page_size)]
+        return command
 
 
 def _variables(app: App, *, isolated: bool) -> list[str]:

@@ -33,6 +33,10 @@ class CannotRunError(Exception):
     """A bundle cannot be tried here. The message is a clause that includes the next step."""
 
 
+class NotStartedError(CannotRunError):
+    """The runner does not start in this place, though it may in the place's `fallback`."""
+
+
 class Place(ABC):
     has_gpu = False
     """Whether the GPU backend is worth trying. Only a run shows that there is an adapter."""
@@ -58,7 +62,11 @@ class Place(ABC):
 
     @property
     def page_size(self) -> int | None:
-        """The size that the place asks an emulator for, which it may not get."""
+        """The size that the place is built for, which an emulator may not give it."""
+        return None
+
+    def fallback(self) -> "Place | None":
+        """A less demanding form of this place."""
         return None
 
     def missing_libraries(self, names: Iterable[str]) -> list[str]:

@@ -1,7 +1,7 @@
 """qemu-user, and the CPU that it is to be."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...host import files, process
@@ -50,6 +50,12 @@ class Emulator:
     program: Path
     cpu: str
     cpu_model: str
+
+    def with_every_feature(self) -> "Emulator | None":
+        """None if it has them already, or if the user chose its CPU."""
+        if self.cpu_model == _EVERY_FEATURE or os.environ.get("QEMU_CPU"):
+            return None
+        return replace(self, cpu_model=_EVERY_FEATURE)
 
     def command(self, root: Path) -> process.Command:
         """The start of a command line. The guest's files are looked for under `root` first.

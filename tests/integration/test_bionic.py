@@ -1,0 +1,299 @@
+"""The Bionic place and `fetch-bionic`, with a stand-in root. test_real_bionic.py has real ones."""
+
+import json
+import os
+import shutil
+from dataclasses import replace
+
+import pytest
+from bionic import NATIVE, stand_in_root
+from elfkit import ANDROID, SAMPLER, build, calling, needs_linux, program, run, stub
+from engine import fake_runtime
+from fake_adb import FakeAdb
+from litert_bundler.host import bionic_roots
+from litert_bundler.smoke.places.qemu import oldest_cpu_model
+from litert_bundler.targets import TARGETS
+from workspace import digest
+
+pytestmark = needs_linux
+VARIABLE = "LITERT_BUNDLER_BIONIC"
+AT_LOAD = "__attribute__((constructor)) static void start(void) {{ {}; }}"
+DOT_PRODUCT = AT_LOAD.format('__asm__(".inst 0x4e809400" ::: "v0")')
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    return stand_in_root(tmp_path_factory.mktemp("a root, 'mine'"))
+
+
+@pytest.fixture(scope="module")
+def arm_root(tmp_path_factory):
+    return stand_in_root(tmp_path_factory.mktemp("arm"), ANDROID, api=35, page=16384)
+
+
+def pin(
+    project, target=NATIVE, code=None, needs=(), link=(), name="libmore.so", runtime=None, **keys
+):
+    """A runtime that generates, and another library if there is `code` for it."""
+    folder = project.root / "vendor"
+    files = [fake_runtime(folder, target, **(runtime or {}))]
+    if code:
+        files.append(build(folder / name, code, target, needs=needs, link=link))
+    project.write({target: {"sources": [project.source(file) for file in files], **keys}})
+
+
+def verify(project, *roots, ok=True, **env):
+    env[VARIABLE] = os.pathsep.join(map(str, roots))
+    return json.loads(project.run("verify", "--json", env=env, ok=ok).stdout)
+
+
+def reasons(report, rule):
+    return " ".join(each["reason"] for each in report["skipped"] if each["rule"] == rule)
+
+
+def test_without_a_root_the_report_names_the_command(project):
+    pin(project)
+    report = verify(project)
+    assert report["runs"] == []
+    for rule in ("load-failed", "generate-failed"):
+        assert "run `litert-bundler fetch-bionic`" in reasons(report, rule)
+
+
+def test_every_root_that_fits_is_run(project, root, arm_root, tmp_path):
+    pin(project)
+    plain = stand_in_root(tmp_path / "plain", api=24, namespaces=False)
+    report = verify(project, root, arm_root, plain, root)
+    assert [(run["on"], run["ok"], run["page_size"]) for run in report["runs"]] == [
+        ("bionic", True, 4096)
+    ] * 2
+    assert [run["machine"] for run in report["runs"]] == [
+        f"{root}, API 28",
+        f"{plain}, API 24, where it could reach more than an app can",
+    ]
+    assert not reasons(report, "load-failed")
+
+
+def test_a_crash_at_load_is_one_finding_that_names_its_root(project, root, tmp_path):
+    pin(project, code=AT_LOAD.format("*(volatile int *)0 = 0"))
+    other = shutil.copytree(root, tmp_path / "other")
+    [finding] = verify(project, root, other, ok=False)["findings"]
+    assert (finding["rule"], finding["file"]) == ("load-failed", "libmore.so")
+    assert "signal 11" in finding["message"]
+    assert finding["message"].endswith(f"That was on {root}, API 28.")
+
+
+def test_each_root_that_fails_to_generate_keeps_its_log(project, root, tmp_path):
+    pin(project, runtime={"crash": True})
+    other = shutil.copytree(root, tmp_path / "other")
+    findings = verify(project, root, other, ok=False)["findings"]
+    assert [str(other) in each["message"].splitlines()[0] for each in findings] == [False, True]
+    assert len(list(project.root.glob("cache/reports/*.log"))) == 2
+    project.run("clean")
+    assert not list(project.root.glob("cache/reports/*.log"))
+
+
+def test_a_plug_in_is_opened_after_the_runtime(project, root):
+    code = "void *dlopen(const char *, int);" + AT_LOAD.format(
+        'if (!dlopen("libLiteRtLm.so", 1 | 4)) __builtin_trap()'
+    )
+    libdl = stub(project.root / "system", "libdl.so", "dlopen", NATIVE)
+    for name, failed in ((SAMPLER, False), ("libmore.so", True)):
+        pin(project, code=code, needs=[libdl], name=name)
+        findings = verify(project, root, ok=None)["findings"]
+        assert ("load-failed" in [each["rule"] for each in findings]) == failed
+
+
+@pytest.mark.parametrize(
+    ("library", "function", "is_skipped"),
+    [
+        ("libandroid.so", "AAsset_close", True),
+        ("libvendor.so", "vendor_start", True),
+        ("liblog.so", "__android_log_write", False),
+    ],
+)
+def test_a_stub_that_is_called_names_itself(project, root, library, function, is_skipped):
+    needs = [stub(project.root / "system", library, function, NATIVE)]
+    code = f"void {function}(void);" + AT_LOAD.format(f"{function}()")
+    pin(project, code=code, needs=needs, system_libraries=["libvendor.so"])
+    report = verify(project, root)
+    assert (
+        f"libmore.so was not opened: it calls {function}," in reasons(report, "load-failed")
+    ) == is_skipped
+    assert [run["ok"] for run in report["runs"]] == [True]
+
+
+def test_a_stub_has_no_function_that_android_lacks(project, root):
+    needs = [stub(project.root / "system", "libandroid.so", "AAsset_invented", NATIVE)]
+    pin(project, code=calling("AAsset_invented"), needs=needs)
+    rules = {each["rule"] for each in verify(project, root, ok=False)["findings"]}
+    assert rules == {"unresolved-symbol", "load-failed"}
+
+
+def test_only_public_and_declared_libraries_are_linked(project, root):
+    needs = [stub(project.root / "system", name, "", NATIVE) for name in ("libz.so", "libv.so")]
+    pin(project, code="int x;", needs=needs, runtime={"crash": True}, system_libraries=["libv.so"])
+    verify(project, root, ok=False)
+    [log] = project.root.glob("cache/reports/*.log")
+    linked = log.read_text().partition("linked ")[2].splitlines()[0]
+    assert sorted(linked.split(":")) == ["libc.so", "libdl.so", "libm.so", "libv.so", "libz.so"]
+
+
+def test_a_root_that_is_too_old_is_a_skip(project, root):
+    pin(project, runtime={"more_code": "__thread int t; int get(void) { return t; }"}, min_api=29)
+    report = verify(project, root, ok=None)
+    assert report["runs"] == []
+    for rule in ("load-failed", "generate-failed"):
+        assert "has API 28, and API 29 is needed" in reasons(report, rule)
+
+
+def test_a_root_on_which_the_runner_cannot_start_is_a_skip(project, root, tmp_path):
+    pin(project)
+    broken = shutil.copytree(root, tmp_path / "broken")
+    build(broken / "lib64" / "libdl.so", target=NATIVE)
+    report = verify(project, root, broken)
+    assert len(report["runs"]) == 1
+    for rule in ("load-failed", "generate-failed"):
+        assert f"the runner does not start on {broken}" in reasons(report, rule)
+
+
+@pytest.mark.parametrize(
+    ("file", "content", "cause"),
+    [
+        ("bin/linker64", None, "bin/linker64 is missing"),
+        ("lib64/libm.so", "text", "lib64/libm.so: "),
+        ("lib64/libm.so", "linux-arm64", "its files are for"),
+        ("lib64/libc.so", NATIVE, "has no note with an API level"),
+    ],
+)
+def test_a_folder_that_is_no_root_is_an_error(project, root, tmp_path, file, content, cause):
+    pin(project)
+    path = shutil.copytree(root, tmp_path / "mine") / file
+    path.unlink()
+    if content in TARGETS:
+        build(path, target=content)
+    elif content:
+        path.write_text(content)
+    said = project.run("verify", env={VARIABLE: tmp_path / "mine"}, ok=False).stderr
+    assert f"{VARIABLE} names {tmp_path / 'mine'}, which is not a root" in said
+    assert cause in said
+
+
+def test_a_new_root_makes_package_check_again(project, root, tmp_path):
+    pin(project)
+    project.run()
+    archives = project.published()
+    mine = shutil.copytree(root, tmp_path / "mine")
+    project.env[VARIABLE] = mine
+    assert project.steps() == [f"package:{NATIVE}"]
+    assert project.steps() == []
+    build(mine / "lib64" / "libm.so", target=NATIVE)
+    assert project.steps() == [f"package:{NATIVE}"]
+    assert project.published() == archives
+
+
+def test_a_pinned_cpu_run_is_met_by_a_root(project, root, tmp_path, monkeypatch):
+    FakeAdb(tmp_path / "adb", monkeypatch)
+    pin(project, smoke=["cpu"])
+    said = project.run("verify", ok=False).stderr
+    assert "fetch-bionic" in said
+    assert "device is attached" in said
+    assert [run["on"] for run in verify(project, root)["runs"]] == ["bionic"]
+
+
+def test_an_instruction_that_the_pins_do_not_allow_fails(project, arm_root):
+    pin(project, ANDROID, DOT_PRODUCT, cpu_features=[])
+    [finding] = verify(project, arm_root, ok=False)["findings"]
+    assert "signal 4" in finding["message"]
+    assert "CPU model cortex-a53" in finding["message"]
+    pin(project, ANDROID, DOT_PRODUCT, cpu_features=["dotprod"])
+    assert "cortex-a76" in verify(project, arm_root)["runs"][0]["machine"]
+    assert "not stated" in project.run().stdout
+    # The manifest has only the features that a library names, and none does.
+    project.run("smoke", *project.dist.glob("*.tar.gz"), env={VARIABLE: arm_root})
+
+
+def test_a_root_for_a_newer_cpu_is_run_on_one(project, tmp_path):
+    pin(project, ANDROID, cpu_features=[])
+    stand_in_root(tmp_path / "other", ANDROID, more_libc=DOT_PRODUCT)
+    [run] = verify(project, tmp_path / "other")["runs"]
+    assert "CPU model max" in run["machine"]
+
+
+@pytest.mark.parametrize(
+    ("on_page_option", "page_size"), [(":", 16384), ("shift 2; continue", 4096), ("exit 1", 4096)]
+)
+def test_the_page_size_is_the_one_that_the_runner_had(
+    project, arm_root, tmp_path, on_page_option, page_size
+):
+    """qemu up to 8.2 obeys -p, 9 and 10.0 ignore it, and 10.2 refuses it."""
+    real = program("qemu-aarch64")
+    if page_size != 4096 and int(run(real, "--version").split()[2].split(".")[0]) > 8:
+        pytest.skip("needs qemu 8.2 or older")
+    qemu = tmp_path / "bin" / "qemu-aarch64"
+    qemu.parent.mkdir()
+    qemu.write_text(
+        f'#!/bin/bash\nwords=()\nwhile [ $# != 0 ]; do [ "$1" != -p ] || {{ {on_page_option}; }}\n'
+        f'words+=("$1"); shift; done\nexec {real} "${{words[@]}}"\n'
+    )
+    qemu.chmod(0o755)
+    pin(project, ANDROID)
+    [made] = verify(project, arm_root, PATH=f"{qemu.parent}:{os.environ['PATH']}")["runs"]
+    assert made["page_size"] == page_size
+    assert ("but run with 4 KB pages" in made["machine"]) == (page_size == 4096)
+
+
+@pytest.mark.parametrize(
+    ("target", "features", "model"),
+    [
+        ("android-arm64", None, "max"),
+        ("android-arm64", ["aes", "crc"], "cortex-a53"),
+        ("linux-arm64", ["lse"], "cortex-a76"),
+        ("linux-arm64", ["i8mm"], "max"),
+        ("linux-x86_64", [], "qemu64"),
+        ("android-x86_64", [], "Nehalem"),
+        ("linux-x86_64", ["aes", "avx"], "SandyBridge"),
+        ("linux-x86_64", ["avx2"], "Haswell"),
+    ],
+)
+def test_the_cpu_is_the_oldest_that_has_the_features(target, features, model):
+    assert oldest_cpu_model(replace(TARGETS[target], cpu_features=features)) == model
+
+
+@pytest.fixture
+def built_in(root, server, monkeypatch):
+    """The built-in roots, pinned to the stand-in on a server of ours."""
+    pins = {}
+    for name in bionic_roots.ROOT_FILES:
+        content = (root / name).read_bytes()
+        server.routes[f"/{name}"] = content
+        pins[name] = bionic_roots.PinnedFile(f"{server.url}/{name}", len(content), digest(content))
+    for cpu in list(bionic_roots.BUILT_IN):
+        monkeypatch.setitem(bionic_roots.BUILT_IN, cpu, pins)
+    return pins
+
+
+def test_only_fetch_bionic_downloads_and_then_the_root_is_used(project, server, built_in):
+    pin(project)
+    project.run()
+    assert server.requests == []
+    project.pins.rename(project.root / "away")
+    assert "Termux project" in project.run("fetch-bionic").stdout
+    (project.root / "away").rename(project.pins)
+    assert "generated on cpu" in project.run().stdout
+    assert "Termux's Android 9" in project.run("smoke", *project.dist.glob("*.tar.gz")).stdout
+    project.run("fetch-bionic")
+    assert len(server.requests) == 4
+
+    (project.root / "cache" / "downloads" / built_in["lib64/libm.so"].sha256).write_text("damaged")
+    assert "fetch-bionic" in reasons(verify(project), "load-failed")
+    project.run("fetch-bionic")
+    assert verify(project)["runs"]
+
+
+def test_a_changed_file_is_refused(project, server, built_in):
+    server.routes["/lib64/libc.so"] = b"something else"
+    said = project.run("fetch-bionic", ok=False).stderr
+    assert "libc.so is not what is pinned" in said
+    assert VARIABLE in said
+    cached = [path.name for path in (project.root / "cache" / "downloads").iterdir()]
+    assert cached == [built_in["bin/linker64"].sha256]
