@@ -147,7 +147,7 @@ class Resolver:
         self._bindings: dict[Library, list[Binding]] = {}
         self._floors: dict[Library, list[Floor]] = {}
         self._exporters: dict[tuple[str, str | None], list[str]] = {}
-        self._global_group = self._find_global_group()
+        self.global_group = self._find_global_group()
 
     def _find_global_group(self) -> list[Library]:
         """The libraries linked with `-z global`, which Bionic searches for all that open later.
@@ -211,7 +211,7 @@ class Resolver:
 
     def _bind(self, library: Library, symbol: Symbol, closure: Closure) -> Binding:
         need = library.version_need(symbol)
-        for provider in (*self._global_group, *closure.libraries):
+        for provider in (*self.global_group, *closure.libraries):
             if self.defines(provider, symbol.name, need):
                 return Binding(symbol, provider.name)
 

@@ -9,7 +9,7 @@ from ..host import files
 from ..host.toolchain import programs
 
 _PACKAGES_THAT_WRITE_BYTES = ("deflate", "ziglang")
-_SOURCE_ENDINGS = (".py", ".c", ".h", ".map", "LICENSE")  # all that can reach an archive
+_SOURCE_ENDINGS = (".py", ".c", ".h", ".map", ".txt", "LICENSE")  # all that can reach an archive
 _SHORT_DIGEST = 16
 
 
@@ -42,6 +42,4 @@ def program_identity() -> str:
         spec = find_spec(name)
         if spec and spec.origin:
             packages.append(programs.identity(Path(spec.origin)))
-    # The table is known by its place, size and time, so a run with nothing to do never reads it.
-    table = programs.identity(files.DATA / "android_symbols.txt")
-    return files.fingerprint(_code_digest(), packages, table)
+    return files.fingerprint(_code_digest(), packages)

@@ -38,6 +38,8 @@ def check_loading(
         yield Skipped.of(RuleId.LOAD_FAILED, reason)
     with files.scratch() as scratch:
         for library in resolver.libraries.values():
+            if library.name in resolver.displaced:  # no app ever opens it
+                continue
             for place in places.found:
                 try:
                     message = _failure(library, resolver, place, cache or scratch)
@@ -55,11 +57,10 @@ def _opened_before(library: Library, resolver: Resolver) -> list[Library]:
     if plugins.kind_of(library.name) and (runtime := find_runtime(resolver.libraries.values())):
         earlier.append(runtime)
     own = resolver.closure(library).libraries
-    for each in own:
-        for binding in resolver.bindings(each):
-            provider = resolver.libraries.get(binding.provider or "")
-            if provider and provider not in own and provider not in earlier:
-                earlier.append(provider)
+    providers = {binding.provider for each in own for binding in resolver.bindings(each)}
+    for each in resolver.global_group:
+        if each.name in providers and each not in (*own, *earlier):
+            earlier.append(each)
     return earlier
 
 

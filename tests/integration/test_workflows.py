@@ -150,7 +150,7 @@ def test_a_bump_is_pushed_and_proposed(project, runner):
 def test_the_pinned_ndk_is_installed_if_the_runner_lacks_it(project, runner):
     project.write({ANDROID: project.sound_pair()}, ndk="27.1").run("init", "--ci")
     runner.step(ACTION, None, "ci needs", TARGET="all")
-    assert runner.output.read_text() == "ndk=27.1\n"
+    assert runner.output.read_text() == "ndk=27.1\nbionic=true\n"
     listing = r"  ndk;27.1.9 | x\n  ndk;27.1.10 | x\n  ndk;27.10.1 | x\n"
     script = f'printf "{listing}"; echo "$*" >"{runner.calls}"'
     runner.tool("cmdline-tools/latest/bin/sdkmanager", script)

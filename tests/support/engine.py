@@ -72,7 +72,7 @@ def c_string(value):
 
 
 _DEFAULTS = {
-    "text": "358314594370774156178538",  # what the tiny model answers to 0112
+    "text": "4156178538",  # what the tiny model answers in the session
     "stdout": "",  # printed by engine_create
     "log": "",  # written to stderr by engine_create
     "gpu_log": "",  # the same, on the GPU backend alone
