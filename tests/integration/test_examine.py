@@ -106,7 +106,7 @@ def test_show_prints_the_tree(project):
     ]
     assert lines[-5:-1] == [
         "|- floor: API 21; stated: API 24",
-        "|- CPU: baseline",
+        "|- CPU: not stated",
         "|- samplers: OpenCl plug-in",
         "`- findings: none",
     ]

@@ -88,7 +88,7 @@ def test_a_file_that_cannot_be_written_takes_the_others_back(project):
 
 
 def test_a_project_with_pins_gets_only_the_workflows(project):
-    project.write({"android-arm64": project.sound_pair() | {"smoke": ["cpu"]}})
+    project.write({"android-arm64": project.sound_pair() | {"smoke": ["gpu"]}})
     theirs = project.root / ".github" / "workflows" / "release.yml"
     files.write(theirs, b"mine")
     pins = project.pins.read_bytes()
