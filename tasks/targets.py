@@ -109,6 +109,8 @@ class Target:
     floor: Version | None  # the oldest system claimed; None where nobody made a claim
     system_libraries: tuple[str, ...] = ()  # further libraries that the user says devices have
     cpu_features: tuple[str, ...] | None = None  # the most that may be needed; None sets no limit
+    # False where they come from a manifest, which has only those that the libraries name.
+    are_cpu_features_promised: bool = True
 
     @property
     def android(self) -> bool:

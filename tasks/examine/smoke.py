@@ -1,7 +1,6 @@
 """`smoke`: generates text with a project's bundles, or with anyone's."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -20,11 +19,7 @@ def smoke_inputs(paths: Sequence[Path], plan: SmokePlan, logs: Path | None = Non
     report, downloads = Report(), Project(Path()).downloads
     with open_inputs(paths) as subjects, files.scratch() as runners:
         for subject in subjects:
-            # A manifest has the CPU features that the libraries name, which may not be all.
-            target = replace(subject.bundle.target, cpu_features=None)
-            result = check_generation(
-                replace(subject.bundle, target=target), plan, runners, logs, downloads
-            )
+            result = check_generation(subject.bundle, plan, runners, logs, downloads)
             result.add(subject.bundle.target.name, subject.unopened)
             _add_unreadable(result, subject.bundle)
             result.waive(subject.claim.waivers)

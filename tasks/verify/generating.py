@@ -54,9 +54,9 @@ def check_generation(
                 report.add(name, _with_log(generation, plan, logs))
                 left_out += generation.left_out
             if attempts.made:
-                left_out += [f"a run on {backend} was left out: {why}" for why in attempts.refused]
+                left_out += [f"a run on {backend} was left out: {why}" for why in attempts.not_made]
             else:
-                not_run[backend] = "; ".join([*attempts.refused, *attempts.lacking])
+                not_run[backend] = "; ".join(attempts.not_made)
     report.add(name, [Skipped.of(RuleId.GENERATE_FAILED, reason) for reason in left_out])
     if not_run and plan.required:
         backend, reason = next(iter(not_run.items()))
@@ -74,8 +74,7 @@ class _Attempts:
     """What came of one backend, in all the places."""
 
     made: list[Generation] = field(default_factory=list)
-    refused: list[str] = field(default_factory=list)  # why a place that is here gave no run
-    lacking: list[str] = field(default_factory=list)  # why there are no more places
+    not_made: list[str] = field(default_factory=list)  # why, for each other place
 
 
 def _try_everywhere(
@@ -83,20 +82,20 @@ def _try_everywhere(
 ) -> _Attempts:
     runtime = engine.find_runtime(bundle.libraries.values())
     if not runtime:
-        return _Attempts(refused=["there is no runtime"])
+        return _Attempts(not_made=["there is no runtime"])
     prompts = prompts_for(runtime, plan.users_model)
     if not prompts:
-        return _Attempts(refused=[f"{runtime.name} has no generation API that this release knows"])
+        return _Attempts(not_made=[f"{runtime.name} has no generation API that this release knows"])
     places = find_places(
         bundle.target, downloads, usual_only=plan.usual_only, serial=plan.serial, backend=backend
     )
-    attempts = _Attempts(lacking=places.lacking)
+    attempts = _Attempts(not_made=places.lacking)
     for place in places.found:
         try:
             trial = Trial(bundle, runtime, prompts, place, cache, plan.users_model)
             attempts.made.append(generate(trial, backend))
         except CannotRunError as error:
-            attempts.refused.append(str(error))
+            attempts.not_made.append(str(error))
     return attempts
 
 

@@ -132,6 +132,30 @@ def test_a_stub_has_no_function_that_android_lacks(project, root):
     assert rules == {"unresolved-symbol", "load-failed"}
 
 
+def test_the_stubs_have_what_every_device_has(project, root):
+    system = project.root / "system"
+    needs = [
+        stub(system, "libc++_shared.so", "_Znwm", NATIVE),
+        stub(system, "libandroid.so", "ALooper_forThread AThermal_acquireManager", NATIVE),
+        stub(system, "libdl.so", "dlopen", NATIVE),
+    ]
+    code = calling("_Znwm") + calling("ALooper_forThread", "AThermal_acquireManager", weak=True)
+    code += "void *dlopen(const char *, int);" + AT_LOAD.format(
+        'if (!ALooper_forThread || AThermal_acquireManager || !dlopen("liblog.so", 2))'
+        "__builtin_trap()"
+    )
+    pin(project, code=code, needs=needs, system_libraries=["libc++_shared.so"])
+    assert not reasons(verify(project, root), "load-failed")
+
+
+def test_a_device_that_was_not_used_is_named_though_a_root_ran(
+    project, root, tmp_path, monkeypatch
+):
+    FakeAdb(tmp_path / "adb", monkeypatch).attach("R58", state="unauthorized")
+    pin(project, smoke=["cpu"])
+    assert "device R58 is not ready" in reasons(verify(project, root), "generate-failed")
+
+
 def test_only_public_and_declared_libraries_are_linked(project, root):
     needs = [stub(project.root / "system", name, "", NATIVE) for name in ("libz.so", "libv.so")]
     pin(project, code="int x;", needs=needs, runtime={"crash": True}, system_libraries=["libv.so"])
@@ -214,7 +238,8 @@ def test_an_instruction_that_the_pins_do_not_allow_fails(project, arm_root):
     assert "cortex-a76" in verify(project, arm_root)["runs"][0]["machine"]
     assert "not stated" in project.run().stdout
     # The manifest has only the features that a library names, and none does.
-    project.run("smoke", *project.dist.glob("*.tar.gz"), env={VARIABLE: arm_root})
+    for command in (["smoke"], ["audit", "--load"]):
+        project.run(*command, *project.dist.glob("*.tar.gz"), env={VARIABLE: arm_root})
 
 
 def test_a_root_for_a_newer_cpu_is_run_on_one(project, tmp_path):

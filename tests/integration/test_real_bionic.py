@@ -71,7 +71,7 @@ def test_a_library_for_small_pages_is_refused_on_large_ones(root, target, tmp_pa
 
 def test_a_crashing_initialiser_is_a_finding(target, tmp_path):
     build(tmp_path / "b" / "libcrash.so", AT_LOAD.format("*(volatile int *)0 = 0"), target)
-    assert "The process that opened it" in refusals(tmp_path / "b")["libcrash.so"]
+    assert "was killed by signal 11" in refusals(tmp_path / "b")["libcrash.so"]
 
 
 def test_a_private_library_of_the_system_is_out_of_reach(root, target, tmp_path):

@@ -154,7 +154,8 @@ def _claim_from(manifest: Manifest) -> Claim:
         system_libraries=tuple(manifest.system_libraries),
     )
     if floors.cpu_features is not None:
-        target = replace(target, cpu_features=tuple(floors.cpu_features))
+        named = tuple(floors.cpu_features)
+        target = replace(target, cpu_features=named, are_cpu_features_promised=False)
     runtime = runtime_name([record.name for record in manifest.files]) or RUNTIME
     versions: dict[str, str | None] = {runtime: manifest.version}  # unless it has its own
     for record in manifest.files:

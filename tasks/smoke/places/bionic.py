@@ -1,6 +1,7 @@
 """Android's own linker and C library on this machine: directly, or under qemu for the other CPU."""
 
 import os
+import re
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,6 +25,7 @@ _LARGE_PAGE = 16384
 _FIRST_API_WITH_LARGE_PAGES = 35
 _NT_ANDROID_TYPE_IDENT = 1
 _RUNNER_HAS_SPOKEN = "@runner "
+_FATAL_SIGNAL = re.compile(r"Fatal signal (\d+) .*\n")
 _SYSTEM = "system"  # the root's place in the working directory
 _LIBRARIES = f"{_SYSTEM}/lib64"
 
@@ -123,7 +125,7 @@ class Bionic(Place):
                 f"the runner does not start on {self.description}: it {ended.ending} "
                 f"({last_lines(ended.stderr, 1).strip() or 'with no message'})"
             )
-        return ended
+        return _as_killed(ended)
 
     def fallback(self) -> Place | None:
         """A phone's own root is built for the phone's CPU, and qemu 10.2 refuses a page size."""
@@ -163,6 +165,14 @@ class Bionic(Place):
         if self.page_size and self.asks_for_pages:
             command += ["-p", str(self.page_size)]
         return command
+
+
+def _as_killed(ended: process.Completed) -> process.Completed:
+    """Bionic catches a crash to call a debugger. With none to call, it may just exit."""
+    fatal = _FATAL_SIGNAL.search(ended.stderr)
+    if not fatal or not ended.status:
+        return ended
+    return replace(ended, status=-int(fatal[1]), stderr=ended.stderr[: fatal.end()])
 
 
 def _variables(app: App, *, isolated: bool) -> list[str]:

@@ -64,4 +64,6 @@ def _add_roots(places: Places, target: Target, downloads: Path | None) -> None:
     for root in fitting:
         places.look_for(partial(find_bionic, root, target))
     if not fitting:
-        places.lacking.append("there is no root of Bionic (run `litert-bundler fetch-bionic`)")
+        places.lacking.append(
+            "there is no whole root of Bionic (run `litert-bundler fetch-bionic`)"
+        )

@@ -78,7 +78,7 @@ def find_emulator(target: Target, packages: str = "qemu-user") -> Emulator:
 
 def oldest_cpu_model(target: Target) -> str:
     """The first that has the target's `cpu_features`, so that no newer instruction goes unseen."""
-    if target.cpu_features is None:
+    if target.cpu_features is None or not target.are_cpu_features_promised:
         return _EVERY_FEATURE
     wanted = guaranteed(target.cpu_features, target)
     for model, features in _features_by_model(target).items():
