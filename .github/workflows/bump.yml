@@ -24,6 +24,7 @@ jobs:
           mkdir "$RUNNER_TEMP/bump"
           litert-bundler bump --markdown "$RUNNER_TEMP/bump/bump.md"
           cp pins.yaml "$RUNNER_TEMP/bump/"
+          [ ! -d interface ] || cp -r interface "$RUNNER_TEMP/bump/"
       - uses: actions/upload-artifact@v4
         with:
           name: bump
@@ -46,11 +47,17 @@ jobs:
         run: |
           cp "$RUNNER_TEMP/bump/pins.yaml" pins.yaml
           git diff --quiet pins.yaml && exit 0
+          git add pins.yaml
+          if [ -d "$RUNNER_TEMP/bump/interface" ]; then
+            git rm -rq --ignore-unmatch interface
+            cp -r "$RUNNER_TEMP/bump/interface" .
+            git add interface
+          fi
           body=$RUNNER_TEMP/bump/bump.md
           title="Bump $(head -n 1 "$body" | cut -c 4-)"
           git switch -c bump-pins
           git -c user.name='github-actions[bot]' \
-            -c user.email='41898282+github-actions[bot]@users.noreply.github.com' commit -m "$title" pins.yaml
+            -c user.email='41898282+github-actions[bot]@users.noreply.github.com' commit -m "$title"
           git push --force origin bump-pins
           if [ -z "$(gh pr list --head bump-pins --json number --jq '.[].number')" ]; then
             gh pr create --head bump-pins --title "$title" --body-file "$body"

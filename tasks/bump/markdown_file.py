@@ -65,7 +65,7 @@ def _is_stream(path: Path) -> bool:
 def _places_in_use(project: Project, version: str | None) -> list[Path]:
     documents = [Document.read(project.pins)]
     places = [project.pins, project.root / "dodo.py", project.dist, project.cache]
-    places.append(project.downloads)
+    places += [project.downloads, project.records]
     if version:
         parse_pins(documents[0], allow_unpinned=True)  # Only sound pins can be edited.
         editor = Editor(documents[0])

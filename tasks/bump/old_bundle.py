@@ -1,7 +1,10 @@
 """Finds the bundle that a bump compares the new one with, even after the pins were edited."""
 
-from contextlib import suppress
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from pathlib import Path
+
+from msgspec import structs
 
 from ..errors import BundlerError, NotPublishedError
 from ..examine import diff
@@ -9,8 +12,10 @@ from ..examine.diff.snapshot import snapshots_of
 from ..fetch import cache_source
 from ..fetch.store import Store
 from ..findings import Report
+from ..interface import Interface, read_record, wheel_bindings
+from ..interface.bindings import read_bindings
 from ..loader.bundle import read_bundle
-from ..manifests.archive import MANIFEST
+from ..manifests.archive import MANIFEST, Manifest
 from ..manifests.index import read_index
 from ..pins import GitSource, Pins, Source, TargetPins
 from ..pins.document import Document
@@ -24,43 +29,55 @@ from ..verify import Tools
 @dataclass(frozen=True)
 class OldBundle:
     version: str
-    snapshot: diff.Snapshot | None
-    problem: str = ""  # why there is no snapshot
-    archive: str = ""  # its name in dist/, if it was not made from the old pins
+    interface: Interface | None  # what the new bundle is held to
+    snapshot: diff.Snapshot | None = None
+    source: str = ""  # the record or the archive, if it was not made from the old pins
+    archive: Path | None = None
+    problem: str = ""  # why there is no interface
+    is_withdrawn: bool = False  # whether that is because its files can no longer be had
 
 
-def find_old_bundle(old: TargetPipeline, new_version: str) -> OldBundle | None:
-    """The bundle of the old pins. If they no longer give the runtime, the one that is in dist/.
+def find_old_bundle(old: TargetPipeline, new_version: str, record: Path) -> OldBundle | None:
+    """The record, or else the archive in dist/, or else the bundle of the old pins.
 
+    The pins come last, since the user may have edited them for the new version.
     None if the bump only fills in digests, so that there never was an old bundle.
     """
+    published = _published(old, new_version)
+    if recorded := read_record(record):
+        found = published or OldBundle(old.pins.version, None)
+        return replace(found, interface=recorded, source=f"{record.parent.name}/{record.name}")
+    if published and published.version == old.pins.version:
+        return published
     if old.pins.version == new_version or (old.entry.downloads and not _was_pinned(old.entry)):
-        return _published(old, new_version)
-    _fetch_what_remains(old)
+        return published
+    is_whole = _fetch_what_remains(old, [*old.entry.downloads, *old.entry.commits])
     try:
         snapshot, _ = take_snapshot(old)
     except BundlerError as error:  # the release was withdrawn, or the patches are for the new one
-        missing = OldBundle(old.pins.version, None, problem=error.problem.splitlines()[0])
-        return _published(old, new_version) or missing
-    rebuilt = OldBundle(old.pins.version, snapshot)
-    if RUNTIME in snapshot.files:
-        return rebuilt
-    return _published(old, new_version) or rebuilt
+        problem = error.problem.splitlines()[0]
+        missing = OldBundle(old.pins.version, None, problem=problem, is_withdrawn=not is_whole)
+        return published or missing
+    rebuilt = OldBundle(old.pins.version, snapshot.interface, snapshot)
+    return rebuilt if RUNTIME in snapshot.files else published or rebuilt
 
 
 def take_snapshot(target: TargetPipeline) -> tuple[diff.Snapshot, Report]:
     folder = target.bring_up_to_date()
     report = target.examine()
-    return diff.take_snapshot(folder, read_bundle(folder, target.target), report), report
+    bundle = read_bundle(folder, target.target)
+    return diff.take_snapshot(folder, bundle, report, target.interface()), report
 
 
-def _fetch_what_remains(old: TargetPipeline) -> None:
-    """Only a withdrawn file is excused. An outage must end the bump, and say that it was one."""
-    sources: list[Source | GitSource] = [*old.entry.downloads, *old.entry.commits]
-    for source in sources:
-        if old.store.is_pinned(source):
-            with suppress(NotPublishedError):
-                cache_source(source, old.store)
+def _fetch_what_remains(old: TargetPipeline, sources: Iterable[Source | GitSource]) -> bool:
+    """Whether that is all. An outage is no withdrawal: it ends the bump, and says what it was."""
+    is_whole = True
+    for source in filter(old.store.is_pinned, sources):
+        try:
+            cache_source(source, old.store)
+        except NotPublishedError:
+            is_whole = False
+    return is_whole
 
 
 def _published(old: TargetPipeline, new_version: str) -> OldBundle | None:
@@ -73,8 +90,22 @@ def _published(old: TargetPipeline, new_version: str) -> OldBundle | None:
         if old.digests(path) == artifact.sha256:
             tools = Tools.find(old.pins.ndk, project.scratch, project.compiler_cache)
             for snapshot in snapshots_of(path, tools).values():
-                return OldBundle(manifest.version, snapshot, archive=artifact.name)
+                interface = _with_bindings(snapshot.interface, manifest, old)
+                snapshot = replace(snapshot, interface=interface)
+                return OldBundle(manifest.version, interface, snapshot, f"dist/{path.name}", path)
     return None
+
+
+def _with_bindings(interface: Interface, manifest: Manifest, old: TargetPipeline) -> Interface:
+    """An archive does not hold the bindings of the runtime's wheel, but it names that wheel."""
+    for file in manifest.files:
+        if file.name == interface.runtime and file.source.member:
+            wheels = [each for each in old.entry.downloads if each.sha256 == file.source.sha256]
+            _fetch_what_remains(old, wheels)
+            if bindings := wheel_bindings(file.source, old.project.downloads):
+                declared = read_bindings(bindings, interface.files[file.name])
+                return structs.replace(interface, wheel=declared)
+    return interface
 
 
 def _was_pinned(old: TargetPins) -> bool:

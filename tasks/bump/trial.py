@@ -12,7 +12,8 @@ from ..fetch.store import Store
 from ..findings import Finding, Report, Skipped
 from ..findings.rules import RuleId
 from ..host import files, log
-from ..pins import Pins, TargetPins
+from ..interface import Interface, check_compatibility, check_targets_remain
+from ..pins import Pins, TargetPins, Waiver
 from ..pins.document import Document
 from ..pins.parse import UNKNOWN_COMMIT, parse_pins
 from ..pipeline import Pipeline, RejectedError, TargetPipeline
@@ -32,6 +33,7 @@ class Bump:
     passed_over: dict[str, str] = field(default_factory=dict)  # newer releases, and why not
     comparison: Comparison = field(default_factory=dict)
     report: Report = field(default_factory=Report)
+    has_records: bool = False  # whether the project has files in interface/
 
     @property
     def title(self) -> str:
@@ -62,14 +64,22 @@ class Bump:
 
 
 def bump(
-    project: Project, version: str | None = None, *, dry_run: bool = False, pre: bool = False
+    project: Project,
+    version: str | None = None,
+    *,
+    dry_run: bool = False,
+    pre: bool = False,
+    accept: bool = False,
 ) -> Bump:
-    """Try the new pins. If they pass, and this is no dry run, write pins.yaml and dist/.
+    """Try the new pins. If they pass, and this is no dry run, write them, the records and dist/.
 
     With `pre` and no `version`, pre-releases and nightly builds count as releases.
+    With `accept`, what the new bundles take away from the old ones is no error.
     """
     Document.read(project.pins)  # fail before the lock creates a cache in a folder with no pins
-    with project.exclusive():
+    with project.exclusive(), files.scratch(project.scratch) as new_records:
+        # The bundles are examined apart from the records, and then compared with them here.
+        on_trial = replace(project, trial_records=new_records)
         document = Document.read(project.pins)
         old_pins = parse_pins(document, allow_unpinned=True)
         for target in Pipeline(project, old_pins).targets.values():
@@ -81,16 +91,17 @@ def bump(
             # The commit may be the former version's too, and then its tag has not moved.
             old_pins = replace(old_pins, commit=UNKNOWN_COMMIT)
         # Before the new files are fetched: one that did not change would count as theirs alone.
-        old = Pipeline(project, pinned_part(former, store))
+        old = Pipeline(on_trial, pinned_part(former, store))
         outcome = Bump(former.version, old_pins.version)
         edited = _choose_release(document, old_pins, version, store, outcome, pre=pre)
         outcome.changed = edited != document
         if not outcome.changed:
             return outcome
 
-        new = Pipeline(project, parse_pins(edited))
+        new = Pipeline(on_trial, parse_pins(edited))
         outcome.new_version = new.pins.version
-        _try_pins(old, new, outcome, pack=not dry_run)
+        outcome.has_records = bool(project.recorded_targets())
+        _try_pins(_Trial(project, old, new, pack=not dry_run, accept=accept), outcome)
         files.write(project.report("bump"), files.json_bytes(outcome.report.as_json()))
         if warnings := _unmoved_extra_files(old.pins, new.pins):
             outcome.comparison["extra files"] = warnings
@@ -127,19 +138,34 @@ def _adopt(project: Project, new: Pipeline, original: Document, edited: Document
     with files.scratch(project.scratch) as rehearsal:
         dist = replace(new.dist, folder=rehearsal / "dist", work=rehearsal / "work")
         dist.update(archives)
-    files.write(project.pins.resolve(), edited.encode(), durable=True)
+    # The pins come first. A kill between two renames then leaves a break for `verify` to find.
+    contents = {project.pins: edited.encode()}
+    for name in new.project.recorded_targets():
+        contents[project.record(name)] = new.project.record(name).read_bytes()
+    files.write_together({path.resolve(): content for path, content in contents.items()})
+    for name in set(project.recorded_targets()) - new.targets.keys():
+        project.record(name).unlink()
     new.dist.update(archives)
 
 
-def _try_pins(old: Pipeline, new: Pipeline, outcome: Bump, *, pack: bool) -> None:
+@dataclass(frozen=True)
+class _Trial:
+    project: Project  # with its own records, where the two pipelines have the new ones
+    old: Pipeline
+    new: Pipeline
+    pack: bool
+    accept: bool
+
+
+def _try_pins(trial: _Trial, outcome: Bump) -> None:
+    new = trial.new
     with files.scratch(new.project.scratch) as kept:
         with ThreadPoolExecutor(len(new.targets)) as pool:
-            trials = {
-                name: pool.submit(_try_target, old.targets[name], target, kept / name, pack=pack)
-                for name, target in new.targets.items()
+            tries = {
+                name: pool.submit(_try_target, trial, name, kept / name) for name in new.targets
             }
-        for name, trial in trials.items():
-            outcome.comparison[name], report = trial.result()
+        for name, each in tries.items():
+            outcome.comparison[name], report = each.result()
             outcome.report.extend(report)
         if new.pins.models and outcome.report.ok:
             old_bundles = {path.name: path for path in kept.iterdir()}
@@ -147,42 +173,49 @@ def _try_pins(old: Pipeline, new: Pipeline, outcome: Bump, *, pack: bool) -> Non
             outcome.report.extend(report)
 
 
-def _try_target(
-    old: TargetPipeline, new: TargetPipeline, kept: Path, *, pack: bool
-) -> tuple[list[diff.Change], Report]:
-    """Build one target under both pins. Return what changed, and the verdict on the new bundle.
+def _try_target(trial: _Trial, name: str, kept: Path) -> tuple[list[diff.Change], Report]:
+    """Return what changed in one target, and the verdict on its new bundle.
 
     The new bundle takes the old one's folder, so for the models a copy of that goes to `kept`.
     """
+    old, new, record = trial.old.targets[name], trial.new.targets[name], trial.project.record(name)
     with log.labelled("pins", "old"):
-        before = find_old_bundle(old, new.pins.version)
+        before = find_old_bundle(old, new.pins.version, record)
     if new.pins.models and before and before.archive:
-        shutil.copyfile(old.project.dist / before.archive, kept)
+        shutil.copyfile(before.archive, kept)
     elif new.pins.models and before and before.snapshot:
         shutil.copytree(old.patch.folder, kept)
     with log.labelled("pins", "new"):
         after, report = take_snapshot(new)
-        if before:
-            report.extend(_losses(old, new, before, after))
-        if report.ok and pack:
+        report.extend(_losses(trial, before, after.interface))
+        if record.exists():
+            files.write(new.project.record(name), after.interface.encode())
+        if report.ok and trial.pack:
             try:
                 new.pack.ensure()
             except RejectedError as error:
                 report = error.report
-    if not before:
-        return _newly_pinned(old.entry, new.entry), report
+    return _changes(old, new, before, after), report
 
+
+def _changes(
+    old: TargetPipeline, new: TargetPipeline, before: OldBundle | None, after: diff.Snapshot
+) -> list[diff.Change]:
     changes = []
-    if _same_contents(old.entry, new.entry) and old.pins.version != new.pins.version:
+    if old.pins.version == new.pins.version or not before:
+        changes += _newly_pinned(old.entry, new.entry)
+    elif _same_contents(old.entry, new.entry):
         text = f"no source of this target moved, so its old files are now named {new.pins.version}"
         changes.append(diff.Change("WARNING", text))
-    if before.archive:
-        changes.append(diff.Change("old bundle", f"dist/{before.archive}"))
+    if not before:
+        return changes
+    if before.source or not before.interface:
+        changes.append(diff.Change("old bundle", before.source or "not available"))
     if before.snapshot:
         changes += diff.compare(before.snapshot, after)
-    else:
-        changes.append(diff.Change("old bundle", "not available"))
-    return changes, report
+    elif before.interface:
+        changes += diff.compare_interfaces(before.interface, after.interface)
+    return changes
 
 
 def _newly_pinned(old: TargetPins, new: TargetPins) -> list[diff.Change]:
@@ -191,37 +224,42 @@ def _newly_pinned(old: TargetPins, new: TargetPins) -> list[diff.Change]:
     return [diff.Change("digest filled in", label) for label in labels]
 
 
-def _losses(
-    old: TargetPipeline, new: TargetPipeline, before: OldBundle, after: diff.Snapshot
-) -> Report:
+def _losses(trial: _Trial, before: OldBundle | None, after: Interface) -> Report:
     """What the new bundle has lost or changed, with the new pins' waivers applied."""
-    target = new.target.name
-    lost_a_source = len(old.entry.sources) < len(new.entry.sources)
-    losses = Report()
-    if not before.snapshot:
-        reason = f"the old bundle cannot be made: {before.problem}"
-        losses.add(target, [Skipped.of(rule, reason) for rule in BUMP_RULES])
-    if before.snapshot:
-        losses.add(target, diff.check_compatibility(before.snapshot, after))
-        if lost_a_source and not before.archive:
-            reason = "a source that had no digest has no old files to compare with"
-            losses.add(target, [Skipped.of(rule, reason) for rule in BUMP_RULES])
-    else:
-        losses.add(target, [_not_compared(target, before.version)])
-    waivers = [waiver for waiver in new.entry.waivers if waiver.rule in BUMP_RULES]
-    apply_waivers(losses, target, waivers)
+    target = after.target
+    old, new = trial.old.targets[target].entry, trial.new.targets[target].entry
+    losses, not_compared = Report(), ""
+    if target == next(iter(trial.new.targets)):
+        losses.add(
+            target, check_targets_remain(trial.project.recorded_targets(), trial.new.targets)
+        )
+    if before and before.interface:
+        losses.add(target, check_compatibility(before.interface, after))
+        if len(old.sources) < len(new.sources) and not before.source:
+            not_compared = "a source that had no digest has no old files to compare with"
+    elif before:
+        not_compared = f"the old bundle cannot be made: {before.problem}"
+        losses.add(target, [_no_old_bundle(target, before)])
+    if not_compared:
+        losses.add(target, [Skipped.of(rule, not_compared) for rule in BUMP_RULES])
+    waivers = [waiver for waiver in new.waivers if waiver.rule in BUMP_RULES]
+    apply_waivers(losses, target, waivers, BUMP_RULES if not_compared or not before else ())
+    if trial.accept:
+        losses.waive([Waiver(rule, None, "accepted with --accept") for rule in BUMP_RULES])
     return losses
 
 
-def _not_compared(target: str, version: str) -> Finding:
-    return Finding.of(
-        RuleId.ABI_BREAK,
-        target,
-        f"There is no bundle of {version} to compare with, so a break would go unseen.",
-        "Put the last release into dist/, with its manifest.json, or run `package` with the old "
-        "pins, and bump again.",
-        severity="warning",
+def _no_old_bundle(target: str, before: OldBundle) -> Finding:
+    """Where the old files can be had, it is the user's edits that hide the comparison."""
+    message = f"There is no bundle of {before.version} to compare with, so a break would go unseen."
+    remedy = (
+        "Run `litert-bundler accept` with the old pins, or put the last release into dist/ with "
+        "its manifest.json, and bump again."
     )
+    if before.is_withdrawn:
+        return Finding.of(RuleId.ABI_BREAK, target, message, remedy, "warning")
+    message += f"\nIts files can be had, but the pins as they are now give none: {before.problem}"
+    return Finding.of(RuleId.ABI_BREAK, target, message, f"{remedy} Or add `--accept`.")
 
 
 def _unmoved_extra_files(old: Pins, new: Pins) -> list[diff.Change]:

@@ -47,6 +47,11 @@ def start_project(project: Project, version: str | None, *, ci: bool) -> None:
             log.warning(f"pins.yaml: {obstacle}")
     if is_new:
         log.result("Run `litert-bundler` to build the archives.")
+    if not project.recorded_targets():
+        log.result(
+            "Run `litert-bundler accept` and commit interface/, so that no break of the C API "
+            "gets past `verify`."
+        )
 
 
 def _write_new_project(project: Project, version: str | None, planned: dict[Path, bytes]) -> Pins:

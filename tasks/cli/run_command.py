@@ -10,7 +10,19 @@ from ..graph.command_line import CommandLine
 from ..graph.usage import COMMANDS
 from ..host import log
 from ..text import nearest
-from .commands import audit, bump, diff, explain, fetch_bionic, gpu, init, merge, show, smoke
+from .commands import (
+    accept,
+    audit,
+    bump,
+    diff,
+    explain,
+    fetch_bionic,
+    gpu,
+    init,
+    merge,
+    show,
+    smoke,
+)
 
 _MODULES = {
     "init": init,
@@ -20,6 +32,7 @@ _MODULES = {
     "show": show,
     "explain": explain,
     "diff": diff,
+    "accept": accept,
     "bump": bump,
     "merge": merge,
     "gpu": gpu,

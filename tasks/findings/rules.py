@@ -73,6 +73,8 @@ _RELINK = (
 _RUNTIME_API = "For the LiteRT-LM runtime, that is `litert_lm_*`, `LiteRt*` and `kLiteRt*`."
 _KEEP_EXPORTS = f"List its API in `keep_exports`, under `patch:` in pins.yaml. {_RUNTIME_API}"
 _VERSION_SCRIPT = f"Link it with a version script that exports only its API. {_RUNTIME_API}"
+_ACCEPT = "Then run `litert-bundler accept`, or in a bump add `--accept`."
+_WAIVE = "Then waive this rule for the file or the `symbol` in pins.yaml, and package again."
 _UNEDITED = "Start from the file as the linker wrote it, and let the patch step make the edits"
 
 _TABLE = (
@@ -345,15 +347,18 @@ _TABLE = (
     ),
     Rule(
         RuleId.DROPPED_FILE,
-        "In a bump, a file or a C API function of the old bundle is not in the new one.",
-        "Check that no wrapper uses it, then waive this rule for the file and bump again.",
+        "A file, a C API function or a target of the last release is gone. That release is the one "
+        "recorded in interface/, or else a bump's old bundle.",
+        f"Check that no wrapper uses it. {_ACCEPT}",
+        audit_remedy=f"Check that no wrapper uses it. {_WAIVE}",
     ),
     Rule(
         RuleId.ABI_BREAK,
-        "In a bump, a C function kept its name but changed its arguments, its result or a type "
-        "that they use. Code that was built for the old one still links, and then crashes.",
-        "Port the code that calls it, then waive this rule for the file or the `symbol` and bump "
-        "again.",
+        "Since the last release, a C function kept its name but changed its arguments, its result "
+        "or a type that they use. Code that was built for the old one still links, and then "
+        "crashes.",
+        f"Port the code that calls it. {_ACCEPT}",
+        audit_remedy=f"Port the code that calls it. {_WAIVE}",
     ),
     Rule(
         RuleId.STALE_WAIVER,

@@ -24,6 +24,7 @@ COMMANDS = {
     "show": "print each library's dependencies and floor, and where each GPU sampler comes from",
     "explain": "list the rules, or give one rule's cause and remedy",
     "diff": "say what changed between two archives, wheels or folders",
+    "accept": "record each bundle's files and C API in interface/, for later ones to be held to",
     "bump": "move the pins to another release, if that release builds and passes",
     "merge": "join the dist/ folders of one job a target into this project's dist/",
     "gpu": "list this host's Vulkan devices, and refuse the GPU if all of them are software",

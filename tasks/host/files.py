@@ -7,8 +7,8 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -123,6 +123,16 @@ def write(path: Path, content: bytes, *, durable: bool = False) -> None:
             return
     with replacing(path, durable=durable) as stream:
         stream.write(content)
+
+
+def write_together(contents: Mapping[Path, bytes]) -> None:
+    """Replace files in order, once all are on the disk. So a full disk changes none of them."""
+    with ExitStack() as renames:
+        for path, content in reversed(list(contents.items())):
+            stream = renames.enter_context(replacing(path, durable=False))
+            stream.write(content)
+            stream.flush()
+            os.fsync(stream.fileno())
 
 
 def copy(source: Path, destination: Path) -> None:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from ..errors import os_errors
 from ..host import files
+from ..targets import TARGETS
 from . import cache_folder
 
 PINS = "pins.yaml"
@@ -16,10 +17,23 @@ PINS = "pins.yaml"
 @dataclass(frozen=True)
 class Project:
     root: Path
+    trial_records: Path | None = (
+        None  # stands in for interface/ while a bump or `accept` tries pins
+    )
 
     @property
     def pins(self) -> Path:
         return self.root / PINS
+
+    @property
+    def records(self) -> Path:
+        return self.trial_records or self.root / "interface"
+
+    def record(self, target: str) -> Path:
+        return self.records / f"{target}.json"
+
+    def recorded_targets(self) -> list[str]:
+        return [target for target in TARGETS if os.path.lexists(self.record(target))]
 
     @property
     def dist(self) -> Path:
@@ -59,14 +73,15 @@ class Project:
         return self.reports / f"{target}.json"
 
     def users_files(self, name: str) -> list[Path]:
-        """The files at or below a path of pins.yaml. `.` leaves out our folders, and git's."""
+        """The files at or below a path of pins.yaml. `.` leaves out ours, and git's."""
         if self.root / name != self.root:
             return files.files_under(self.root / name)
         found = []
         for path in sorted(self.root.iterdir()):
             if path not in (self.cache, self.dist, self.root / ".git"):
                 found += files.files_under(path)
-        return found
+        records = [Project(self.root).record(target) for target in TARGETS]
+        return [path for path in found if path not in records]
 
     def files_named_by(self, words: Sequence[str]) -> list[Path]:
         """The files that a command's words name, and those in the user's folders that they name."""
@@ -98,7 +113,7 @@ class Project:
         cache_folder.claim_work_folder(self.cache)
         cache_folder.hide_from_git(self.cache)
         cache_folder.remove_leftovers(self.cache)
-        for folder in (self.root, self.dist):
+        for folder in (self.root, self.dist, self.records):
             for partial in folder.glob(f"{files.PARTIAL}*"):
                 partial.unlink()
 

@@ -2,13 +2,13 @@
 
 import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import BundlerError
-from ..findings import Finding, Report
+from ..findings import Finding, Report, Skipped
 from ..host import files
 from ..host.bionic_roots import built_in_root, roots_in_environment
 from ..host.toolchain import programs
@@ -26,6 +26,7 @@ from .receipts import Step, StepOutput
 
 if TYPE_CHECKING:
     from ..fetch.store import Store
+    from ..interface import Interface
 
 
 class RejectedError(BundlerError):
@@ -117,11 +118,37 @@ class TargetPipeline:
             self.entry,
             provenance,
             tools,
-            dist_findings,
+            [*dist_findings, *self._check_record()],
             project.reports,
             version=self.pins.version,
             root=project.root,
         )
+
+    def interface(self) -> "Interface":
+        """What the bundle offers. It has to be up to date."""
+        from ..engine import find_runtime
+        from ..interface import interface_of, wheel_bindings
+        from ..loader.bundle import read_bundle
+
+        bundle = read_bundle(self.patch.folder, self.target)
+        bindings = None
+        if runtime := find_runtime(bundle.libraries.values()):
+            origin = self.patch.recorded_result()[runtime.name].source
+            bindings = wheel_bindings(origin, self.project.downloads)
+        return interface_of(self.patch.folder, bundle, bindings)
+
+    def _check_record(self) -> Iterator[Finding | Skipped]:
+        from ..interface import check_compatibility, check_targets_remain, read_record
+
+        if recorded := read_record(self.project.record(self.target.name)):
+            yield from check_compatibility(recorded, self.interface())
+        if self.target.name == next(iter(self.pins.targets)):  # One target speaks for those gone.
+            yield from check_targets_remain(self.project.recorded_targets(), self.pins.targets)
+
+    def _records(self) -> object:
+        """By content and not by path, since a bump packs before it moves its records into place."""
+        gone = [name for name in self.project.recorded_targets() if name not in self.pins.targets]
+        return self.digests(self.project.record(self.target.name)), gone
 
     def verify(self, dist_findings: Sequence[Finding] = ()) -> Report:
         """Examine the bundle and write its report. Raises RejectedError if it does not pass."""
@@ -220,6 +247,7 @@ class TargetPipeline:
             settings=lambda: {
                 **self._settings(self.recipe(), self._verification_tools()),
                 "the files that the builds read": self._build_inputs(),
+                "the recorded interface": self._records(),
                 "the roots of Bionic": self._bionic_roots(),
             },
             digests=self.digests,

@@ -41,9 +41,14 @@ from .tools import Tools
 _NOT_LOADED = Skipped.of(RuleId.LOAD_FAILED, "files are run only with --load")
 
 BUMP_RULES = (RuleId.DROPPED_FILE, RuleId.ABI_BREAK)
-"""Rules that compare two bundles, so that only a bump can find their waivers stale."""
+"""Rules that compare two releases. Their waivers outlive a bump, so only a bump finds one stale."""
 
-_RUN_IN_PART = (RuleId.API_LEVEL, RuleId.UNRESOLVED_SYMBOL, RuleId.SAMPLER_EXPORTS)
+_RUN_IN_PART = (
+    RuleId.ABI_BREAK,
+    RuleId.API_LEVEL,
+    RuleId.UNRESOLVED_SYMBOL,
+    RuleId.SAMPLER_EXPORTS,
+)
 """Rules that give a verdict even where the report lists a part of them as skipped."""
 
 
@@ -153,7 +158,7 @@ def verify_pinned(
     entry: TargetPins,
     provenance: Mapping[str, Provenance],
     tools: Tools,
-    released: Iterable[Finding] = (),
+    released: Iterable[Finding | Skipped] = (),
     logs: Path | None = None,
     *,
     version: str,
@@ -161,8 +166,8 @@ def verify_pinned(
 ) -> Report:
     """Verify a bundle that the pipeline made.
 
-    `released` are the findings on its copy in dist/. `version` is the top-level version, and
-    `root` the project's folder.
+    `released` come from holding it to dist/ and to its record. `version` is the top-level version,
+    and `root` the project's folder.
     """
     target = entry.target
     bundle = read_bundle(folder, target)

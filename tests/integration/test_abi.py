@@ -6,7 +6,7 @@ import shutil
 import pytest
 import yaml
 from elfkit import ANDROID, BUILT_IN_CODE, runtime
-from workspace import GOOGLE_0_18_1, REAL_DOWNLOADS, digest, zip_of
+from workspace import GOOGLE_0_18_1, REAL_DOWNLOADS, digest, tar_of, zip_of
 
 OTHER = "android-x86_64"
 HEADER = "include/c/engine.h"
@@ -102,13 +102,51 @@ def test_old_pins_that_give_no_bundle_are_compared_through_dist(project, publish
     assert "litert_lm_b: int (int) -> int (int, int *)" in said
 
 
+def test_the_archive_counts_for_more_than_pins_that_were_edited(project, published):
+    """The header is pinned apart from the version, so the old pins now give the new one."""
+    release(project, "1.1", NEW)
+    (project.root / "engine.h").write_text(NEW)
+    runtime_only = {
+        "path": "{version}.zip",
+        "sha256": digest(project.root / "1.0.zip"),
+        "files": {"*.so": "*"},
+    }
+    set_key(
+        project, "sources", [runtime_only, project.source(project.root / "engine.h", name=HEADER)]
+    )
+    assert (
+        "litert_lm_b: int (int) -> int (int, int *)" in project.run("bump", "1.1", ok=False).stdout
+    )
+
+
+def test_edits_that_leave_nothing_to_compare_with_need_accept(project, published):
+    shutil.rmtree(project.dist)
+    library = project.root / "built" / "1.0" / "libLiteRtLm.so"
+    (project.root / "1.1.zip").write_bytes(zip_of({library.name: library, "more.h": ""}))
+    project.pins.write_text(project.pins.read_text().replace("engine.h", "more.h"))
+    said = project.run("bump", "1.1", ok=False).stdout
+    assert "Its files can be had, but the pins as they are now give none" in said
+    assert "Reason: accepted with --accept" in project.run("bump", "--accept", "1.1").stdout
+
+
+def test_a_file_of_the_old_release_is_missed(project, published):
+    for name in ("litert-lm-1.0-ios.tar.gz", "notes-1.0.txt", ".DS_Store"):
+        (published / name).write_bytes(tar_of([("libLiteRtLm.dylib", b"\xcf\xfa\xed\xfe")]))
+    new = shutil.copytree(project.dist, project.root / "new")
+    (new / "notes-1.1.txt").touch()
+    next(new.glob("*.tar.gz")).rename(new / "under-another-name.tar.gz")
+    answer = json.loads(project.run("diff", "--check", "--json", published, new, ok=False).stdout)
+    assert [each["file"] for each in answer["findings"]] == ["litert-lm-1.0-ios.tar.gz"]
+    assert "files dropped: litert-lm-1.0-ios.tar.gz" in project.run("diff", published, new).stdout
+
+
 def test_a_file_that_did_not_change_is_compared_with_a_cold_cache(project, published):
     shutil.copy(project.root / "1.0.zip", project.root / "1.1.zip")
     for folder in ("cache", "dist"):
         shutil.rmtree(project.root / folder)
     said = project.run("bump", "1.1", "--dry-run").stdout
     assert "files added" not in said
-    assert "skipped abi-break" not in said
+    assert "skipped dropped-file" not in said
 
 
 def test_a_bump_with_nothing_to_compare_with_warns(project, published):
@@ -157,5 +195,7 @@ def test_googles_nightly_of_0_19_is_refused_though_its_losses_are_waived(project
     said = project.run("bump", "0.19.0.dev20261026", ok=False).stdout
     assert f"error abi-break  {ANDROID}  libLiteRtLm.so" in said
     assert "now has the C API of 0.19 (" in said
+    assert "their prototypes changed (" in said
+    assert "bool_getter.argtypes in the new wheel's bindings cannot be read" in said
     assert "waived dropped-file" in said
-    assert "FAILED (1 error," in said
+    assert "FAILED (2 errors," in said

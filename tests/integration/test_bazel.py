@@ -171,7 +171,11 @@ def assert_that_edits_redo_only_their_part(project):
 
 
 def assert_that_a_bump_passes_until_the_abi_breaks(project):
-    project.run("bump", "0.2.0")
+    project.run("accept")
+    for name in ("dist", "cache/work"):  # as in the weekly workflow's checkout
+        shutil.rmtree(project.root / name)
+    steps = project.steps("bump", "0.2.0")
+    assert steps.count(f"rebuild:{LINUX} runtime") == 1
     assert f"litert-lm-0.2.0-{LINUX}.tar.gz" in project.published()
     assert dlopen(project.unpack(LINUX) / PROVIDER, "GemmaProviderVersion").stdout == "2\n"
 

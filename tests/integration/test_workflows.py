@@ -142,7 +142,9 @@ def test_a_bump_is_pushed_and_proposed(project, runner):
     runner.job("bump", "propose", "gh pr")
     assert not runner.calls.exists()
     files.write(runner.temp / "bump" / "pins.yaml", b"new")
+    files.write(runner.temp / "bump" / "interface" / "x.json", b"record")
     runner.job("bump", "propose", "gh pr")
+    assert run(*git, "-C", remote, "show", "bump-pins:interface/x.json") == "record"
     assert run(*git, "-C", remote, "show", "bump-pins:pins.yaml") == "new"
     assert "pr create --head bump-pins --title Bump LiteRT-LM 1 to 2" in runner.calls.read_text()
 

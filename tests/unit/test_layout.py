@@ -17,7 +17,7 @@ LAYERS = [
     {"bump", "examine", "gpu"},
     {"pipeline"},
     {"fetch", "rebuild", "patch", "verify", "package"},
-    {"smoke"},
+    {"smoke", "interface"},
     {"loader"},
     {"engine"},
     {"elf", "pins", "manifests", "findings"},

@@ -19,7 +19,10 @@ def add_arguments(parser: ArgumentParser) -> None:
         "version", nargs="?", metavar="VERSION", help="by default, the newest that has every file"
     )
     parser.add_argument("--pre", action="store_true", help="also consider pre-releases")
-    parser.add_argument("--dry-run", action="store_true", help="write neither pins.yaml nor dist/")
+    parser.add_argument("--dry-run", action="store_true", help="write nothing but --markdown")
+    parser.add_argument(
+        "--accept", action="store_true", help="take and list any dropped-file and abi-break"
+    )
     parser.add_argument(
         "--markdown", type=Path, metavar="FILE", help="also write the comparison for a pull request"
     )
@@ -30,7 +33,9 @@ def run(options: Namespace) -> int:
     project = Project(Path.cwd())
     if options.markdown:  # A file that cannot be written must not fail a bump that has happened.
         markdown_file.check(options.markdown, project, version)
-    outcome = bump(project, version, dry_run=options.dry_run, pre=options.pre)
+    outcome = bump(
+        project, version, dry_run=options.dry_run, pre=options.pre, accept=options.accept
+    )
     log.result(diff.as_text(outcome.sections(with_findings=False)))
     # A comparison that could not be made is spelled out, since it is what a bump is for.
     render.print_report(
@@ -42,14 +47,15 @@ def run(options: Namespace) -> int:
         text = diff.as_markdown(outcome.title, outcome.sections(with_findings=True))
         markdown_file.write(options.markdown, text)
     verdict = f"{outcome.title}: {render.verdict(outcome.report)}."
+    written = "pins.yaml, interface/ and dist/" if outcome.has_records else "pins.yaml and dist/"
     if not outcome.changed:
         log.result(
             f"The pins are at {outcome.old_version} and match their sources. Nothing was changed."
         )
     elif outcome.report.ok and not options.dry_run:
-        log.result(f"{verdict} pins.yaml and dist/ were updated.")
+        log.result(f"{verdict} {written} were updated.")
     else:
-        log.result(f"{verdict} pins.yaml and dist/ are untouched.")
+        log.result(f"{verdict} {written} are untouched.")
     return 0 if outcome.report.ok else 1
 
 

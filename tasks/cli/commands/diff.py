@@ -7,6 +7,7 @@ from pathlib import Path
 from ...examine import diff
 from ...findings import render
 from ...host import log
+from ...text import listing
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -20,11 +21,15 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     pairs = diff.pair_inputs(options.old, options.new)
-    report = diff.check_pairs(pairs)
+    lost = diff.lost_files(options.old, options.new, pairs)
+    report = diff.check_pairs(pairs, lost)
     if options.json:
         print(json.dumps(diff.as_json(pairs, report), indent=2))
     else:
-        log.result(diff.as_text(diff.compare_pairs(pairs)))
+        comparison = diff.compare_pairs(pairs)
+        if lost:
+            comparison["release"] = [diff.Change("files dropped", listing(lost))]
+        log.result(diff.as_text(comparison))
         if options.check:
             render.print_report(report)
             log.result(f"Check: {render.verdict(report)}.")

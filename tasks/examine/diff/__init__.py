@@ -1,8 +1,16 @@
 """`diff`: what changed between two bundles."""
 
-from .breaks import check_compatibility
 from .checking import check_pairs
-from .comparing import Change, Comparison, compare, compare_inputs, compare_pairs, pair_inputs
+from .comparing import (
+    Change,
+    Comparison,
+    compare,
+    compare_inputs,
+    compare_interfaces,
+    compare_pairs,
+    lost_files,
+    pair_inputs,
+)
 from .rendering import as_json, as_markdown, as_text
 from .snapshot import Snapshot, take_snapshot
 
@@ -13,11 +21,12 @@ __all__ = [
     "as_json",
     "as_markdown",
     "as_text",
-    "check_compatibility",
     "check_pairs",
     "compare",
     "compare_inputs",
+    "compare_interfaces",
     "compare_pairs",
+    "lost_files",
     "pair_inputs",
     "take_snapshot",
 ]

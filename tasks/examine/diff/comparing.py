@@ -2,14 +2,16 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from ...text import listing, size_text
+from ...host import files
+from ...interface import Interface
+from ...interface.breaks import changed_prototypes, changed_shapes, counterparts, name_list
+from ...text import size_text
 from ...verify import Tools
-from .breaks import changed_prototypes
-from .snapshot import ChangedFile, Snapshot, changed_shapes, file_changes, snapshots_of
+from .snapshot import ChangedFile, Snapshot, file_changes, snapshots_of
 
 Bundles = Mapping[PurePath, Snapshot]
 """Snapshots by the places of their bundles within one input."""
@@ -101,6 +103,21 @@ def pair_inputs(old_path: Path, new_path: Path) -> list[Pair]:
     return sorted(_pair_bundles(old, new), key=lambda pair: pair.title)
 
 
+def lost_files(old: Path, new: Path, pairs: Iterable[Pair]) -> list[str]:
+    """Of two releases' folders: what only the old one has, beside bundles and their archives."""
+    if not (old.is_dir() and new.is_dir()):
+        return []
+    remaining = {_VERSION.sub("*", name) for name in files.names_under(new)}
+    places = [pair.old.place for pair in pairs if pair.old]
+    lost = []
+    for path in map(PurePath, files.names_under(old)):
+        is_hidden = any(part.startswith(".") for part in path.parts)
+        in_bundle = any(path.is_relative_to(at) or at.is_relative_to(path) for at in places)
+        if not (is_hidden or in_bundle or _VERSION.sub("*", str(path)) in remaining):
+            lost.append(str(path))
+    return lost
+
+
 def compare_pairs(pairs: Iterable[Pair]) -> Comparison:
     comparison = {}
     for pair in pairs:
@@ -116,17 +133,38 @@ def compare_pairs(pairs: Iterable[Pair]) -> Comparison:
 def compare(old: Snapshot, new: Snapshot) -> list[Change]:
     changes = [
         *_file_changes(old, new),
-        Change("C ABI", _names(_abi_changes(old, new))),
+        Change("C ABI", name_list(_abi_changes(old.interface, new.interface))),
         Change("floor", _transition(old.floor, new.floor)),
         Change("CPU", _transition(old.cpu, new.cpu)),
         Change("samplers", _transition(old.samplers, new.samplers)),
-        Change("findings new", _names(new.findings - old.findings)),
-        Change("findings gone", _names(old.findings - new.findings)),
+        Change("findings new", name_list(new.findings - old.findings)),
+        Change("findings gone", name_list(old.findings - new.findings)),
     ]
     return [change for change in changes if change.text]
 
 
-def _abi_changes(old: Snapshot, new: Snapshot) -> Iterator[str]:
+def compare_interfaces(old: Interface, new: Interface) -> list[Change]:
+    """As much of `compare` as two records can tell."""
+    names = counterparts(old, new)
+    changes = [
+        Change("files added", name_list(new.files.keys() - names.values())),
+        Change("files dropped", name_list(name for name in names if not names[name])),
+    ]
+    for name, new_name in names.items():
+        if new_name and old.files[name] != new.files[new_name]:
+            before, after = set(old.files[name]), set(new.files[new_name])
+            changes.append(Change(new_name, f"{len(before)} -> {len(after)} functions"))
+            changes += _api_changes(after - before, before - after)
+    changes.append(Change("C ABI", name_list(_abi_changes(old, new))))
+    return [change for change in changes if change.text]
+
+
+def _api_changes(added: Collection[str], removed: Collection[str]) -> Iterator[Change]:
+    yield Change(f"C API added ({len(added)})", name_list(added), is_detail=True)
+    yield Change(f"C API removed ({len(removed)})", name_list(removed), is_detail=True)
+
+
+def _abi_changes(old: Interface, new: Interface) -> Iterator[str]:
     if shapes := changed_shapes(old, new):
         yield " -> ".join(shape.description for shape in shapes)
     for name in changed_prototypes(old, new):
@@ -136,15 +174,15 @@ def _abi_changes(old: Snapshot, new: Snapshot) -> Iterator[str]:
 def _file_changes(old: Snapshot, new: Snapshot) -> Iterator[Change]:
     changes = file_changes(old, new)
     added = [f"{file.name} ({size_text(file.size)})" for file in changes.added]
-    yield Change("files added", _names(added))
-    yield Change("files dropped", _names(file.name for file in changes.dropped))
+    yield Change("files added", name_list(added))
+    yield Change("files dropped", name_list(file.name for file in changes.dropped))
     other_files = []
     for file in changes.changed:
         if file.new.is_library:
             yield from _library_changes(file)
         else:
             other_files.append(file.new.name)
-    yield Change("other files changed", _names(other_files))
+    yield Change("other files changed", name_list(other_files))
 
 
 def _library_changes(file: ChangedFile) -> Iterator[Change]:
@@ -154,20 +192,12 @@ def _library_changes(file: ChangedFile) -> Iterator[Change]:
         summary += f", was {old.name}"
     yield Change(new.name, summary)
 
-    yield Change("DT_NEEDED added", _names(file.needed_added), is_detail=True)
-    yield Change("DT_NEEDED removed", _names(file.needed_removed), is_detail=True)
-    added, removed = file.functions_added, file.functions_removed
-    yield Change(f"C API added ({len(added)})", _names(added), is_detail=True)
-    yield Change(f"C API removed ({len(removed)})", _names(removed), is_detail=True)
+    yield Change("DT_NEEDED added", name_list(file.needed_added), is_detail=True)
+    yield Change("DT_NEEDED removed", name_list(file.needed_removed), is_detail=True)
+    yield from _api_changes(file.functions_added, file.functions_removed)
     if old.other_exports != new.other_exports:
         counts = f"{old.other_exports:,} -> {new.other_exports:,}"
         yield Change("C++ and other exports", counts, is_detail=True)
-
-
-def _names(names: Iterable[str]) -> str:
-    """A sorted list. LiteRT-LM's own functions come first, since a long list is cut short."""
-    ordered = sorted(names, key=lambda name: (not name.startswith("litert_lm_"), name))
-    return listing(ordered)
 
 
 def _transition(old: str, new: str) -> str:

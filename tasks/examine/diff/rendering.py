@@ -83,16 +83,14 @@ def _pair(pair: Pair) -> dict[str, Any]:
 def _side(snapshot: Snapshot | None) -> dict[str, Any] | None:
     if not snapshot:
         return None
-    summary = snapshot.report.bundles[0]
+    summary, interface = snapshot.report.bundles[0], snapshot.interface
     return {
         "target": summary.target,
         "floor": summary.floor,
         "cpu_features": summary.cpu_features,
         "samplers": summary.samplers,
-        "c_abi": snapshot.c_abi and snapshot.c_abi.family,
-        "c_abi_since": snapshot.c_abi.since
-        if snapshot.c_abi and snapshot.is_c_abi_certain
-        else None,
+        "c_abi": interface.shape and interface.shape.family,
+        "c_abi_since": interface.c_abi if interface.c_abi_is_certain else None,
     }
 
 

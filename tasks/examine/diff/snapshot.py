@@ -1,28 +1,18 @@
 """The facts about a bundle that a comparison needs. They outlast the bundle's files."""
 
-import posixpath
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 
-from ... import engine
 from ...elf.library import Library
-from ...elf.symbols import STT_FUNC, STT_IFUNC
-from ...engine import c_api
 from ...findings import Report, render
 from ...host import files, log
+from ...interface import Interface, interface_of
 from ...loader.bundle import Bundle
 from ...pins import Waiver
-from ...pins.model import RESERVED_NAMES
-from ...targets import RUNTIME, is_named_as_library
 from ...verify import Tools
 from ..audit import audit_subject
 from ..inputs.subjects import open_inputs
-from .headers import Headers, read_headers
-
-_UPSTREAM_API = re.compile(r"litert_lm_\w+|LiteRt[A-Z]\w*")
-_ANY_C_NAME = re.compile(r"[A-Za-z]\w*")
 
 
 @dataclass(frozen=True)
@@ -50,10 +40,9 @@ class Snapshot:
     samplers: str
     findings: frozenset[str]  # each as "rule (file)", the waived ones included
     report: Report
-    c_abi: c_api.Shape | None  # None without a runtime that has a C API
-    is_c_abi_certain: bool  # or only its family
-    headers: Headers
+    interface: Interface
     waivers: tuple[Waiver, ...] = ()  # those of its manifest
+    place: PurePath = field(default_factory=PurePath)  # within its input
 
 
 @dataclass(frozen=True)
@@ -100,26 +89,14 @@ def file_changes(old: Snapshot | None, new: Snapshot | None) -> FileChanges:
     return changes
 
 
-def take_snapshot(folder: Path, bundle: Bundle, report: Report) -> Snapshot:
-    runtime = engine.find_runtime(bundle.libraries.values())
-
-    def key_of(name: str) -> str:
-        if runtime and name == runtime.name and RUNTIME not in bundle.libraries:
-            return RUNTIME
-        return name
-
-    names = _own_files(folder)
+def take_snapshot(folder: Path, bundle: Bundle, report: Report, interface: Interface) -> Snapshot:
     found = {}
-    for name in names:
+    for name, functions in interface.files.items():
         path = folder / name
-        file = File(name, path.stat().st_size, files.sha256(path))
+        file = File(name, path.stat().st_size, files.sha256(path), functions=frozenset(functions))
         if library := bundle.libraries.get(name):
-            file = _with_interface(file, library, is_runtime=library is runtime)
-        found[key_of(name)] = file
-
-    c_abi, is_certain = None, False
-    if runtime and key_of(runtime.name) == RUNTIME and runtime.exports(engine.ENTRY_POINT):
-        c_abi, is_certain = c_api.shape_of(runtime), c_api.is_shape_certain(runtime)
+            file = _with_linkage(file, library)
+        found[interface.key_of(name)] = file
     findings = report.findings + [finding for finding, _reason in report.waived]
     summary = report.bundles[0]
     return Snapshot(
@@ -128,44 +105,15 @@ def take_snapshot(folder: Path, bundle: Bundle, report: Report) -> Snapshot:
         floor=render.floor_text(summary.floor),
         cpu=render.cpu_text(summary),
         samplers=render.samplers_text(summary.samplers),
-        findings=frozenset(f"{each.rule} ({key_of(each.file)})" for each in findings),
+        findings=frozenset(f"{each.rule} ({interface.key_of(each.file)})" for each in findings),
         report=report,
-        c_abi=c_abi,
-        is_c_abi_certain=is_certain,
-        headers=read_headers(folder, names, bundle.target),
+        interface=interface,
     )
 
 
-def _own_files(folder: Path) -> list[str]:
-    """A folder below that has libraries is a bundle of its own."""
-    names = [name for name in files.names_under(folder) if (folder / name).is_file()]
-    other_bundles = tuple(
-        f"{posixpath.dirname(name)}/" for name in names if "/" in name and is_named_as_library(name)
-    )
-    return [
-        name for name in names if name not in RESERVED_NAMES and not name.startswith(other_bundles)
-    ]
-
-
-def _with_interface(file: File, library: Library, *, is_runtime: bool) -> File:
-    """Add what the library needs and exports."""
-    api_name = _ANY_C_NAME
-    if is_runtime or library.exports("LiteRtCreateEnvironment"):
-        # Upstream's libraries also export internal C and Rust functions, which are not API.
-        api_name = _UPSTREAM_API
-    functions = set()
-    other_exports = 0
-    for symbol in library.symbols.exports():
-        if symbol.type in (STT_FUNC, STT_IFUNC) and api_name.fullmatch(symbol.name):
-            functions.add(symbol.name)
-        else:
-            other_exports += 1
-    return replace(
-        file,
-        needed=library.linkage.needed,
-        functions=frozenset(functions),
-        other_exports=other_exports,
-    )
+def _with_linkage(file: File, library: Library) -> File:
+    others = sum(symbol.name not in file.functions for symbol in library.symbols.exports())
+    return replace(file, needed=library.linkage.needed, other_exports=others)
 
 
 def snapshots_of(path: Path, tools: Tools) -> dict[PurePath, Snapshot]:
@@ -176,15 +124,9 @@ def snapshots_of(path: Path, tools: Tools) -> dict[PurePath, Snapshot]:
             for skipped in subject.unopened:
                 log.warning(skipped.reason)
             report = audit_subject(subject, tools)
-            snapshot = take_snapshot(subject.folder, subject.bundle, report)
-            snapshots[subject.place] = replace(snapshot, waivers=subject.claim.waivers)
+            interface = interface_of(subject.folder, subject.bundle)
+            snapshot = take_snapshot(subject.folder, subject.bundle, report, interface)
+            snapshots[subject.place] = replace(
+                snapshot, waivers=subject.claim.waivers, place=subject.place
+            )
     return snapshots
-
-
-def changed_shapes(old: Snapshot, new: Snapshot) -> tuple[c_api.Shape, c_api.Shape] | None:
-    """The old and the new shape of the C API, if they are known to differ."""
-    if not old.c_abi or not new.c_abi or old.c_abi == new.c_abi:
-        return None
-    if old.c_abi.family != new.c_abi.family or (old.is_c_abi_certain and new.is_c_abi_certain):
-        return old.c_abi, new.c_abi
-    return None

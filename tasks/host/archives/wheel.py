@@ -11,6 +11,7 @@ from packaging.metadata import parse_email
 from .. import files
 from .formats import DAMAGE
 
+_LONGEST_MEMBER = 16 * files.CHUNK
 _METADATA = re.compile(r"[^/]+\.dist-info/METADATA")
 # Not `packaging`'s parser, which refuses the `>=1.0.*` of older wheels. An extra must be asked for.
 _REQUIREMENT = re.compile(r"\s*(?P<name>[\w.-]+)(?!.*\bextra\b)")
@@ -40,6 +41,17 @@ def read_wheel(path: Path) -> Wheel | None:
         if len(found) == 1:
             tags_file = found[0].removesuffix("METADATA") + "WHEEL"
             return _parse(_start_of(archive, found[0]), _start_of(archive, tags_file))
+    return None
+
+
+def wheel_member(path: Path, member: str) -> bytes | None:
+    """A text file of a wheel. None if there is no such wheel or member."""
+    with (
+        suppress(*DAMAGE, RuntimeError, KeyError, FileNotFoundError),
+        zipfile.ZipFile(path) as archive,
+        archive.open(member) as stream,
+    ):
+        return stream.read(_LONGEST_MEMBER)
     return None
 
 

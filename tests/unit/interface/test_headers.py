@@ -3,8 +3,8 @@
 from pathlib import Path
 
 import pytest
-from litert_bundler.examine.diff.c_types import find_break
-from litert_bundler.examine.diff.headers import Headers, read_headers
+from litert_bundler.interface.c_types import TypeComparison
+from litert_bundler.interface.headers import read_headers
 from litert_bundler.targets import TARGETS
 
 # Each case has one function, which is named after it. `@` stands for that name.
@@ -16,7 +16,16 @@ SAME = {
     "array": ("int @(int *a);", "int @(int a[]);"),
     "callback": ("void @(void (*f)(int));", "typedef void (*@_t)(int); void @(@_t f);"),
     "field": ("struct @ {int a;}; void @(struct @);", "typedef struct {int b;} @_t; void @(@_t);"),
-    "grown": ("enum @ {@A}; void @(enum @);", "enum @ {@A, @B}; void @(enum @);"),
+    "function": ("void @(int (*f)(long));", "typedef int @_t(long); void @(@_t *f);"),
+    "factory": ("int (*@(void))(long);", "typedef int (*@_t)(long); @_t @(void);"),
+    "status": ("void @(int);", "int32_t @(int);"),
+    "fatal": ("void @(char *);", "__attribute__((noreturn)) void @(char *_Nonnull);"),
+    "vector": ("typedef float @_t __attribute__((vector_size(16))); void @(@_t);",) * 2,
+    "pointer": (
+        "typedef struct {int a;} *@_t; void @(@_t);",
+        "struct @ {int b;}; void @(struct @ *);",
+    ),
+    "added": ("enum @ {@A}; void @(enum @);", "enum @ {@A, @B}; void @(enum @);"),
     "cycle": ("struct @ {struct @ *a;}; void @(struct @ *);",) * 2,
     "defined": ("struct @; void @(struct @ *);", "struct @ {int a;}; void @(struct @ *);"),
     "unnamed": ("struct @ {union {int a;}; enum {@A} e[2];}; bool @(struct @, FILE *);",) * 2,
@@ -38,6 +47,19 @@ BROKEN = {
     "nested": ("struct @ {union {int a;};} @(void);", "struct @ {union {long a;};} @(void);"),
     "tight": ("struct @ {int a;} @(void);", "struct __attribute__((packed)) @ {int a;} @(void);"),
     "renumbered": ("enum @ {@A, @B} @(void);", "enum @ {@C, @A, @B} @(void);"),
+    "grown": ("enum @ {@A}; void @(enum @);", "enum @ {@A, @B = 1L << 32}; void @(enum @);"),
+    "outgrown": (
+        "enum __attribute__((packed)) @ {@A = 255} @(void);",
+        "enum __attribute__((packed)) @ {@A = 255, @B} @(void);",
+    ),
+    "room": ("void @(int);", "struct @ {long a[4];} @(int);"),
+    "silent": ("int @(int);", "void @(int);"),
+    "reply": ("void @(void (*)(int));", "void @(int (*)(int));"),
+    "rows": ("void @(int (*)[2]);", "void @(int *(*)[2]);"),
+    "behind": (
+        "typedef struct {int a;} *@_t; @_t @(void);",
+        "typedef struct {long a;} *@_t; @_t @(void);",
+    ),
     "handle": ("struct @A *@(void);", "struct @B *@(void);"),
     "hidden": ("struct @ {int a;}; void @(struct @ *);", "struct @; void @(struct @ *);"),
     "hook": ("typedef void (*@_t)(int); @_t @(void);", "typedef void (*@_t)(long); @_t @(void);"),
@@ -45,7 +67,7 @@ BROKEN = {
 LIBC = "#include <stdbool.h>\n#include <stdint.h>\n#include <stdio.h>\n#include <time.h>\n"
 
 
-def read(folder: Path, texts: dict[str, str], target: str = "android-arm64") -> Headers:
+def read(folder: Path, texts: dict[str, str], target: str = "android-arm64"):
     for name, text in texts.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
@@ -59,13 +81,25 @@ def test_only_a_change_of_abi_is_a_difference(tmp_path: Path, target: str) -> No
     for side in (0, 1):
         text = "\n".join(texts[side].replace("@", name) for name, texts in cases.items())
         headers = read(tmp_path / str(side), {"api.h": LIBC + text}, target)
-        assert headers.unparsed == {}
-        assert headers.prototypes.keys() == cases.keys()
-        sides.append(headers.prototypes)
+        assert headers.unread == {}
+        assert headers.functions.keys() == cases.keys()
+        assert str(tmp_path) not in repr(headers)
+        sides.append(headers)
     old, new = sides
-    breaks = {name: find_break(old[name].type, new[name].type) for name in cases}
+    compare = TypeComparison(old, new).of_function
+    breaks = {name: compare(old.functions[name], new.functions[name]) for name in cases}
     assert {name for name in cases if breaks[name] is not None} == BROKEN.keys()
-    assert breaks["nested"].culprit == "struct nested"
+    assert breaks["nested"].culprit == "union nested.0"
+    assert breaks["forward"].culprit == "struct forward"
+    assert breaks["widened"].culprit == "widened_t"
+    assert breaks["hook"].culprit == "hook_t"
+    assert breaks["grown"].culprit == "enum grown"
+
+
+@pytest.mark.parametrize("name", ["a.h", "z.h"])
+def test_a_definition_wins_over_a_forward_declaration_in_any_header(tmp_path, name):
+    texts = {"m.h": "struct C; int f(const struct C *);", name: "struct C { int a; };"}
+    assert read(tmp_path, texts).tags == {"struct C": ["a: int"]}
 
 
 def test_headers_find_each_other_and_a_bad_one_is_named(tmp_path: Path) -> None:
@@ -76,6 +110,8 @@ def test_headers_find_each_other_and_a_bad_one_is_named(tmp_path: Path) -> None:
         "include/cxx.h": "#include <vector>\n",
     }
     headers = read(tmp_path, texts)
-    found = {name: prototype.header for name, prototype in headers.prototypes.items()}
-    assert found == {"run": "include/c/engine.h", "part": "include/c/part.h"}
-    assert headers.unparsed == {"include/cxx.h": "'vector' file not found"}
+    assert headers.prototypes == {
+        "include/c/engine.h": {"run": "Id (void)"},
+        "include/c/part.h": {"part": "Id (void)"},
+    }
+    assert headers.unread == {"include/cxx.h": "'vector' file not found"}

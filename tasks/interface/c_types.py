@@ -1,0 +1,174 @@
+"""Whether code that was built for one C type works with another.
+
+A type is text, as clang prints it. To compare two, each is turned into words in the order in which
+the type is built up: `int (*)(long)` becomes `int ( long ) *`. In that order a typedef can simply
+be replaced by its own words.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import zip_longest
+from typing import NamedTuple
+
+from .record import Declarations
+
+_WORD = re.compile(r"(?:struct|union|enum) [\w$.]+|\[[^]]*\]|[\w$]+|\.\.\.|\S")
+_NO_PART_OF_THE_ABI = re.compile(
+    r"\b(const|volatile|_*restrict|_Nonnull|_Nullable|_Null_unspecified)\b"
+    r"|__attribute__\(\(noreturn\)\)"
+)
+_SPELLINGS = {"bool": "_Bool"}  # clang prints either, depending on what it parsed before
+
+
+@dataclass(frozen=True)
+class Break:
+    culprit: str | None = None  # the innermost typedef, struct, union or enum that changed
+
+
+class _Word(NamedTuple):
+    text: str
+    typedefs: tuple[str, ...] = ()  # those that it came out of, the innermost first
+
+
+def _member_parts(member: str) -> tuple[str, str]:
+    name, _, definition = member.partition(": ")
+    return name, definition
+
+
+def _words(text: str) -> list[str]:
+    found = _WORD.findall(_NO_PART_OF_THE_ABI.sub("", text))
+    words, _end = _in_building_order(iter(_SPELLINGS.get(word, word) for word in found))
+    return words
+
+
+def _in_building_order(words: Iterator[str]) -> tuple[list[str], str]:
+    """Read one type. Also returns the comma or parenthesis that ended it."""
+    base: list[str] = []
+    suffixes: list[str] = []  # arrays and argument lists, which apply from right to left
+    outermost: list[str] = []  # what stood in parentheses, as the star in `int (*)(long)`
+    for word in words:
+        if word in (",", ")"):
+            return base + suffixes + outermost, word
+        if word.startswith("["):
+            suffixes.insert(0, word)
+        elif word != "(":
+            base.append(word)
+        elif (inside := _parenthesised(words))[:1] == ["*"]:
+            outermost = inside
+        else:  # Upstream writes f() for f(void), as in C++.
+            suffixes[:0] = ["(", *([] if inside == ["void"] else inside), ")"]
+    return base + suffixes + outermost, ""
+
+
+def _parenthesised(words: Iterator[str]) -> list[str]:
+    inside, end = _in_building_order(words)
+    while end == ",":
+        argument, end = _in_building_order(words)
+        inside += [",", *argument]
+    return inside
+
+
+def _without_typedefs(words: list[str], declarations: Declarations) -> Iterator[_Word]:
+    waiting = [_Word(word) for word in reversed(words)]
+    while waiting:
+        word = waiting.pop()
+        if word.text in declarations.typedefs and word.text not in word.typedefs:
+            origin = (word.text, *word.typedefs)
+            replacement = _words(declarations.typedefs[word.text])
+            waiting += [_Word(each, origin) for each in reversed(replacement)]
+        else:
+            yield word
+
+
+@dataclass(frozen=True)
+class TypeComparison:
+    old: Declarations
+    new: Declarations
+
+    def of_function(self, old_text: str, new_text: str) -> Break | None:
+        """None if the two have one ABI."""
+        old_words, new_words = _words(old_text), _words(new_text)
+        if old_words[:2] == ["void", "("] and "(" in new_words:
+            arguments = new_words.index("(")
+            if self._may_be_ignored(new_words[:arguments]):
+                new_words[:arguments] = ["void"]
+        # Each pair of types to compare, with the tag of which they are a member.
+        waiting = deque([(old_words, new_words, "")])
+        seen = set()
+        while waiting:
+            old_words, new_words, owner = waiting.popleft()
+            for before, after in self._word_pairs(old_words, new_words):
+                culprit = self._changed_typedef(before, after) or owner or None
+                if before.text not in self.old.tags:  # of an opaque type, callers know the name
+                    if before.text != after.text:
+                        return Break(culprit)
+                elif (before.text, after.text) not in seen:
+                    seen.add((before.text, after.text))
+                    culprit = before.text if before.text == after.text else culprit
+                    members = self._member_pairs(before.text, after.text)
+                    if members is None:
+                        return Break(culprit)
+                    waiting += [
+                        (_words(one), _words(other), culprit or "") for one, other in members
+                    ]
+        return None
+
+    def _may_be_ignored(self, result: list[str]) -> bool:
+        """A caller need not read a result in a register. One that is a struct may need its room."""
+        last = list(_without_typedefs(result, self.new))[-1:]
+        return not any(word.text.startswith(("struct ", "union ")) for word in last)
+
+    def _word_pairs(self, old: list[str], new: list[str]) -> Iterator[tuple[_Word, _Word]]:
+        before, after = _without_typedefs(old, self.old), _without_typedefs(new, self.new)
+        return zip_longest(before, after, fillvalue=_Word(""))
+
+    def _changed_typedef(self, before: _Word, after: _Word) -> str | None:
+        for name in (*before.typedefs, *after.typedefs):
+            old, new = self.old.typedefs.get(name), self.new.typedefs.get(name)
+            if old and new and old != new:
+                return name
+        return None
+
+    def _member_pairs(self, old_tag: str, new_tag: str) -> list[tuple[str, str]] | None:
+        """The types that have to agree. None if the two tags differ whatever those are.
+
+        A member may be renamed and an enum may gain one, but none may move or be lost.
+        """
+        if new_tag not in self.new.tags or old_tag.split()[0] != new_tag.split()[0]:
+            return None
+        old = dict(map(_member_parts, self.old.tags[old_tag]))
+        new = dict(map(_member_parts, self.new.tags[new_tag]))
+        if old_tag.startswith("enum "):
+            has_moved = any(new.get(name, value) != value for name, value in old.items())
+            return None if has_moved or not set(old.values()) <= set(new.values()) else []
+        positions = {name: position for position, name in enumerate(new)}
+        if len(old) != len(new) or any(
+            positions.get(name, at) != at for at, name in enumerate(old)
+        ):
+            return None
+        return list(zip(old.values(), new.values(), strict=True))
+
+
+def only_what_is_used(declarations: Declarations) -> Declarations:
+    """In sorted order, and without the types that no prototype leads to."""
+    typedefs, tags = {}, {}
+    waiting = list(declarations.functions.values())
+    while waiting:
+        for name in _WORD.findall(waiting.pop()):
+            if name in declarations.typedefs and name not in typedefs:
+                typedefs[name] = declarations.typedefs[name]
+                waiting.append(typedefs[name])
+            elif name in declarations.tags and name not in tags:
+                tags[name] = declarations.tags[name]
+                waiting += [_member_parts(member)[1] for member in tags[name]]
+    prototypes = {
+        file: dict(sorted(each.items())) for file, each in declarations.prototypes.items()
+    }
+    return Declarations(
+        prototypes={file: each for file, each in sorted(prototypes.items()) if each},
+        typedefs=dict(sorted(typedefs.items())),
+        tags=dict(sorted(tags.items())),
+        unread=declarations.unread,
+    )

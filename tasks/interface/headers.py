@@ -1,0 +1,196 @@
+"""What a bundle's headers declare, as the embedded clang parses them."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..host import files, process
+from ..host.toolchain.compiler import UNSET_VARIABLES
+from ..host.toolchain.programs import zig_folder
+from ..targets import Target
+from ..text import one_line
+from .c_types import only_what_is_used
+from .record import Declarations
+
+Node = dict[str, Any]
+"""A node of the syntax tree that clang prints as JSON."""
+
+HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx")
+_TIME_LIMIT_SECONDS = 60
+_FIRST_ERROR = re.compile(r"error: (.*)")
+_UNNAMED = re.compile(
+    r"(struct|union|enum) ([\w$]+::|\((unnamed|anonymous) .*?:\d+:\d+\)(::)?)*(?<=\))"
+)
+_LAYOUT_ATTRIBUTES = {
+    "PackedAttr": "packed",
+    "AlignedAttr": "aligned",
+    "MaxFieldAlignmentAttr": "pragma pack",
+}
+
+
+class _ParseError(Exception):
+    pass
+
+
+def read_headers(folder: Path, names: Sequence[str], target: Target) -> Declarations:
+    """Parse, as C, each of the files `names` in `folder` that is a header.
+
+    They share their types, so a struct that one of them defines is opaque in none.
+    """
+    headers = [name for name in names if name.endswith(HEADER_SUFFIXES)]
+    by_path = {(folder / name).resolve(): name for name in headers}
+    found = Declarations()
+    reached: set[str] = set()
+    for name in headers:
+        try:
+            tree, included = _parse(_command(folder.resolve(), name, headers, target), by_path)
+        except _ParseError as error:
+            found.unread[name] = one_line(str(error).replace(f"{folder.resolve()}/", ""))
+            continue
+        _add_types(tree, "", found)
+        _add_functions(tree, found)
+        reached |= included
+    for name in reached:  # it cannot stand alone, but was parsed as a part of another
+        found.unread.pop(name, None)
+    return only_what_is_used(found)
+
+
+def _command(folder: Path, header: str, names: Sequence[str], target: Target) -> list[str | Path]:
+    """zig has none of Bionic's headers. musl's stand in for every libc: its C types are alike."""
+    zig = zig_folder()
+    system = "android" if target.android else "gnu"
+    command: list[str | Path] = [zig / "zig", "clang", f"--target={target.cpu}-linux-{system}"]
+    command += ["-x", "c", "-fsyntax-only", "-w", "-nostdinc", "-Xclang", "-ast-dump=json"]
+    command += ["-isystem", zig / "lib/include"]
+    kernel = "x86" if target.cpu == "x86_64" else target.cpu
+    for name in (f"{target.cpu}-linux-musl", "generic-musl", f"{kernel}-linux-any"):
+        command += ["-isystem", zig / "lib/libc/include" / name]
+    command += ["-isystem", zig / "lib/libc/include/any-linux-any"]
+    # Any folder above a header may be the one that users put on their include path.
+    parents: list[Path] = []
+    for name in [header, *names]:
+        parents += Path(name).parents
+    for parent in dict.fromkeys(parents):
+        command += ["-idirafter", folder / parent]
+    return [*command, "-include", folder / header]
+
+
+def _parse(command: list[str | Path], by_path: dict[Path, str]) -> tuple[Node, set[str]]:
+    """The tree, with a `header` in each location, and the bundle's headers that occur in it."""
+    with files.scratch() as empty:
+        env = dict.fromkeys(UNSET_VARIABLES)
+        outcome = process.run([*command, "-"], cwd=empty, env=env, timeout=_TIME_LIMIT_SECONDS)
+    if outcome.status != 0:
+        error = _FIRST_ERROR.search(outcome.stderr)
+        raise _ParseError(error[1] if error else f"clang {outcome.ending}")
+    included: set[str] = set()
+    current = ""
+
+    def locate(node: Node) -> Node:
+        """clang names a location's file only where it differs from the previous location's."""
+        nonlocal current
+        if "offset" in node:
+            if "file" in node:
+                current = by_path.get(Path(node["file"]).resolve(), "")
+                included.add(current)
+            node["header"] = current
+        return node
+
+    try:
+        return json.loads(outcome.stdout, object_hook=locate), included
+    except RecursionError:
+        raise _ParseError("its declarations are nested too deeply") from None
+
+
+def _add_functions(tree: Node, found: Declarations) -> None:
+    """Those of the bundle's own headers. A static function is compiled into its caller."""
+    known = found.functions
+    for node in _children(tree, "FunctionDecl"):
+        if node.get("storageClass") == "static" or node.get("isImplicit") or node["name"] in known:
+            continue
+        if header := node["loc"].get("expansionLoc", node["loc"]).get("header"):
+            text = _UNNAMED.sub(r"\1 unnamed", node["type"]["qualType"])
+            found.prototypes.setdefault(header, {})[node["name"]] = text
+
+
+def _add_types(parent: Node, owner: str, found: Declarations) -> list[str]:
+    """Add the types that are defined in the whole tree or in one struct, and return its fields.
+
+    A tag with no name comes just before its first use, and is named after that.
+    """
+    fields: list[str] = []
+    unnamed: Node | None = None
+    given_name = ""
+    for node in _children(parent, "RecordDecl", "EnumDecl", "TypedefDecl", "FieldDecl"):
+        if node["kind"] in ("RecordDecl", "EnumDecl"):
+            unnamed, given_name = (None if node.get("name") else node), ""
+            if not unnamed:
+                _add_tag(node, node["name"], found)
+            continue
+        name, text = node.get("name") or str(len(fields)), node["type"]["qualType"]
+        if unnamed and not given_name:
+            if _UNNAMED.search(text):
+                given_name = f"{owner}.{name}" if owner else f"{name}.type"
+            elif text.endswith(f"{_keyword(unnamed)} {name}"):  # as clang calls a typedef's tag
+                given_name = name
+            if given_name:
+                _add_tag(unnamed, given_name, found)
+        text = _UNNAMED.sub(rf"\1 {given_name or 'unnamed'}", text)
+        if node["kind"] == "TypedefDecl":
+            found.typedefs.setdefault(name, text)
+        else:
+            width = [f":{_constant(node)}"] if node.get("isBitfield") else []
+            fields.append(" ".join([f"{name}:", text, *width, *_layout(node)]))
+    return fields
+
+
+def _add_tag(node: Node, name: str, found: Declarations) -> None:
+    if node["kind"] == "EnumDecl" and _children(node, "EnumConstantDecl"):
+        found.tags.setdefault(f"enum {name}", _enumerators(node))
+    elif node.get("completeDefinition"):
+        layout = [f"(layout): {' '.join(_layout(node))}"] if _layout(node) else []
+        found.tags.setdefault(f"{_keyword(node)} {name}", layout + _add_types(node, name, found))
+
+
+def _enumerators(node: Node) -> list[str]:
+    values: dict[str, int] = {}
+    value = -1
+    for enumerator in _children(node, "EnumConstantDecl"):
+        value = values[enumerator["name"]] = int(_constant(enumerator) or value + 1)
+    fixed = node.get("fixedUnderlyingType", {})
+    size = fixed.get("desugaredQualType") or fixed.get("qualType")
+    if not size:  # It grows with its values.
+        lowest, highest = min(values.values()), max(values.values())
+        needed = max((~min(lowest, 0)).bit_length(), highest.bit_length()) + (lowest < 0)
+        choices = (8, 16, 32) if "packed" in _layout(node) else (32,)
+        size = f"{next((bits for bits in choices if needed <= bits), 64)} bits"
+    return [f"(size): {size}", *(f"{name}: {value}" for name, value in values.items())]
+
+
+def _keyword(tag: Node) -> str:
+    return str(tag.get("tagUsed", "enum"))
+
+
+def _layout(node: Node) -> list[str]:
+    attributes = _children(node, *_LAYOUT_ATTRIBUTES)
+    return [f"{_LAYOUT_ATTRIBUTES[each['kind']]} {_constant(each)}".strip() for each in attributes]
+
+
+def _children(node: Node, *kinds: str) -> list[Node]:
+    return [child for child in node.get("inner", ()) if child.get("kind") in kinds]
+
+
+def _constant(node: Node) -> str:
+    """The value of a bit-field's width, an enumerator or an attribute's argument, if it has one."""
+    return next(
+        (str(each["value"]) for each in _expressions(node) if each["kind"] == "ConstantExpr"), ""
+    )
+
+
+def _expressions(node: Node) -> Iterator[Node]:
+    for child in node.get("inner", ()):
+        if child.get("kind", "").endswith("Expr"):
+            yield child
+            yield from _expressions(child)

@@ -1,0 +1,227 @@
+"""interface/<target>.json: `accept` writes it; `verify`, `package` and `bump` are held to it."""
+
+import errno
+import json
+import os
+import shutil
+
+import pytest
+from elfkit import ANDROID, BUILT_IN_CODE, runtime
+from workspace import CHECKOUT, REAL_DOWNLOADS, Workspace, digest, zip_of
+
+OTHER = "android-x86_64"
+CODE = "void litert_lm_a(void) {} void litert_lm_b(void) {}"
+HEADER = "typedef struct { int size; } Config; int litert_lm_a(Config *);"
+CHANGED = HEADER.replace("int size", "long size")
+BINDINGS = "def f(lib):\n  lib.litert_lm_b.argtypes = [%s]"
+
+
+def release(project, version, header=HEADER, code=CODE, arguments="", **options):
+    library = runtime(project.root / "built" / version, ANDROID, BUILT_IN_CODE + code, **options)
+    members = {f"x/{library.name}": library, "x/_ffi.py": BINDINGS % arguments, "api.h": header}
+    (project.root / f"{version}.whl").write_bytes(zip_of(members))
+
+
+def pin(project, version, **more):
+    """As a person does it, with no `bump`."""
+    sha256 = digest(project.root / f"{version}.whl")
+    source = {"path": "{version}.whl", "sha256": sha256, "files": {"*.so": "*", "api.h": "*"}}
+    return project.write({ANDROID: {"sources": [source], **more}}, version)
+
+
+@pytest.fixture
+def record(project):
+    release(project, "1.0")
+    pin(project, "1.0").run("accept")
+    return project.root / "interface" / f"{ANDROID}.json"
+
+
+def test_the_record_is_the_api_and_the_same_anywhere(project, record, tmp_path):
+    written = json.loads(record.read_text())
+    assert written["files"]["api.h"] == []
+    assert "litert_lm_b" in written["files"]["libLiteRtLm.so"]
+    assert written["headers"] == {
+        "prototypes": {"api.h": {"litert_lm_a": "int (Config *)"}},
+        "typedefs": {"Config": "struct Config"},
+        "tags": {"struct Config": ["size: int"]},
+    }
+    assert written["wheel"] == {"prototypes": {"_ffi.py": {"litert_lm_b": "void (void)"}}}
+    other = Workspace(tmp_path / "another place")
+    release(other, "1.5", "/* The same. */" + HEADER, CODE + "int data = 1;")
+    pin(other, "1.5").run("accept")
+    assert (other.root / "interface" / record.name).read_bytes() == record.read_bytes()
+
+
+@pytest.mark.parametrize(
+    ("change", "rule", "words"),
+    [
+        ({"header": CHANGED}, "abi-break", "litert_lm_a: struct Config changed in int (Config *)"),
+        ({"arguments": "c_int"}, "abi-break", "litert_lm_b: void (void) -> void (int)"),
+        ({"code": "void litert_lm_a(void) {}"}, "dropped-file", "no longer exports litert_lm_b"),
+    ],
+)
+def test_a_hand_edit_is_refused_in_a_fresh_clone(project, record, change, rule, words):
+    shutil.rmtree(project.root / "cache")
+    (project.root / "1.0.whl").unlink()
+    release(project, "1.1", **change)
+    pin(project, "1.1")
+    for step in ("verify", "package"):
+        said = project.run(step, ok=False).stdout
+        assert project.rules() == [rule]
+        assert words in said
+        assert "run `litert-bundler accept`" in said
+    assert project.published() == {}
+    pin(project, "1.1", waive=[{"rule": rule, "reason": "ported"}]).run()
+    pin(project, "1.1").run("accept")
+    project.run("verify", "package")
+
+
+def test_additions_are_no_finding_and_what_is_uncovered_is_counted(project, record):
+    more = "void litert_lm_c(void) {}"
+    release(project, "1.1", HEADER + "void litert_lm_c(void);", CODE + more)
+    pin(project, "1.1").run("verify")
+    [reason] = [
+        each["reason"] for each in project.report()["skipped"] if each["rule"] == "abi-break"
+    ]
+    assert reason.startswith("no prototype covers 3 of the 5 functions that libLiteRtLm.so kept")
+    assert "C API added (1): litert_lm_c" in project.run("accept").stdout
+
+
+def test_a_bundle_that_fails_another_rule_is_not_recorded(project, record):
+    before = record.read_bytes()
+    release(project, "1.1", CHANGED, page=4096)
+    assert "page-alignment" in pin(project, "1.1").run("accept", ok=False).stdout
+    assert record.read_bytes() == before
+
+
+def test_a_changed_record_makes_package_check_again(project, record):
+    project.run()
+    record.write_text(record.read_text().replace("size: int", "size: char"))
+    assert "abi-break" in project.run(ok=False).stdout
+
+
+def test_a_bump_needs_only_the_record_and_rewrites_it(project, record):
+    shutil.rmtree(project.root / "cache")
+    (project.root / "1.0.whl").unlink()
+    release(project, "1.1", CHANGED, CODE + "void litert_lm_c(void) {}")
+    before = project.pins.read_bytes(), record.read_bytes()
+    refused = project.run("bump", "1.1", ok=False)
+    assert f"old bundle: interface/{ANDROID}.json" in refused.stdout
+    assert "C API added (1): litert_lm_c" in refused.stdout
+    assert "pins=old" not in refused.stderr
+    project.run("bump", "--accept", "--dry-run", "1.1")
+    assert (project.pins.read_bytes(), record.read_bytes()) == before
+
+    said = project.run("bump", "--accept", "1.1", "--markdown", "pr.md").stdout
+    assert f"waived abi-break  {ANDROID}" in said
+    assert "accepted with --accept" in (project.root / "pr.md").read_text()
+    assert "size: long" in record.read_text()
+    assert "waive" not in project.pins.read_text()
+    assert project.steps() == []
+    assert "unchanged" in project.run("accept").stdout
+
+
+def test_accept_excuses_no_other_rule(project, record):
+    release(project, "1.1", CHANGED, page=4096)
+    before = record.read_bytes()
+    assert "error page-alignment" in project.run("bump", "--accept", "1.1", ok=False).stdout
+    assert record.read_bytes() == before
+
+
+@pytest.mark.parametrize("full", ["pins.yaml", "interface"])
+def test_on_a_full_disk_neither_file_changes(project, record, monkeypatch, full):
+    release(project, "1.1", CHANGED)
+    before = project.pins.read_bytes(), record.read_bytes()
+    folder = record.parent if full == "interface" else project.root
+
+    def sync(descriptor):
+        if os.path.dirname(os.readlink(f"/proc/self/fd/{descriptor}")) == str(folder):
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", sync)
+    assert "No space left" in project.run("bump", "--accept", "1.1", ok=False).stderr
+    assert (project.pins.read_bytes(), record.read_bytes()) == before
+    assert list(record.parent.iterdir()) == [record]
+
+
+@pytest.mark.parametrize("remedy", [["accept"], ["bump", "--accept", "1.1"]])
+def test_a_recorded_target_that_is_gone_is_a_loss(project, record, remedy):
+    gone = record.with_stem(OTHER)
+    gone.write_text(record.read_text().replace(ANDROID, OTHER))
+    release(project, "1.1", HEADER + " ")
+    for words in (["verify"], ["bump", "1.1"]):
+        assert f"interface/{OTHER}.json records this target" in project.run(*words, ok=False).stdout
+    project.run(*remedy)
+    assert not gone.exists()
+    project.run("verify")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_record_as_windows_saves_it_is_the_same(project, record, encoding):
+    record.write_text(record.read_text(), encoding, newline="\r\n")
+    saved = record.read_bytes()
+    project.run("verify")
+    project.run("accept")
+    assert record.read_bytes() == saved
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("{", "<<<<<<< HEAD\n{", "is no record of an interface"),
+        ('"files"', '"lost"', "missing required field `files`"),
+        ('"schema": 1', '"schema": 2', "has schema 2"),
+        (ANDROID, OTHER, f"is the record of {OTHER}"),
+    ],
+)
+def test_a_damaged_record_is_an_error_until_it_is_written_again(project, record, old, new, words):
+    sound = record.read_text()
+    record.write_text(sound.replace(old, new, 1))
+    said = project.run("verify", ok=False).stderr
+    assert f"{record} " in said
+    assert words in said
+    project.run("accept")
+    assert record.read_text() == sound
+
+
+def test_a_build_that_reads_everything_does_not_run_again_for_a_record(project):
+    script = "cp built/1.0/libLiteRtLm.so $LITERT_BUNDLER_OUT"
+    release(project, "1.0")
+    build = {"command": {"run": ["sh", "-c", script], "inputs": ["."]}, "output": "libLiteRtLm.so"}
+    project.write({ANDROID: {"build": ["it"]}}, builds={"it": build}).run("accept")
+    assert project.steps() == [f"package:{ANDROID}"]
+
+
+def test_this_projects_record_is_that_of_its_pins(project):
+    shutil.copy(CHECKOUT / "pins.yaml", project.pins)
+    text = project.pins.read_text()
+    project.pins.write_text(text[: text.index("  android-x86_64:")])
+    project.run("accept", env={"LITERT_BUNDLER_DOWNLOADS": REAL_DOWNLOADS})
+    name = f"interface/{ANDROID}.json"
+    assert (project.root / name).read_text() == (CHECKOUT / name).read_text()
+
+
+STREAMS = [
+    "litert_lm_conversation_send_message_stream",
+    "litert_lm_session_generate_content_stream",
+    "litert_lm_session_run_decode_async",
+]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("first", ["accept", "package"])
+@pytest.mark.parametrize(
+    ("old", "new", "broken"), [("0.14.0", "0.15.0", [STREAMS]), ("0.16.1", "0.17.1", [])]
+)
+def test_googles_real_bumps(project, first, old, new, broken):
+    project.env = {"LITERT_BUNDLER_DOWNLOADS": REAL_DOWNLOADS}
+    files = {"litert_lm/liblitert-lm.so": "libLiteRtLm.so"}
+    source = {"wheel": "litert-lm-api", "platform": "android_23_arm64_v8a", "files": files}
+    patch = {"libLiteRtLm.so": {"keep_exports": ["litert_lm_*"]}}
+    project.write({ANDROID: {"sources": [source], "patch": patch}}, old).run("bump", old)
+    if first == "accept":
+        shutil.rmtree(project.dist)
+    project.run(first)
+    said = project.run("bump", new, ok=not broken).stdout
+    assert [each["symbols"] for each in project.report("bump")["findings"]] == broken
+    assert ("STREAM_CALLBACK_TYPE changed" in said) == bool(broken)
