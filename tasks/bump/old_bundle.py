@@ -37,19 +37,25 @@ class OldBundle:
     is_withdrawn: bool = False  # whether that is because its files can no longer be had
 
 
-def find_old_bundle(old: TargetPipeline, new_version: str, record: Path) -> OldBundle | None:
+def find_old_bundle(old: TargetPipeline, new: Pins, record: Path) -> OldBundle | None:
     """The record, or else the archive in dist/, or else the bundle of the old pins.
 
     The pins come last, since the user may have edited them for the new version.
     None if the bump only fills in digests, so that there never was an old bundle.
     """
-    published = _published(old, new_version)
+    published = _published(old, new)
     if recorded := read_record(record):
         found = published or OldBundle(old.pins.version, None)
+        if not published and not old.patch.why_stale():  # It is at hand, and tells sizes and speed.
+            found = replace(found, snapshot=take_snapshot(old)[0])
         return replace(found, interface=recorded, source=f"{record.parent.name}/{record.name}")
     if published and published.version == old.pins.version:
         return published
-    if old.pins.version == new_version or (old.entry.downloads and not _was_pinned(old.entry)):
+    has_moved = old.pins.version != new.version or old.pins.commit not in (
+        UNKNOWN_COMMIT,
+        new.commit,
+    )
+    if not has_moved or (old.entry.downloads and not _was_pinned(old.entry)):
         return published
     is_whole = _fetch_what_remains(old, [*old.entry.downloads, *old.entry.commits])
     try:
@@ -80,12 +86,14 @@ def _fetch_what_remains(old: TargetPipeline, sources: Iterable[Source | GitSourc
     return is_whole
 
 
-def _published(old: TargetPipeline, new_version: str) -> OldBundle | None:
-    """The target's archive in dist/, if it is intact and of another version."""
+def _published(old: TargetPipeline, new: Pins) -> OldBundle | None:
+    """The target's archive in dist/, if it is intact and of another version or commit."""
     project = old.project
     for artifact in read_index(project.dist / MANIFEST):
         manifest, path = artifact.manifest, project.dist / artifact.name
-        if not manifest or manifest.target != old.target.name or manifest.version == new_version:
+        if not manifest or manifest.target != old.target.name:
+            continue
+        if manifest.version == new.version and manifest.commit in (None, new.commit):
             continue
         if old.digests(path) == artifact.sha256:
             tools = Tools.find(old.pins.ndk, project.scratch, project.compiler_cache)

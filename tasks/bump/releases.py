@@ -5,10 +5,11 @@ from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
 
-from ..errors import BundlerError
+from ..errors import BundlerError, NotPublishedError
 from ..fetch import wheels
 from ..host.toolchain.git import git
 from ..pins import Pins
+from ..pins.parse import UNKNOWN_COMMIT
 from ..pins.values import VERSION
 
 _RELEASE = re.compile(r"[0-9]+(\.[0-9]+)+")  # leaves out release candidates and nightly builds
@@ -28,6 +29,25 @@ def tags(repository: str, root: Path) -> dict[str, str]:
     # "peeled" line, which ends in ^{} and has the commit, beats the line of the tag object.
     lines = sorted(_TAG_LINE.finditer(listed), key=lambda line: (line["v"], line["peeled"]))
     return {line["version"]: line["commit"] for line in lines}
+
+
+def tagged_commit(pins: Pins, version: str, tagged: dict[str, str]) -> str | None:
+    """None for pins that have no repository. Raises NotPublishedError if there is no such tag."""
+    if not pins.repository:
+        return None
+    if version not in tagged:
+        raise NotPublishedError(
+            f"{pins.repository} has no tag v{version}.",
+            "Check the version. For a commit that has no tag, use `bump --commit SHA VERSION`.",
+        )
+    if version == pins.version and pins.commit not in (UNKNOWN_COMMIT, tagged[version]):
+        raise BundlerError(
+            f"pins.yaml has the commit {pins.commit}, so the tag v{version} has moved or was "
+            f"never pinned: it is {tagged[version]}.",
+            f"To stay, run `bump --commit {pins.commit} {version}`. "
+            "To take the tag, name its commit there instead.",
+        )
+    return tagged[version]
 
 
 def newer_releases(pins: Pins, tagged: dict[str, str], *, pre: bool = False) -> list[str]:

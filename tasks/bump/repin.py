@@ -5,20 +5,21 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..errors import BundlerError, NotPublishedError
+from ..fetch.derived import read_derived
 from ..fetch.store import Store
 from ..pins import Pins, Source
 from ..pins.document import Document
 from ..pins.edit import Editor
-from ..pins.parse import UNKNOWN_COMMIT, parse_pins
+from ..pins.parse import parse_pins
 
 _PARALLEL_DOWNLOADS = 4
 
 
 def repin(
-    document: Document, old: Pins, version: str, tagged: dict[str, str], store: Store
+    document: Document, old: Pins, version: str, commit: str | None, store: Store
 ) -> Document:
-    """Raises NotPublishedError if that version lacks a tag or a file."""
-    document = _with_version(document, old, version, tagged)
+    """`commit` is upstream's. Raises NotPublishedError if that version lacks a file."""
+    document = _with_derived(_with_version(document, old, version, commit), store)
     sources = _downloads(parse_pins(document, allow_unpinned=True))
     wanted = []
     for before, source in zip(_downloads(old), sources, strict=True):
@@ -44,24 +45,22 @@ def _address(source: Source) -> tuple[object, ...]:
     return (source.kind, source.locations, source.platform, source.python, wheel_version)
 
 
-def _with_version(document: Document, old: Pins, version: str, tagged: dict[str, str]) -> Document:
+def _with_version(document: Document, old: Pins, version: str, commit: str | None) -> Document:
     editor = Editor(document)
     root = document.root()
     editor.set(root, "version", version)
     if version != old.version:
         editor.remove(root, "revision", neutral="0")
-    if old.repository:
-        if version not in tagged:
-            raise NotPublishedError(
-                f"{old.repository} has no tag v{version}.", "Check the version."
-            )
+    if commit:
         upstream = next(value for key, value in root.pairs() if key.text() == "upstream")
-        if version == old.version and old.commit not in (UNKNOWN_COMMIT, tagged[version]):
-            raise upstream.error(
-                f"the tag v{version} has moved from {old.commit} to {tagged[version]}.",
-                "Find out why. To accept it, remove `commit` and bump again.",
-            )
-        editor.set(upstream, "commit", tagged[version])
+        editor.set(upstream, "commit", commit)
+    return editor.result()
+
+
+def _with_derived(document: Document, store: Store) -> Document:
+    editor = Editor(document)
+    for derived in parse_pins(document, allow_unpinned=True).derived:
+        editor.set(derived.entry, "commit", read_derived(derived, store))
     return editor.result()
 
 

@@ -18,10 +18,11 @@ from ..pins.document import Document
 from ..pins.parse import UNKNOWN_COMMIT, parse_pins
 from ..pipeline import Pipeline, RejectedError, TargetPipeline
 from ..pipeline.project import Project
+from ..targets import RUNTIME
 from ..verify import BUMP_RULES, apply_waivers
 from .models import try_models
 from .old_bundle import OldBundle, find_old_bundle, pinned_part, pins_before_edit, take_snapshot
-from .releases import newer_releases, tags
+from .releases import newer_releases, tagged_commit, tags
 from .repin import repin
 
 
@@ -70,10 +71,12 @@ def bump(
     dry_run: bool = False,
     pre: bool = False,
     accept: bool = False,
+    commit: str | None = None,
 ) -> Bump:
     """Try the new pins. If they pass, and this is no dry run, write them, the records and dist/.
 
     With `pre` and no `version`, pre-releases and nightly builds count as releases.
+    `commit` takes the place of the tag of `version`.
     With `accept`, what the new bundles take away from the old ones is no error.
     """
     Document.read(project.pins)  # fail before the lock creates a cache in a folder with no pins
@@ -93,7 +96,15 @@ def bump(
         # Before the new files are fetched: one that did not change would count as theirs alone.
         old = Pipeline(on_trial, pinned_part(former, store))
         outcome = Bump(former.version, old_pins.version)
-        edited = _choose_release(document, old_pins, version, store, outcome, pre=pre)
+        if commit and not old_pins.repository:
+            raise BundlerError(
+                "--commit needs `upstream.repository` in pins.yaml.",
+                "Add it, or leave --commit out.",
+            )
+        if commit and version:
+            edited = repin(document, old_pins, version, commit, store)
+        else:
+            edited = _choose_release(document, old_pins, version, store, outcome, pre=pre)
         outcome.changed = edited != document
         if not outcome.changed:
             return outcome
@@ -117,14 +128,18 @@ def _choose_release(
     """The pins for `version`, or else for the newest release that has a file for every target."""
     tagged = tags(old.repository, store.root) if old.repository else {}
     if version:
-        return repin(document, old, version, tagged, store)
+        return repin(document, old, version, tagged_commit(old, version, tagged), store)
     for candidate in newer_releases(old, tagged, pre=pre):
         try:
-            return repin(document, old, candidate, tagged, store)
+            return repin(document, old, candidate, tagged_commit(old, candidate, tagged), store)
         except NotPublishedError as error:
             outcome.passed_over[candidate] = error.problem
             log.info("passing over", version=candidate)
-    return repin(document, old, old.version, tagged, store)
+    if old.commit == UNKNOWN_COMMIT:
+        return repin(document, old, old.version, tagged_commit(old, old.version, tagged), store)
+    if old.commit != tagged.get(old.version):  # as after --commit, which must not fail every week
+        log.warning(f"The pinned commit is not that of a tag v{old.version}. It stays.")
+    return repin(document, old, old.version, old.commit, store)
 
 
 def _adopt(project: Project, new: Pipeline, original: Document, edited: Document) -> None:
@@ -180,7 +195,7 @@ def _try_target(trial: _Trial, name: str, kept: Path) -> tuple[list[diff.Change]
     """
     old, new, record = trial.old.targets[name], trial.new.targets[name], trial.project.record(name)
     with log.labelled("pins", "old"):
-        before = find_old_bundle(old, new.pins.version, record)
+        before = find_old_bundle(old, new.pins, record)
     if new.pins.models and before and before.archive:
         shutil.copyfile(before.archive, kept)
     elif new.pins.models and before and before.snapshot:
@@ -206,6 +221,15 @@ def _changes(
         changes += _newly_pinned(old.entry, new.entry)
     elif _same_contents(old.entry, new.entry):
         text = f"no source of this target moved, so its old files are now named {new.pins.version}"
+        changes.append(diff.Change("WARNING", text))
+    elif before.snapshot and _same_runtime(before.snapshot, after):
+        text = (
+            f"the runtime has the same bytes as in {before.version}; "
+            "check that its build is given the version or the commit"
+        )
+        changes.append(diff.Change("WARNING", text))
+    if before and old.pins.release == new.pins.release and old.pins.commit != new.pins.commit:
+        text = f"another commit is published as {new.pins.release}; raise `revision` if that is out"
         changes.append(diff.Change("WARNING", text))
     if not before:
         return changes
@@ -276,3 +300,8 @@ def _same_contents(old: TargetPins, new: TargetPins) -> bool:
     old_digests = [source.sha256 for source in old.downloads]
     new_digests = [source.sha256 for source in new.downloads]
     return old_digests == new_digests and old.commits == new.commits
+
+
+def _same_runtime(old: diff.Snapshot, new: diff.Snapshot) -> bool:
+    before, after = old.files.get(RUNTIME), new.files.get(RUNTIME)
+    return bool(before and after and before.sha256 == after.sha256)

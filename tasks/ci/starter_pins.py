@@ -34,7 +34,7 @@ def pins_for_release(starter: Document, wanted: str, store: Store) -> Document:
         nightly = re.sub(r"(?m)(wheel: \S+)$", r"\1-nightly", starter.text)
         starter = replace(starter, text=nightly)
     document, spelling = _with_published_targets(starter, version)
-    document = repin(document, parse_pins(document), spelling, {}, store)
+    document = repin(document, parse_pins(document), spelling, None, store)
     for name, entry in parse_pins(document).targets.items():
         with files.scratch(store.scratch) as folder:
             runtime = _read_runtime(entry.downloads[0], store, folder)

@@ -11,6 +11,7 @@ from ..host.archives.reader import Archive, open_archive
 from ..manifests.archive import Origins
 from ..pins import GitSource, Source, TargetPins
 from . import commits
+from .derived import check_derived
 from .repository import cached_repository
 from .selection import Destinations, select
 from .store import Store
@@ -18,6 +19,8 @@ from .store import Store
 
 def fetch_target(entry: TargetPins, store: Store, folder: Path) -> Origins:
     """Bring all that a target pins into the cache, and the files of its sources into `folder`."""
+    for derived in entry.derived:
+        check_derived(derived, store)
     for build in entry.builds:
         pinned: list[Source | GitSource] = [*build.downloads, *build.commits]
         for source in pinned:

@@ -1,5 +1,6 @@
 """Reads the entries under `builds`."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -15,7 +16,7 @@ class _Entry:
     """One entry of `builds`, to be read for one target."""
 
     name: str
-    output: str
+    outputs: tuple[str, ...]
     settings: Value  # what stands under the key of its kind
     target: Target
     sources: SourceReader
@@ -29,7 +30,7 @@ def _cc(entry: _Entry) -> CcBuild:
         raise fields["sources"].error("`sources` is empty.", "List the C or C++ files to compile.")
     return CcBuild(
         entry.name,
-        entry.output,
+        entry.outputs,
         sources=fields["sources"].texts(),
         include=fields["include"].texts(),
         flags=_flags(fields, entry.target),
@@ -40,32 +41,37 @@ def _cc(entry: _Entry) -> CcBuild:
 
 def _command(entry: _Entry) -> CommandBuild:
     fields = entry.settings.fields(["run"], ["inputs"])
-    run = fields["run"].texts()
+    run = values.command(fields["run"], entry.sources.placeholders)
     if not run or (fields["run"].is_scalar and " " in run[0]):
         raise fields["run"].error(
             "`run` must list a program and its arguments. No shell reads it.",
             "Write it as in `run: [./build.sh, --release]`.",
         )
-    return CommandBuild(entry.name, entry.output, run=run, inputs=fields["inputs"].texts())
+    return CommandBuild(entry.name, entry.outputs, run=run, inputs=fields["inputs"].texts())
 
 
 def _bazel(entry: _Entry) -> BazelBuild:
     fields = entry.settings.fields(
         ["source", "label"], ["flags", "target_flags", "patches", "overlay", "prepare", "files"]
     )
+    labels = fields["label"].items() or [
+        fields["label"]
+    ]  # An empty list is reported as a bad value.
     overlay = _overlay(fields["overlay"])
     overlay_downloads = _overlay_downloads(fields["overlay"], entry.sources)
     overlaid = tuple(place for place, _ in (*overlay, *overlay_downloads))
     return BazelBuild(
         entry.name,
-        entry.output,
+        entry.outputs,
         source=entry.sources.tree(fields["source"], entry.target, overlaid),
-        label=fields["label"].matching(r"(?:@|//|:)\S+", "one label, such as //lib:runtime"),
+        labels=tuple(
+            label.matching(r"(?:@|//|:)\S+", "a label, such as //lib:runtime") for label in labels
+        ),
         flags=_flags(fields, entry.target),
         patches=fields["patches"].texts(),
         overlay=overlay,
         overlay_downloads=overlay_downloads,
-        prepare=fields["prepare"].texts(),
+        prepare=values.command(fields["prepare"], entry.sources.placeholders),
         files=values.members(fields["files"], entry.sources.placeholders),
         entry=entry.settings,
     )
@@ -77,9 +83,22 @@ _READERS: dict[str, Callable[[_Entry], Build]] = {"cc": _cc, "bazel": _bazel, "c
 
 def read_build(name: str, entry: Value, target: Target, sources: SourceReader) -> Build:
     fields = entry.fields(["output"], _READERS)
-    output = values.file_name(fields["output"])
     kind = fields.one_of(*_READERS)
-    return _READERS[kind](_Entry(name, output, fields[kind], target, sources))
+    if kind == "cc":  # It links one library.
+        outputs: tuple[str, ...] = (values.file_name(fields["output"]),)
+    else:
+        outputs = tuple(map(_output, fields["output"].items() or [fields["output"]]))
+    return _READERS[kind](_Entry(name, outputs, fields[kind], target, sources))
+
+
+def _output(value: Value) -> str:
+    """A place in the bundle, or a glob of such places."""
+    example = re.sub(r"[*?]|\[.+?\]", "x", value.text())
+    if values.bundle_path(value, example) != example:
+        values.file_name(value)  # raises, since the name is one of ours
+    if "**" in value.text():
+        raise value.error("`**` is not supported.", "Write one glob for each folder.")
+    return value.text()
 
 
 def _flags(fields: Fields, target: Target) -> tuple[str, ...]:

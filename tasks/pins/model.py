@@ -110,12 +110,29 @@ class GitSource:
 
 
 @dataclass(frozen=True)
+class Derived:
+    """A commit of another repository, which a file of upstream's pins."""
+
+    name: str  # of its placeholder
+    source: GitSource  # upstream, at its commit
+    file: str
+    pattern: str  # a regular expression, whose one group is the commit
+    commit: str
+    entry: Value = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
 class Build:
     """What the pipeline asks of every build. The record of each kind overrides what it has."""
 
     kind: ClassVar[str]  # its row in the table of build kinds
     name: str
-    output: str
+    outputs: tuple[str, ...]  # names and globs
+
+    @property
+    def output(self) -> str:
+        """The first. A build that links one library has no other."""
+        return self.outputs[0]
 
     @property
     def local_paths(self) -> tuple[str, ...]:
@@ -145,7 +162,7 @@ class Build:
 class PreflightBuild(Build):
     kind: ClassVar[str] = "preflight"
     name: str = "preflight"
-    output: str = "libLiteRtLmPreflight.so"
+    outputs: tuple[str, ...] = ("libLiteRtLmPreflight.so",)
     local_paths: tuple[str, ...] = ()
 
 
@@ -190,14 +207,18 @@ class CommandBuild(Build):
 class BazelBuild(Build):
     kind: ClassVar[str] = "bazel"
     source: Source | GitSource
-    label: str
+    labels: tuple[str, ...]
     flags: tuple[str, ...]  # `flags`, then this target's `target_flags`
     patches: tuple[str, ...]
     overlay: tuple[tuple[str, str], ...]  # place in the source tree -> local file or folder
     overlay_downloads: tuple[tuple[str, Source], ...]  # place in the source tree -> pinned file
     prepare: tuple[str, ...]  # a command; empty for none
-    files: tuple[tuple[str, str | None], ...]  # as a source's `files`, but of the source tree
+    files: tuple[tuple[str, str | None], ...]  # as a source's `files`, but of the trees it has
     entry: Value = field(compare=False, repr=False)
+
+    @property
+    def label(self) -> str:
+        return " ".join(self.labels)
 
     @property
     def local_paths(self) -> tuple[str, ...]:
@@ -237,6 +258,7 @@ class TargetPins:
     smoke: tuple[str, ...] | None = None  # the backends that must generate; None for the default
     symbols: str | None = None  # the name in dist/ of the archive of debug files
     gates: Gates = field(default_factory=Gates)
+    derived: tuple[Derived, ...] = ()  # the same for every target, each of which checks them
 
     @property
     def exports_to_spare(self) -> tuple[RequiredExports, ...]:
@@ -269,7 +291,7 @@ class TargetPins:
             found += source.commits
         for build in self.builds:
             found += build.commits
-        return found
+        return found + tuple(each.source for each in self.derived)
 
 
 @dataclass(frozen=True)
@@ -299,6 +321,7 @@ class Pins:
     package: Packaging
     revision: int = 0  # of the packaging of this version; 0 for the first
     models: tuple[Model, ...] = ()
+    derived: tuple[Derived, ...] = ()
 
     @property
     def release(self) -> str:

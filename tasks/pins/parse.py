@@ -13,7 +13,9 @@ from .document import Document, Fields, Value
 from .model import (
     BACKENDS,
     Build,
+    Derived,
     Edits,
+    GitSource,
     Packaging,
     Pins,
     PreflightBuild,
@@ -25,6 +27,16 @@ from .sources import SourceReader, read_model
 UNKNOWN_COMMIT = "0" * 40
 """Stands in for a commit that a bump is about to fill in."""
 
+_BUILT_IN_PLACEHOLDERS = (
+    "version",
+    "revision",
+    "release",
+    "commit",
+    "target",
+    "platform",
+    "arch",
+    "short_arch",
+)
 _UNWAIVABLE = (RuleId.STALE_WAIVER, RuleId.CHECKSUM_MISMATCH)
 
 
@@ -40,15 +52,22 @@ def parse_pins(document: Document, *, allow_unpinned: bool = False) -> Pins:
         ["schema", "revision", "upstream", "ndk", "builds", "package", "models"],
     )
     revision = values.number(top["revision"]) if "revision" in top else 0
-    placeholders = {"version": values.version(top["version"]), "revision": str(revision)}
+    version = values.version(top["version"])
+    placeholders = {
+        "version": version,
+        "revision": str(revision),
+        "release": release_name(version, revision),
+    }
     repository = None
+    derived: tuple[Derived, ...] = ()
     if "upstream" in top:
-        upstream = top["upstream"].fields(["repository"], ["commit"])
+        upstream = top["upstream"].fields(["repository"], ["commit", "derived"])
         repository = upstream["repository"].text()
-        if "commit" in upstream:
-            placeholders["commit"] = values.commit(upstream["commit"])
-        elif allow_unpinned:
-            placeholders["commit"] = UNKNOWN_COMMIT
+        if "commit" in upstream or allow_unpinned or upstream["derived"].pairs():
+            placeholders["commit"] = _commit(upstream, allow_unpinned=allow_unpinned)
+            pinned = GitSource(repository, placeholders["commit"], top["upstream"])
+            derived = _derived(upstream["derived"], pinned, allow_unpinned=allow_unpinned)
+            placeholders |= {each.name: each.commit for each in derived}
     reader = SourceReader(placeholders, allow_unpinned)
     builds = {}
     for key, entry in top["builds"].pairs():
@@ -58,7 +77,9 @@ def parse_pins(document: Document, *, allow_unpinned: bool = False) -> Pins:
     )
     targets = {}
     for target, entry in values.by_target(top["targets"]).items():
-        targets[target.name] = _target(target, entry, reader, builds, package)
+        targets[target.name] = replace(
+            _target(target, entry, reader, builds, package), derived=derived
+        )
     if not targets:
         raise top["targets"].error("there are no targets.", "Add one, such as `android-arm64:`.")
     ndk = None
@@ -73,7 +94,38 @@ def parse_pins(document: Document, *, allow_unpinned: bool = False) -> Pins:
         package=_packaging(package, placeholders, list(targets.values())),
         revision=revision,
         models=tuple(map(read_model, top["models"].items())),
+        derived=derived,
     )
+
+
+def _commit(fields: Fields, *, allow_unpinned: bool) -> str:
+    if "commit" in fields:
+        return values.commit(fields["commit"])
+    if allow_unpinned:
+        return UNKNOWN_COMMIT
+    raise fields.parent.error(
+        "this has no `commit`.", "Run `litert-bundler bump` with the pinned version, to fill it in."
+    )
+
+
+def _derived(entries: Value, upstream: GitSource, *, allow_unpinned: bool) -> tuple[Derived, ...]:
+    found = []
+    for key, entry in entries.pairs():
+        name = key.matching(r"\w+", "a name for a placeholder, such as litert")
+        if name in _BUILT_IN_PLACEHOLDERS:
+            raise key.error(f"{{{name}}} is a placeholder already.", "Choose another name.")
+        fields = entry.fields(["file", "pattern"], ["commit"])
+        pattern = values.pattern(fields["pattern"])
+        if pattern.groups != 1:
+            raise fields["pattern"].error(
+                f"`pattern` has {pattern.groups} groups.",
+                "Put one pair of parentheses around the commit, as in 'REF = \"(\\w+)\"'.",
+            )
+        file = values.inner_path(fields["file"], fields["file"].text())
+        source = replace(upstream, entry=entry, files=((file, None),))
+        commit = _commit(fields, allow_unpinned=allow_unpinned)
+        found.append(Derived(name, source, file, pattern.pattern, commit, entry))
+    return tuple(found)
 
 
 def _check_schema(root: Value) -> None:
@@ -180,7 +232,7 @@ def _target_placeholders(target: Target) -> values.Placeholders:
 
 
 def _stem(placeholders: values.Placeholders) -> str:
-    return f"litert-lm-{release_name(placeholders['version'], int(placeholders['revision']))}"
+    return f"litert-lm-{placeholders['release']}"
 
 
 def _archive_name(package: Fields, placeholders: values.Placeholders) -> str:

@@ -54,7 +54,8 @@ def _path(fields: Fields, placeholders: values.Placeholders) -> _Address:
 
 
 def _names_version(location: Value) -> bool:
-    return "{version}" in location.text() or "{commit}" in location.text()
+    """Every placeholder but {revision} moves with upstream's version."""
+    return bool(re.search(r"\{(?!revision\})\w+\}", location.text()))
 
 
 @dataclass(frozen=True)
@@ -120,10 +121,9 @@ class SourceReader:
         return replace(self._git(fields), files=members, version=version)
 
     def _git(self, fields: Fields) -> GitSource:
-        if fields["commit"].text() == "{commit}":
-            commit = values.expand(fields["commit"], self.placeholders)
-        else:
-            commit = values.commit(fields["commit"])
+        text = values.expand(fields["commit"], self.placeholders)
+        is_filled = text != fields["commit"].text() and re.fullmatch(values.COMMIT, text)
+        commit = text if is_filled else values.commit(fields["commit"])
         return GitSource(fields["git"].text(), commit, fields.parent)
 
     def download(self, kind: str, fields: Fields, *, goes_in_bundle: bool) -> Source:
@@ -174,12 +174,5 @@ def read_model(entry: Value) -> Model:
         if re.search(r"\{\w+\}", location.text()):
             raise location.error("a model's address takes no placeholder.", "Write it in full.")
     source = SourceReader({}, allow_unpinned=False).download(kind, fields, goes_in_bundle=False)
-    expect = None
-    if "expect" in fields:
-        try:
-            expect = re.compile(fields["expect"].text())
-        except (re.error, OverflowError) as error:
-            raise fields["expect"].error(
-                f"`expect` is not a regular expression: {error}.", "Correct it, in Python's syntax."
-            ) from None
+    expect = values.pattern(fields["expect"]) if "expect" in fields else None
     return Model(source, fields["prompt"].text(), expect)

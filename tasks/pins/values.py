@@ -11,6 +11,7 @@ from .document import Value
 from .model import LICENCE_TEXTS, LICENCES_FOLDER, RESERVED_NAMES
 
 VERSION = r"[vV]?([0-9][0-9A-Za-z.+_-]{0,63})"
+COMMIT = r"[0-9a-fA-F]{40}"
 
 Placeholders = Mapping[str, str]
 
@@ -20,7 +21,7 @@ def version(value: Value) -> str:
 
 
 def commit(value: Value) -> str:
-    return value.matching(r"[0-9a-fA-F]{40}", "the commit's 40 hexadecimal digits").lower()
+    return value.matching(COMMIT, "the commit's 40 hexadecimal digits").lower()
 
 
 def number(value: Value) -> int:
@@ -47,6 +48,25 @@ def expand(value: Value, placeholders: Placeholders) -> str:
         raise value.error(f"unknown placeholder {match[0]}.", suggest(match[1], placeholders))
 
     return re.sub(r"\{(\w+)\}", fill, value.text())
+
+
+def command(words: Value, placeholders: Placeholders) -> tuple[str, ...]:
+    """Its words, with the placeholders filled in. `${name}` and unknown names are the program's."""
+
+    def fill(match: re.Match[str]) -> str:
+        return placeholders.get(match[1], match[0])
+
+    return tuple(re.sub(r"(?<!\$)\{(\w+)\}", fill, word) for word in words.texts())
+
+
+def pattern(value: Value) -> re.Pattern[str]:
+    try:
+        return re.compile(value.text())
+    except (re.error, OverflowError) as error:
+        raise value.error(
+            f"`{value.name}` is not a regular expression: {error}.",
+            "Correct it, in Python's syntax.",
+        ) from None
 
 
 def file_name(value: Value, text: str | None = None) -> str:

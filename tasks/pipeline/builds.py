@@ -200,5 +200,5 @@ class PlannedBuild:
             )
             result: BuildResult = run(self.build, context)
         if self.symbols:
-            split_debug_info(folder / self.build.output, self._strip())
+            split_debug_info(folder, self.build.outputs, self._strip())
         return result

@@ -176,7 +176,7 @@ class TargetPipeline:
             folder=self._work / "fetched",
             action=self._fetch,
             result_type=Origins,
-            settings=lambda: self._settings((entry.downloads, entry.commits)),
+            settings=lambda: self._settings((entry.downloads, entry.commits, entry.derived)),
             digests=self.digests,
             inputs=lambda: local,
             side_outputs=cached,

@@ -1,9 +1,15 @@
 """The `cc` build kind: compiles the user's C and C++ files into one library."""
 
+import shutil
 from pathlib import Path
 
+from ..elf.edit.trimming import make_undefined
+from ..elf.image import MalformedError
+from ..elf.library import read_library
 from ..errors import BundlerError
 from ..host import files
+from ..loader.libc_symbols import libc_symbols
+from ..loader.system_names import is_copy_of
 from ..manifests.archive import Origin
 from ..pins import CcBuild
 from ..targets import is_cxx_source
@@ -68,7 +74,7 @@ def _library_flags(build: CcBuild, context: BuildContext) -> list[str]:
     available = {}
     for folder in context.earlier:
         available.update({path.name: path for path in folder.iterdir()})
-    flags = []
+    folders = []
     for name in build.link:
         if name not in available:
             raise BundlerError(
@@ -77,6 +83,36 @@ def _library_flags(build: CcBuild, context: BuildContext) -> list[str]:
                 "`link` names files of the target's sources and earlier builds. "
                 "Others go under `flags`, as in -llog.",
             )
-        # Link by name. For a library without a SONAME, a path would become the DT_NEEDED entry.
-        flags += [f"-L{context.compiler.argument(available[name].parent)}", f"-l:{name}"]
-    return flags
+        folders.append(_without_libc_names(available[name], context).parent)
+    # The copies come first, since a folder is searched for every name.
+    folders.sort(key=lambda folder: not folder.is_relative_to(context.private))
+    flags = [f"-L{context.compiler.argument(folder)}" for folder in dict.fromkeys(folders)]
+    # Link by name. For a library without a SONAME, a path would become the DT_NEEDED entry.
+    return flags + [f"-l:{name}" for name in build.link]
+
+
+def _without_libc_names(path: Path, context: BuildContext) -> Path:
+    """The library to link against: itself, or a copy that defines none of glibc's functions.
+
+    Google's runtime exports its own `read`, `dup2` and the like. The compiler puts libc last, so
+    the linker would take them from the runtime.
+    """
+    target = context.target
+    if target.android or is_copy_of("libc", path.name):
+        return path
+    try:
+        library = read_library(path)
+    except MalformedError:  # such as a static library
+        return path
+    indexes: list[int] = []
+    for name, owners in libc_symbols("glibc", f"{target.cpu}-linux-gnu").items():
+        if min(owners.values()) <= (target.floor or ()):
+            indexes += library.symbols.definitions_by_index(name)
+    if not indexes:
+        return path
+    copy = context.private / "link" / path.name
+    copy.parent.mkdir(exist_ok=True)
+    shutil.copyfile(path, copy)
+    with copy.open("r+b") as stream:
+        make_undefined(stream, library, indexes)
+    return copy

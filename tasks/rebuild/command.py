@@ -1,4 +1,4 @@
-"""The `command` build kind: runs the user's own script, and takes the library that it leaves."""
+"""The `command` build kind: runs the user's own script, and takes the files that it leaves."""
 
 import shutil
 from pathlib import Path
@@ -8,6 +8,7 @@ from ..host import files, log
 from ..host.toolchain.compiler import BUILD_ID_FLAG, page_size_flags
 from ..manifests.archive import DEBUG_FOLDER, Origin
 from ..pins import CommandBuild
+from ..pins.model import RESERVED_NAMES
 from ..text import listing, redact
 from .context import BuildContext, BuildResult, failure, run_logged
 
@@ -35,16 +36,30 @@ def run(build: CommandBuild, context: BuildContext) -> BuildResult:
                 earlier, sources, ignore=shutil.ignore_patterns(DEBUG_FOLDER), dirs_exist_ok=True
             )
         _run_script(build, context, _environment(context, sources, out), log_path)
-        if not (out / build.output).is_file():
-            left = listing(files.names_under(out)) or "nothing"
-            raise BundlerError(
-                f"Build {build.name} for {context.target.name} left no {build.output} "
-                f"in $LITERT_BUNDLER_OUT. It left {left} there.",
-                f"Have {build.run[0]} put the file there, or correct `output`. "
-                f"The whole log is {log_path}.",
-            )
-        shutil.copyfile(out / build.output, context.folder / build.output)
+        for pattern in build.outputs:
+            found = [path for path in sorted(out.glob(pattern)) if path.is_file()]
+            if not found:
+                left = listing(files.names_under(out)) or "nothing"
+                raise BundlerError(
+                    f"Build {build.name} for {context.target.name} left no {pattern} "
+                    f"in $LITERT_BUNDLER_OUT. It left {left} there.",
+                    f"Have {build.run[0]} put the file there, or correct `output`. "
+                    f"The whole log is {log_path}.",
+                )
+            for path in found:
+                _take(path.relative_to(out), out, context.folder, build)
     return BuildResult(origin, files_read=[])
+
+
+def _take(place: Path, out: Path, folder: Path, build: CommandBuild) -> None:
+    """A glob can match a name that could not have been written out."""
+    if not all(map(files.is_plain_name, place.parts)) or str(place) in RESERVED_NAMES:
+        raise BundlerError(
+            f"Build {build.name} left {place}, which cannot have that name in a bundle.",
+            "Rename it, or narrow the glob under `output`.",
+        )
+    (folder / place).parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(out / place, folder / place)
 
 
 def _environment(context: BuildContext, sources: Path, out: Path) -> dict[str, str]:

@@ -61,10 +61,11 @@ def run_logged(
     cwd: Path,
     env: Mapping[str, str | None],
     log_path: Path,
+    append: bool = False,
 ) -> int:
     """Run `command`, write all that it prints to `log_path`, and return its exit status."""
     with (
-        log_path.open("w", encoding="utf-8", buffering=1) as log_file,
+        log_path.open("a" if append else "w", encoding="utf-8", buffering=1) as log_file,
         tqdm(desc=title, bar_format="{desc} {elapsed}{postfix}", leave=False, disable=None) as bar,
         process.started(
             command, remedy=_START_REMEDY, cwd=cwd, env=env, stderr=subprocess.STDOUT

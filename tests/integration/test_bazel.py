@@ -70,7 +70,7 @@ def bazel_log(project):
 @on_x86_64
 @pytest.mark.slow
 def test_the_plain_build_fails_the_page_rules_and_ignores_an_executor(tmp_path, bazel, server):
-    source = example(tmp_path / "plain").root / "upstream"
+    source = example(tmp_path / "plain").root / "upstream" / "LiteRT-LM"
     executor = "--remote_executor=" + server.url.replace("http", "grpc")
     options = ["-c", "opt", executor, "--remote_retries=0"]
     run(bazel, "--batch", "build", *options, "//c:liblitert-lm.so", cwd=source)
@@ -120,6 +120,7 @@ def test_a_whole_release_its_shared_cache_and_its_bumps(tmp_path, bazel, server)
     assert "hunter" not in said + bazel_log(project) + bazel_log(second)
 
     assert project.steps() == []  # the cache is no part of the key
+    assert_the_npu_files_are_of(project, level=1)
     assert_that_edits_redo_only_their_part(project)
     assert_that_a_bump_passes_until_the_abi_breaks(project)
 
@@ -150,11 +151,23 @@ def assert_the_first_release(project):
 
     origins = {file["name"]: file["source"] for file in project.manifest(LINUX)["files"]}
     origin = origins[RUNTIME]
-    assert origin["source"] == {"git": "upstream", "commit": load_pins(project.pins).commit}
+    assert origin["source"] == {
+        "git": "upstream/LiteRT-LM",
+        "commit": load_pins(project.pins).commit,
+    }
     assert list(origin["patches"]) == ["patches/environment.patch"]
     assert origin["tools"]["bazel"].startswith("7.")
     assert "--linkopt=-Wl,-z,common-page-size=16384" in origin["flags"]
     assert "hunter" not in str(origin)
+
+
+def assert_the_npu_files_are_of(project, level):
+    folder = project.unpack(LINUX)
+    dispatch = dlopen(folder / "libLiteRtDispatch_Qualcomm.so", "LiteRtDispatchLevel")
+    vendors = [dlopen(path, "QnnVersion").stdout for path in folder.glob("libQnn*.so")]
+    assert [dispatch.stdout, *vendors] == [f"{level}\n"] * 3
+    assert f"LEVEL {level}" in (folder / "include" / "dispatch_level.h").read_text()
+    assert "vendor" in (folder / "licenses" / "QAIRT.txt").read_text()
 
 
 def assert_that_edits_redo_only_their_part(project):
@@ -179,6 +192,8 @@ def assert_that_a_bump_passes_until_the_abi_breaks(project):
     assert f"litert-lm-0.2.0-{LINUX}.tar.gz" in project.published()
     assert dlopen(project.unpack(LINUX) / PROVIDER, "GemmaProviderVersion").stdout == "2\n"
 
+    assert_the_npu_files_are_of(project, level=2)
+
     pins, published = project.pins.read_text(), project.published()
     refused = project.run("bump", ok=False)
     said = refused.stdout + refused.stderr
@@ -193,7 +208,7 @@ def assert_that_a_bump_passes_until_the_abi_breaks(project):
 def test_an_executor_wins_over_local_strategies(tmp_path, bazel, server):
     """The server speaks no gRPC, so an action that is sent to it fails the build."""
     project = example(tmp_path / "project")
-    settings = (project.root / "upstream" / ".bazelrc").read_text()
+    settings = (project.root / "upstream" / "LiteRT-LM" / ".bazelrc").read_text()
     settings += "build --strategy=CppCompile=local --strategy_regexp=Linking.*=local\n"
     (project.root / "overlay" / ".bazelrc").write_text(settings)
     edit(project.pins, "flags: [", "flags: [--remote_retries=0, ")
@@ -323,3 +338,24 @@ def test_an_overlay_can_be_a_link_to_a_folder(tree):
     (tree.root / "common" / "circle").symlink_to(".")
     (tree.root / "overlay" / "c").symlink_to("../common")
     assert tree.prepare() == "linked"
+
+
+@on_x86_64
+@pytest.mark.slow
+def test_a_file_that_an_earlier_build_left_in_bazel_bin_is_not_taken(tmp_path, bazel):
+    project = example(tmp_path / "project")
+    edit(project.pins, "[runtime, npu, proxy, preflight]", "[npu]")
+    project.run("rebuild")
+    edit(project.pins, "licenses/QAIRT.txt", "licenses/vendor.txt")
+    project.run("rebuild")  # The header is still needed, so Bazel makes it again.
+    (project.root / "plain.c").write_text("int x;")
+    rule = (
+        'cc_binary(name = "libLiteRtDispatch_Qualcomm.so", srcs = ["dispatch.c"], linkshared = 1)'
+    )
+    (project.root / "plain.bazel").write_text(rule)
+    overlay = "overlay: {dispatch/BUILD: plain.bazel, dispatch/dispatch.c: plain.c}"
+    edit(project.pins, "      label: [", f"      {overlay}\n      label: [")
+    assert (
+        "has no member bazel-bin/dispatch/dispatch_level.h"
+        in project.run("rebuild", ok=False).stderr
+    )

@@ -123,3 +123,20 @@ def test_an_overlay_is_not_written_through_a_link_that_leaves_the_source(bazel_p
     (root / "a.h").touch()
     bazel_project.configure(patches=["link.patch"], overlay={"out/a.h": "a.h"})
     assert "behind a link that leaves" in bazel_project.run("rebuild", ok=False).stderr
+
+
+def test_what_prepare_prints_is_logged_and_its_warnings_are_shown(bazel_project):
+    script = "echo edited; echo 'WARN: first edit skipped'; echo second edit skipped >&2"
+    bazel_project.configure(prepare=["sh", "-c", f"{script}; echo for {{version}}"])
+    said = bazel_project.run("rebuild").stderr
+    assert "first edit skipped" in said
+    assert "second edit skipped" in said
+    assert "edited" not in said
+    log = bazel_project.tree.with_name(f"runtime-{ANDROID}.log").read_text()
+    assert "edited\n" in log
+    assert "for 1.0.0\n" in log
+
+
+def test_a_repository_that_the_build_does_not_use_gives_no_files(bazel_project):
+    bazel_project.configure(files={"@qairt/lib/*.so": "*"})
+    assert "does not use" in bazel_project.run("rebuild", ok=False).stderr

@@ -9,7 +9,7 @@ from ...errors import BundlerError
 from ...examine import diff
 from ...findings import render
 from ...host import log
-from ...pins.values import VERSION
+from ...pins.values import COMMIT, VERSION
 from ...pipeline.project import Project
 from ...verify import BUMP_RULES
 
@@ -18,6 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
         "version", nargs="?", metavar="VERSION", help="by default, the newest that has every file"
     )
+    parser.add_argument("--commit", metavar="SHA", help="take this in place of VERSION's tag")
     parser.add_argument("--pre", action="store_true", help="also consider pre-releases")
     parser.add_argument("--dry-run", action="store_true", help="write nothing but --markdown")
     parser.add_argument(
@@ -30,11 +31,17 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     version = None if options.version is None else _bare_version(options.version)
+    commit = _commit(options.commit, version)
     project = Project(Path.cwd())
     if options.markdown:  # A file that cannot be written must not fail a bump that has happened.
         markdown_file.check(options.markdown, project, version)
     outcome = bump(
-        project, version, dry_run=options.dry_run, pre=options.pre, accept=options.accept
+        project,
+        version,
+        dry_run=options.dry_run,
+        pre=options.pre,
+        accept=options.accept,
+        commit=commit,
     )
     log.result(diff.as_text(outcome.sections(with_findings=False)))
     # A comparison that could not be made is spelled out, since it is what a bump is for.
@@ -61,9 +68,23 @@ def run(options: Namespace) -> int:
 
 def _bare_version(text: str) -> str:
     """Without a leading v."""
+    if re.fullmatch(COMMIT, text):
+        raise BundlerError(f"{text} is a commit.", f"Write `bump --commit {text} VERSION`.")
     match = re.fullmatch(VERSION, text)
     if not match:
         raise BundlerError(
             f"'{text}' is not a version.", "Write one such as 0.18.1, or none for the newest."
         )
     return match[1]
+
+
+def _commit(text: str | None, version: str | None) -> str | None:
+    if text is None:
+        return None
+    if not re.fullmatch(COMMIT, text):
+        raise BundlerError(f"--commit '{text}' is not a whole commit.", "Write its 40 digits.")
+    if not version:
+        raise BundlerError(
+            "--commit needs a VERSION to name the archives.", "Add one, such as 0.19.0.dev20261026."
+        )
+    return text.lower()

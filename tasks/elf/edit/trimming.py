@@ -21,9 +21,19 @@ from ..image import (
     encode,
 )
 from ..library import Library
-from ..records import DYNAMIC_ENTRY, R_INFO, R_INFO_OFFSET, SYMBOL, VERSYM, DynamicEntry
+from ..records import (
+    DYNAMIC_ENTRY,
+    R_INFO,
+    R_INFO_OFFSET,
+    ST_SHNDX,
+    ST_SHNDX_OFFSET,
+    SYMBOL,
+    VERSYM,
+    DynamicEntry,
+)
 from ..relocations import SYMBOL_SHIFT, SymbolRelocation, symbol_relocations
-from ..versions import Definition, NeededFile, pack_definitions, pack_needs
+from ..symbols import SHN_UNDEF
+from ..versions import VER_NDX_GLOBAL, Definition, NeededFile, pack_definitions, pack_needs
 from .growth import write_at
 from .shrinking import ShrunkLayout
 
@@ -234,3 +244,15 @@ def _pack_needs(dynamic: Dynamic, offsets: dict[int, int]) -> bytes:
         versions = [each._replace(vna_name=offsets[each.vna_name]) for each in file.versions]
         files.append(NeededFile(offsets[file.name_offset], versions))
     return pack_needs(files)
+
+
+def make_undefined(copy: IO[bytes], library: Library, indexes: Iterable[int]) -> None:
+    """Turn some exports into imports, in a copy of the library that only a linker will read."""
+    image, tables = library.image, library.dynamic.values
+    for index in indexes:
+        symbol = image.offset_of(tables[Tag.SYMTAB] + index * SYMBOL.size, SYMBOL.size, "a symbol")
+        write_at(copy, symbol + ST_SHNDX_OFFSET, ST_SHNDX.pack(SHN_UNDEF))
+        if Tag.VERSYM in tables:
+            version = tables[Tag.VERSYM] + index * VERSYM.size
+            offset = image.offset_of(version, VERSYM.size, "a symbol's version")
+            write_at(copy, offset, VERSYM.pack(VER_NDX_GLOBAL))

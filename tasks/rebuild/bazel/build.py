@@ -1,17 +1,13 @@
-"""The `bazel` build kind: builds one label in a private copy of a pinned source tree."""
+"""The `bazel` build kind: builds labels in a private copy of a pinned source tree."""
 
-import json
 import os
 import re
-import shutil
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from ...elf.image import MAGIC
 from ...errors import BundlerError
-from ...host import files, log, process
-from ...host.content import head_of, is_lfs_pointer
+from ...host import files, log
+from ...host.content import is_lfs_pointer
 from ...host.toolchain.compiler import BUILD_ID_FLAG, page_size_flags
 from ...host.toolchain.programs import require_bazel
 from ...manifests.archive import Origin
@@ -19,24 +15,13 @@ from ...pins import BazelBuild
 from ...targets import Target, is_named_as_library
 from ...text import listing, redact
 from ..context import BuildContext, BuildResult, failure, run_logged
+from . import results
+from .events import BuildEvents, read_events
 from .remote import write_shared_settings
-from .source_tree import copy_tree_files, prepare_tree, run_prepare
+from .source_tree import prepare_tree, run_prepare
 from .starlark import WORKSPACE_FILES, set_api_level, unread_defines
 
 _DEBUG_FLAGS = ("--copt=-g", "--strip=never", f"--linkopt={BUILD_ID_FLAG}")
-
-
-@dataclass(frozen=True)
-class BuildEvents:
-    outputs: list[Path]  # the label's default outputs
-    execution_root: Path
-    bazel_version: str
-
-    @property
-    def external_repositories(self) -> list[Path]:
-        """The directories of the dependencies that Bazel fetched."""
-        output_base = self.execution_root.parent.parent
-        return list(output_base.glob("external/*"))
 
 
 def run(build: BazelBuild, context: BuildContext) -> BuildResult:
@@ -52,20 +37,27 @@ def run(build: BazelBuild, context: BuildContext) -> BuildResult:
     log_path = home / f"{build.name}-{context.target.name}.log"
     with files.locked(home / ".lock"):
         prepare_tree(build, context.store, tree)
+        log_path.unlink(missing_ok=True)
         if build.prepare:
-            run_prepare(build, context.target, context.root, tree)
+            run_prepare(build, context.target, context.root, tree, log_path)
         if not any((tree / name).exists() for name in WORKSPACE_FILES):
             raise BundlerError(
                 f"The source of build {build.name} has no WORKSPACE or MODULE.bazel at its top.",
                 "Check the source, or add one with `overlay`.",
             )
-        copy_tree_files(build, tree, context.folder)
+        from_source = results.source_files(build, tree)
+        results.check_names(from_source, context.private / "names", build)
         api_level = None
         if context.ndk:
             api_level = set_api_level(tree, context.target, context.ndk)
         log.info("running Bazel", target=context.target.name, label=build.label, log=str(log_path))
+        log_path.touch()
+        started_ns = log_path.stat().st_ctime_ns
         events = _run_bazel(build, context, tree, log_path)
-        shutil.copyfile(_choose_output(build, events.outputs), context.folder / build.output)
+        if results.remove_unproven(results.built_files(build, events), events, started_ns):
+            events = _run_bazel(build, context, tree, log_path)
+        built = [*results.outputs(build, events.outputs), *results.built_files(build, events)]
+        results.copy_all([*built, *from_source], context.folder, build)
         for name in unread_defines(build.flags, [tree, *events.external_repositories]):
             log.warning(
                 f"--define {name} occurs nowhere in the Bazel files of the source or its "
@@ -132,7 +124,7 @@ def _run_bazel(build: BazelBuild, context: BuildContext, tree: Path, log_path: P
         env["ANDROID_NDK_HOME"] = str(context.ndk.root)
     # Some launchers of Bazel split arguments at spaces, which an absolute path might hold.
     private = os.path.relpath(context.private, tree)
-    command: process.Command = [
+    command: list[str | Path] = [
         require_bazel(),
         "--batch",  # Start no server, so that none is left running.
         f"--bazelrc={private}/bazelrc",
@@ -142,14 +134,17 @@ def _run_bazel(build: BazelBuild, context: BuildContext, tree: Path, log_path: P
         "--experimental_convenience_symlinks=ignore",
         "--color=no",
         "--curses=no",
-        build.label,
+        *build.labels,
     ]
+    if any(results.tree_of(pattern) == results.BAZEL_BIN for pattern, _place in build.files):
+        # With a cache, Bazel otherwise leaves there all but the labels' own outputs.
+        command.append("--remote_download_outputs=all")
     title = f"{build.name} for {target.name}"
-    status = run_logged(command, title=title, cwd=tree, env=env, log_path=log_path)
+    status = run_logged(command, title=title, cwd=tree, env=env, log_path=log_path, append=True)
     if status != 0:
         subject = f"Bazel, building {build.label} for {target.name},"
         raise failure(subject, status, log_path, _lfs_advice(tree, log_path))
-    return _read_events(context.private / "events")
+    return read_events(context.private / "events")
 
 
 def _lfs_advice(tree: Path, log_path: Path) -> str:
@@ -170,57 +165,3 @@ def _lfs_pointers_named_in(output: str, tree: Path) -> list[str]:
         if is_library and path.name in output and path.is_file() and is_lfs_pointer(path):
             pointers.append(str(path.relative_to(tree)))
     return pointers
-
-
-def _choose_output(build: BazelBuild, outputs: list[Path]) -> Path:
-    """The one output that is named as `output` is, or as a library, or else the one ELF file."""
-    same_name = [path for path in outputs if path.name == build.output]
-    libraries = [path for path in outputs if is_named_as_library(path.name)]
-    elf_files = [path for path in outputs if path.is_file() and head_of(path).startswith(MAGIC)]
-    for candidates in (same_name, libraries, elf_files):
-        if len(candidates) == 1:
-            return candidates[0]
-    given = listing(path.name for path in outputs) or "no file"
-    raise BundlerError(
-        f"{build.label} gives {given}; "
-        f"it must give one ELF file, or one file named {build.output}.",
-        "Name a `cc_binary` with `linkshared = True`, or a `cc_shared_library`.",
-    )
-
-
-def _read_events(path: Path) -> BuildEvents:
-    """Read the file of --build_event_json_file, which has one event a line."""
-    file_sets: dict[str, Any] = {}
-    default_sets: list[str] = []
-    root, version = Path(), "unknown"
-    with path.open(encoding="utf-8", errors="replace") as lines:
-        for line in lines:
-            event = json.loads(line)
-            version = event.get("started", {}).get("buildToolVersion", version)
-            root = Path(event.get("workspaceInfo", {}).get("localExecRoot", root))
-            if "namedSetOfFiles" in event:
-                file_sets[event["id"]["namedSet"]["id"]] = event["namedSetOfFiles"]
-            for group in event.get("completed", {}).get("outputGroup", ()):
-                if group.get("name") == "default":
-                    default_sets += _set_ids(group)
-    return BuildEvents(_files_of(default_sets, file_sets, root), root, version)
-
-
-def _set_ids(holder: dict[str, Any]) -> list[str]:
-    """The file sets that an output group, or another file set, includes."""
-    return [reference["id"] for reference in holder.get("fileSets", ())]
-
-
-def _files_of(set_ids: list[str], file_sets: dict[str, Any], root: Path) -> list[Path]:
-    """The files of these sets and of all the sets that they include, each file once."""
-    paths = []
-    pending, seen = list(set_ids), set()
-    while pending:
-        set_id = pending.pop(0)
-        if set_id in seen:
-            continue
-        seen.add(set_id)
-        pending += _set_ids(file_sets[set_id])
-        for file in file_sets[set_id].get("files", ()):
-            paths.append(root.joinpath(*file.get("pathPrefix", ()), file["name"]))
-    return list(dict.fromkeys(paths))

@@ -8,14 +8,14 @@ from pathlib import Path
 
 from ...errors import BundlerError
 from ...fetch import unpack_source
-from ...fetch.selection import Destinations, select
 from ...fetch.store import Store
-from ...host import files, process
-from ...host.content import is_lfs_pointer
+from ...host import files, log, process
 from ...host.toolchain.git import git
 from ...pins import BazelBuild
 from ...targets import Target
-from ...text import last_lines
+from ...text import last_lines, redact
+
+_WARNING = re.compile(r"\bwarn(ing)?\b|\u26a0", re.IGNORECASE)  # the word, or the sign
 
 
 def prepare_tree(build: BazelBuild, store: Store, tree: Path) -> None:
@@ -96,7 +96,8 @@ def _failed_hunk(patch_text: str, stderr: str) -> str:
     return f" at the hunk of line {line} of {file}"
 
 
-def run_prepare(build: BazelBuild, target: Target, root: Path, tree: Path) -> None:
+def run_prepare(build: BazelBuild, target: Target, root: Path, tree: Path, log_path: Path) -> None:
+    """A script that cannot make an edit often just says so, and exits with 0."""
     paths = {}
     for word in files.words_naming_files(build.prepare, root):
         paths[word] = _path_to_use(word, build, root, tree)
@@ -112,7 +113,11 @@ def run_prepare(build: BazelBuild, target: Target, root: Path, tree: Path) -> No
     what = f"`prepare` of build {build.name}"
     remedy = f"Write {what} as a program and its arguments, as in [bash, tools/prepare.sh]."
     outcome = process.run(command, remedy=remedy, cwd=tree, env=env)
+    log_path.write_text(redact(outcome.stdout + outcome.stderr), encoding="utf-8")
     outcome.check(f"{what}, for {target.name},", f"It ran in {tree}, which is left as it is.")
+    warnings = [line for line in outcome.stdout.splitlines() if _WARNING.search(line)]
+    if said := last_lines("\n".join([*warnings, outcome.stderr])):
+        log.warning(f"{what}, for {target.name}, says:\n{said}")
 
 
 def _path_to_use(word: str, build: BazelBuild, root: Path, tree: Path) -> str:
@@ -127,23 +132,3 @@ def _path_to_use(word: str, build: BazelBuild, root: Path, tree: Path) -> str:
         "which both the project and the source have.",
         "If you mean yours, rename it. If you mean the source's, name it inside a script.",
     )
-
-
-def copy_tree_files(build: BazelBuild, tree: Path, folder: Path) -> None:
-    """Copy the build's `files`. A link counts only if it leads to a file of the tree."""
-    if not build.files:
-        return
-    real_tree = tree.resolve()
-    members = set()
-    for path in files.files_under(tree, through_links=False):
-        if path.is_file() and path.resolve().is_relative_to(real_tree):
-            members.add(path.relative_to(tree).as_posix())
-    destinations = Destinations(folder)
-    destinations.claim(build.output, f"the output of build {build.name}")
-    for file in select(build, members, f"the source of build {build.name} ({tree})"):
-        if is_lfs_pointer(tree / file.member):
-            raise build.entry.error(
-                f"in the source of build {build.name}, {file.member} is only a Git LFS pointer.",
-                "Take it with a `git` entry under the target's `sources`.",
-            )
-        shutil.copyfile(tree / file.member, destinations.claim(file.name, file.member))

@@ -1,0 +1,3 @@
+#include "dispatch/dispatch_level.h"
+
+int LiteRtDispatchLevel(void) { return DISPATCH_LEVEL; }

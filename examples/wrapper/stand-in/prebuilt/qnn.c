@@ -1,0 +1,1 @@
+int QnnVersion(void) { return VERSION; }
