@@ -131,6 +131,7 @@ def _run_bazel(build: BazelBuild, context: BuildContext, tree: Path, log_path: P
         "build",
         *_bazel_arguments(build, target),
         f"--build_event_json_file={private}/events",
+        "--nobuild_event_json_file_path_conversion",  # Name local files, not a remote cache's.
         "--experimental_convenience_symlinks=ignore",
         "--color=no",
         "--curses=no",

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote, urlsplit
 
 
 @dataclass(frozen=True)
@@ -70,5 +71,12 @@ def _files_of(set_ids: list[str], file_sets: dict[str, Any], root: Path) -> list
         seen.add(set_id)
         pending += _set_ids(file_sets[set_id])
         for file in file_sets[set_id].get("files", ()):
-            paths.append(root.joinpath(*file.get("pathPrefix", ()), file["name"]))
+            paths.append(_path_of(file, root))
     return list(dict.fromkeys(paths))
+
+
+def _path_of(file: dict[str, Any], root: Path) -> Path:
+    """A source file has no prefix, and only its URI tells which repository it is in."""
+    if "pathPrefix" not in file and file.get("uri", "").startswith("file://"):
+        return Path(unquote(urlsplit(file["uri"]).path))
+    return root.joinpath(*file.get("pathPrefix", ()), file["name"])
