@@ -2,15 +2,17 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
-from ..errors import BundlerError
 from ..examine.diff import Change, Comparison, compare_interfaces
-from ..findings import Report
-from ..host import files, log
-from ..interface import Interface, read_record
+from ..findings import Report, Waiver
+from ..host import files
+from ..interface import Interface, check_compatibility, read_record
 from ..pins import load_pins
 from ..pipeline import Pipeline, TargetPipeline
 from ..pipeline.project import Project
+from ..text import listing
+from ..verify import BUMP_RULES
 
 
 @dataclass
@@ -23,13 +25,14 @@ def accept(project: Project) -> Acceptance:
     """A target that fails another rule keeps the record that it has."""
     pins = load_pins(project.pins)
     outcome = Acceptance()
+    recorded = {name: read_record(project.record(name)) for name in project.recorded_targets()}
     with project.exclusive(), files.scratch(project.scratch) as no_records:
         targets = Pipeline(replace(project, trial_records=no_records), pins).targets
         for target in targets.values():
             target.check_ready("verify")
         with ThreadPoolExecutor(len(targets)) as pool:
             results = dict(zip(targets, pool.map(_examine, targets.values()), strict=True))
-        for name in dict.fromkeys([*targets, *project.recorded_targets()]):
+        for name in dict.fromkeys([*targets, *recorded]):
             path = project.record(name)
             title = str(path.relative_to(project.root))
             if name not in targets:
@@ -37,9 +40,10 @@ def accept(project: Project) -> Acceptance:
                 outcome.changes[title] = [Change("removed", "the pins no longer have this target")]
                 continue
             report, interface = results[name]
-            outcome.report.extend(report)
+            outcome.report.extend(replace(report, skipped=[]))
             if interface:
-                outcome.changes[title] = _record(project, interface)
+                outcome.changes[title] = _record(path, recorded.get(name), interface)
+                outcome.report.extend(_what_is_accepted(recorded.get(name) or interface, interface))
             else:
                 outcome.changes[title] = [Change("not written", "the bundle does not pass")]
     return outcome
@@ -51,16 +55,19 @@ def _examine(target: TargetPipeline) -> tuple[Report, Interface | None]:
     return report, target.interface() if report.ok else None
 
 
-def _record(project: Project, new: Interface) -> list[Change]:
-    path = project.record(new.target)
-    try:
-        old = read_record(path)
-    except BundlerError as error:
-        log.warning(f"{error.problem} It is replaced.")
-        old = None
+def _record(path: Path, old: Interface | None, new: Interface) -> list[Change]:
     count = sum(len(functions) for functions in new.files.values())
-    summary = f"{len(new.files)} files and {count} functions"
+    summary = f"{count} functions in {listing(new.files)}"
     if old == new:  # whatever line ends it was checked out with
         return [Change("unchanged", summary)]
     files.write(path.resolve(), new.encode(), durable=True)
-    return [Change("written", summary), *(compare_interfaces(old, new) if old else ())]
+    written = Change("written", summary)
+    return [written, *(compare_interfaces(old, new) if old else ())]
+
+
+def _what_is_accepted(old: Interface, new: Interface) -> Report:
+    """The breaks, and what no later comparison can see."""
+    report = Report()
+    report.add(new.target, check_compatibility(old, new))
+    report.waive([Waiver(rule, None, "accepted") for rule in BUMP_RULES])
+    return report

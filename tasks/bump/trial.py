@@ -95,7 +95,9 @@ def bump(
             old_pins = replace(old_pins, commit=UNKNOWN_COMMIT)
         # Before the new files are fetched: one that did not change would count as theirs alone.
         old = Pipeline(on_trial, pinned_part(former, store))
-        outcome = Bump(former.version, old_pins.version)
+        outcome = Bump(
+            former.version, old_pins.version, has_records=bool(project.recorded_targets())
+        )
         if commit and not old_pins.repository:
             raise BundlerError(
                 "--commit needs `upstream.repository` in pins.yaml.",
@@ -111,7 +113,6 @@ def bump(
 
         new = Pipeline(on_trial, parse_pins(edited))
         outcome.new_version = new.pins.version
-        outcome.has_records = bool(project.recorded_targets())
         _try_pins(_Trial(project, old, new, pack=not dry_run, accept=accept), outcome)
         files.write(project.report("bump"), files.json_bytes(outcome.report.as_json()))
         if warnings := _unmoved_extra_files(old.pins, new.pins):
@@ -235,7 +236,7 @@ def _changes(
         return changes
     if before.source or not before.interface:
         changes.append(diff.Change("old bundle", before.source or "not available"))
-    if before.snapshot:
+    if before.snapshot and before.snapshot.interface == before.interface:
         changes += diff.compare(before.snapshot, after)
     elif before.interface:
         changes += diff.compare_interfaces(before.interface, after.interface)

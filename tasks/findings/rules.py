@@ -73,7 +73,7 @@ _RELINK = (
 _RUNTIME_API = "For the LiteRT-LM runtime, that is `litert_lm_*`, `LiteRt*` and `kLiteRt*`."
 _KEEP_EXPORTS = f"List its API in `keep_exports`, under `patch:` in pins.yaml. {_RUNTIME_API}"
 _VERSION_SCRIPT = f"Link it with a version script that exports only its API. {_RUNTIME_API}"
-_ACCEPT = "Then run `litert-bundler accept`, or in a bump add `--accept`."
+_ACCEPT = "Then add `--accept` to a bump, or outside one run `litert-bundler accept`."
 _WAIVE = "Then waive this rule for the file or the `symbol` in pins.yaml, and package again."
 _UNEDITED = "Start from the file as the linker wrote it, and let the patch step make the edits"
 

@@ -49,7 +49,7 @@ def read_bindings(source: bytes, exported: Collection[str]) -> Declarations:
         with warnings.catch_warnings(action="ignore"):  # on its escapes, for one
             tree = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        return Declarations(unread={BINDINGS: f"it is not Python that can be parsed: {error}"})
+        return Declarations(unread={BINDINGS: f"cannot be parsed as Python: {error}"})
     reader = _Reader(tree)
     prototypes = reader.found.prototypes.setdefault(BINDINGS, {})
     for function, parts in _assignments(tree, reader.found.unread).items():
@@ -57,23 +57,29 @@ def read_bindings(source: bytes, exported: Collection[str]) -> Declarations:
             try:
                 prototypes[function] = reader.prototype(parts.get("restype"), parts["argtypes"])
             except _UnknownForm as error:
-                reader.found.unread[function] = f"it has `{ast.unparse(error.args[0])}`"
+                reader.found.unread[function] = (
+                    f"cannot be read: it has `{ast.unparse(error.args[0])}`"
+                )
     return only_what_is_used(reader.found)
 
 
 def _assignments(tree: ast.Module, unread: dict[str, str]) -> dict[str, dict[str, ast.expr]]:
     """The value of each `lib.FUNCTION.argtypes` and `lib.FUNCTION.restype`."""
+    values: dict[ast.AST, ast.expr] = {}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assign):
+            values.update(dict.fromkeys(node.targets, node.value))
     assigned: dict[str, dict[str, ast.expr]] = {}
     for node in ast.walk(tree):
-        if not isinstance(node, ast.Assign):
-            continue
-        for target in node.targets:
-            match target:
-                case ast.Attribute(ast.Attribute(attr=function), "argtypes" | "restype" as part):
-                    assigned.setdefault(function, {})[part] = node.value
-                case ast.Attribute(attr="argtypes" | "restype"):
-                    unread[ast.unparse(target)] = "it does not name its function"
-    return assigned
+        match node:
+            case ast.Attribute(ast.Attribute(attr=function), "argtypes" | "restype" as part):
+                value = values.get(node)
+                first = value and assigned.setdefault(function, {}).setdefault(part, value)
+                if not value or not first or ast.dump(first) != ast.dump(value):
+                    unread[function] = f"cannot be read: its {part} is not set in one assignment"
+            case ast.Attribute(attr="argtypes" | "restype"):
+                unread[ast.unparse(node)] = "cannot be read: it does not name its function"
+    return {function: parts for function, parts in assigned.items() if function not in unread}
 
 
 class _Reader:

@@ -138,11 +138,16 @@ def _prototypes_message(changes: Mapping[str, str], names: Sequence[str]) -> str
 
 
 def _check_declared(old: Interface, new: Interface) -> Iterator[Finding]:
-    """A header that is split, or that no longer parses, must not switch the comparison off."""
-    if not any(name.endswith(HEADER_SUFFIXES) for name in new.files):
-        return  # They are reported as dropped files.
-    undeclared = old.headers.functions.keys() - new.headers.functions.keys()
-    remedy = "Add the headers that are missing to `files`. Or compare by hand, and accept it."
+    """A source that is split, or that can no longer be read, must not switch the comparison off."""
+    undeclared: set[str] = set()
+    if any(name.endswith(HEADER_SUFFIXES) for name in new.files):  # or they are dropped files
+        undeclared |= old.headers.functions.keys() - new.headers.functions.keys()
+    if new.wheel.unread:
+        undeclared |= old.wheel.functions.keys() - new.wheel.functions.keys()
+    remedy = (
+        "Add any headers that are missing to `files`. Or compare by hand, and then add `--accept` "
+        "to a bump, or outside one run `litert-bundler accept`."
+    )
     for file, functions in new.files.items():
         if names := sorted(undeclared.intersection(functions)):
             yield Finding.about(RuleId.ABI_BREAK, file, names, _undeclared_message, remedy)
@@ -150,18 +155,17 @@ def _check_declared(old: Interface, new: Interface) -> Iterator[Finding]:
 
 def _undeclared_message(names: Sequence[str]) -> str:
     return (
-        "The old headers declare these functions, and no new header that can be parsed does, "
+        "These functions had prototypes, and now have none that can be read, "
         f"so they cannot be compared ({len(names)}): {listing(names)}."
     )
 
 
 def _not_compared(old: Interface, new: Interface) -> Iterator[Skipped]:
     reasons = []
-    for side, each in (("old", old), ("new", new)):
-        for name, why in each.headers.unread.items():
-            reasons.append(f"{name} of the {side} bundle cannot be parsed as C: {why}")
-        for name, why in each.wheel.unread.items():
-            reasons.append(f"{name} in the {side} wheel's bindings cannot be read: {why}")
+    old_unread = old.headers.unread | old.wheel.unread
+    new_unread = new.headers.unread | new.wheel.unread
+    for name, why in (old_unread | new_unread).items():
+        reasons.append(f"{name} of the {'new' if name in new_unread else 'old'} bundle {why}")
     compared = _declared_by_both(old.headers, new.headers) | _declared_by_both(old.wheel, new.wheel)
     for file, kept in _kept_functions(old, new).items():
         if uncovered := kept - compared:

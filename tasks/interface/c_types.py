@@ -38,7 +38,7 @@ def _member_parts(member: str) -> tuple[str, str]:
 
 
 def _words(text: str) -> list[str]:
-    found = _WORD.findall(_NO_PART_OF_THE_ABI.sub("", text))
+    found = _WORD.findall(_NO_PART_OF_THE_ABI.sub("", text).replace("long long", "long"))
     words, _end = _in_building_order(iter(_SPELLINGS.get(word, word) for word in found))
     return words
 
@@ -82,6 +82,26 @@ def _without_typedefs(words: list[str], declarations: Declarations) -> Iterator[
             yield word
 
 
+def _plain(words: list[str], declarations: Declarations) -> list[str]:
+    return [word.text for word in _without_typedefs(words, declarations)]
+
+
+def _split_function(words: list[str]) -> tuple[list[str], list[str]]:
+    """Its result, and its list of arguments."""
+    depth = 0
+    for index in reversed(range(len(words))):
+        depth += (words[index] == ")") - (words[index] == "(")
+        if not depth:
+            return words[:index], words[index:]
+    return [], words
+
+
+def _is_in_registers(result: list[str]) -> bool:
+    """For a struct, the caller may have to make room. A long double stays on x86's own stack."""
+    is_record = any(word.startswith(("struct ", "union ")) for word in result[-1:])
+    return not is_record and result[-2:] != ["long", "double"]
+
+
 @dataclass(frozen=True)
 class TypeComparison:
     old: Declarations
@@ -89,11 +109,13 @@ class TypeComparison:
 
     def of_function(self, old_text: str, new_text: str) -> Break | None:
         """None if the two have one ABI."""
-        old_words, new_words = _words(old_text), _words(new_text)
-        if old_words[:2] == ["void", "("] and "(" in new_words:
-            arguments = new_words.index("(")
-            if self._may_be_ignored(new_words[:arguments]):
-                new_words[:arguments] = ["void"]
+        old_result, old_arguments = _split_function(_words(old_text))
+        new_result, new_arguments = _split_function(_words(new_text))
+        if _plain(old_result, self.old) == ["void"] and _is_in_registers(
+            _plain(new_result, self.new)
+        ):
+            old_result = new_result = []  # The old callers do not look at it.
+        old_words, new_words = old_result + old_arguments, new_result + new_arguments
         # Each pair of types to compare, with the tag of which they are a member.
         waiting = deque([(old_words, new_words, "")])
         seen = set()
@@ -114,11 +136,6 @@ class TypeComparison:
                         (_words(one), _words(other), culprit or "") for one, other in members
                     ]
         return None
-
-    def _may_be_ignored(self, result: list[str]) -> bool:
-        """A caller need not read a result in a register. One that is a struct may need its room."""
-        last = list(_without_typedefs(result, self.new))[-1:]
-        return not any(word.text.startswith(("struct ", "union ")) for word in last)
 
     def _word_pairs(self, old: list[str], new: list[str]) -> Iterator[tuple[_Word, _Word]]:
         before, after = _without_typedefs(old, self.old), _without_typedefs(new, self.new)

@@ -20,9 +20,13 @@ Node = dict[str, Any]
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx")
 _TIME_LIMIT_SECONDS = 60
 _FIRST_ERROR = re.compile(r"error: (.*)")
+# As in `union Outer::(anonymous at api.h:3:24)`, with any number of outer scopes.
 _UNNAMED = re.compile(
-    r"(struct|union|enum) ([\w$]+::|\((unnamed|anonymous) .*?:\d+:\d+\)(::)?)*(?<=\))"
+    r"(?P<keyword>struct|union|enum) "
+    r"([\w$]+::|\((unnamed|anonymous)( \w+)? at (?P<place>.*?:\d+:\d+)\)(::)?)+(?<=\))"
 )
+_TAGS = ("RecordDecl", "EnumDecl")
+_BOOLEANS = {"true": "1", "false": "0"}
 _LAYOUT_ATTRIBUTES = {
     "PackedAttr": "packed",
     "AlignedAttr": "aligned",
@@ -41,20 +45,25 @@ def read_headers(folder: Path, names: Sequence[str], target: Target) -> Declarat
     """
     headers = [name for name in names if name.endswith(HEADER_SUFFIXES)]
     by_path = {(folder / name).resolve(): name for name in headers}
-    found = Declarations()
+    reader = _Reader()
+    unparsed: dict[str, str] = {}
     reached: set[str] = set()
     for name in headers:
         try:
             tree, included = _parse(_command(folder.resolve(), name, headers, target), by_path)
         except _ParseError as error:
-            found.unread[name] = one_line(str(error).replace(f"{folder.resolve()}/", ""))
+            cause = one_line(str(error).replace(f"{folder.resolve()}/", ""))
+            unparsed[name] = f"cannot be parsed as C: {cause}"
             continue
-        _add_types(tree, "", found)
-        _add_functions(tree, found)
+        reader.add_types(tree, "")
+        reader.add_functions(tree)
         reached |= included
-    for name in reached:  # it cannot stand alone, but was parsed as a part of another
-        found.unread.pop(name, None)
-    return only_what_is_used(found)
+    found = only_what_is_used(reader.found)
+    # One that was reached cannot stand alone, but was parsed as a part of another.
+    found.unread = {name: why for name, why in unparsed.items() if name not in reached}
+    for name in sorted(reader.ambiguous & {*found.typedefs, *found.tags}):
+        found.unread[name] = "has two definitions, of which only the first is compared"
+    return found
 
 
 def _command(folder: Path, header: str, names: Sequence[str], target: Target) -> list[str | Path]:
@@ -104,61 +113,81 @@ def _parse(command: list[str | Path], by_path: dict[Path, str]) -> tuple[Node, s
         raise _ParseError("its declarations are nested too deeply") from None
 
 
-def _add_functions(tree: Node, found: Declarations) -> None:
-    """Those of the bundle's own headers. A static function is compiled into its caller."""
-    known = found.functions
-    for node in _children(tree, "FunctionDecl"):
-        if node.get("storageClass") == "static" or node.get("isImplicit") or node["name"] in known:
-            continue
-        if header := node["loc"].get("expansionLoc", node["loc"]).get("header"):
-            text = _UNNAMED.sub(r"\1 unnamed", node["type"]["qualType"])
-            found.prototypes.setdefault(header, {})[node["name"]] = text
+class _Reader:
+    def __init__(self) -> None:
+        self.found = Declarations()
+        self.ambiguous: set[str] = set()
+        self._given_names: dict[str, str] = {}  # of unnamed tags, by where clang says that they are
 
+    def add_functions(self, tree: Node) -> None:
+        """Those of the bundle's own headers. A static function is compiled into its caller."""
+        known = self.found.functions
+        for node in _children(tree, "FunctionDecl"):
+            is_external = node.get("storageClass") != "static" and not node.get("isImplicit")
+            header = node["loc"].get("expansionLoc", node["loc"]).get("header")
+            if is_external and header and node["name"] not in known:
+                self.found.prototypes.setdefault(header, {})[node["name"]] = self._text(node)
 
-def _add_types(parent: Node, owner: str, found: Declarations) -> list[str]:
-    """Add the types that are defined in the whole tree or in one struct, and return its fields.
+    def add_types(self, parent: Node, owner: str) -> list[str]:
+        """Add the types that are defined in the whole tree or in one struct, and return its fields.
 
-    A tag with no name comes just before its first use, and is named after that.
-    """
-    fields: list[str] = []
-    unnamed: Node | None = None
-    given_name = ""
-    for node in _children(parent, "RecordDecl", "EnumDecl", "TypedefDecl", "FieldDecl"):
-        if node["kind"] in ("RecordDecl", "EnumDecl"):
-            unnamed, given_name = (None if node.get("name") else node), ""
-            if not unnamed:
-                _add_tag(node, node["name"], found)
-            continue
-        name, text = node.get("name") or str(len(fields)), node["type"]["qualType"]
-        if unnamed and not given_name:
-            if _UNNAMED.search(text):
-                given_name = f"{owner}.{name}" if owner else f"{name}.type"
-            elif text.endswith(f"{_keyword(unnamed)} {name}"):  # as clang calls a typedef's tag
-                given_name = name
-            if given_name:
-                _add_tag(unnamed, given_name, found)
-        text = _UNNAMED.sub(rf"\1 {given_name or 'unnamed'}", text)
-        if node["kind"] == "TypedefDecl":
-            found.typedefs.setdefault(name, text)
-        else:
+        A tag with no name comes just before its first use, and is named after that.
+        """
+        fields: list[str] = []
+        unnamed: Node | None = None
+        tag_names = {tag.get("name") for tag in _children(parent, *_TAGS)}
+        for node in _children(parent, *_TAGS, "TypedefDecl", "FieldDecl"):
+            if node["kind"] in _TAGS:
+                unnamed = None if node.get("name") else node
+                if not unnamed:
+                    self._add_tag(node, node["name"])
+                continue
+            name, text = node.get("name") or str(len(fields)), node["type"]["qualType"]
+            if unnamed and (mention := _UNNAMED.search(text)):
+                self._given_names[mention["place"]] = f"{owner}.{name}" if owner else f"{name}.type"
+                self._add_tag(unnamed, self._given_names[mention["place"]])
+                unnamed = None
+            text = self._text(node)
+            if unnamed and text.endswith(f"{_keyword(unnamed)} {name}"):  # a typedef's own tag
+                suffix = ".type" if name in tag_names else ""
+                self._add_tag(unnamed, name + suffix)
+                text, unnamed = text + suffix, None
             width = [f":{_constant(node)}"] if node.get("isBitfield") else []
-            fields.append(" ".join([f"{name}:", text, *width, *_layout(node)]))
-    return fields
+            text = " ".join([text, *width, *_layout(node)])
+            if node["kind"] == "FieldDecl":
+                fields.append(f"{name}: {text}")
+            elif self.found.typedefs.setdefault(name, text) != text:
+                self.ambiguous.add(name)
+        return fields
 
+    def _text(self, node: Node) -> str:
+        def named(mention: re.Match[str]) -> str:
+            return f"{mention['keyword']} {self._given_names.get(mention['place'], 'unnamed')}"
 
-def _add_tag(node: Node, name: str, found: Declarations) -> None:
-    if node["kind"] == "EnumDecl" and _children(node, "EnumConstantDecl"):
-        found.tags.setdefault(f"enum {name}", _enumerators(node))
-    elif node.get("completeDefinition"):
-        layout = [f"(layout): {' '.join(_layout(node))}"] if _layout(node) else []
-        found.tags.setdefault(f"{_keyword(node)} {name}", layout + _add_types(node, name, found))
+        return _UNNAMED.sub(named, node["type"]["qualType"])
+
+    def _add_tag(self, node: Node, name: str) -> None:
+        if _children(node, "EnumConstantDecl") or "fixedUnderlyingType" in node:
+            members = _enumerators(node)
+        elif node.get("completeDefinition"):
+            members = [f"(layout): {' '.join(_layout(node))}"] if _layout(node) else []
+            members += self.add_types(node, name)
+        else:
+            return
+        tag = f"{_keyword(node)} {name}"
+        known = self.found.tags.setdefault(tag, members)
+        if known == members[: len(known)] and node["kind"] == "EnumDecl":  # it was only declared
+            self.found.tags[tag] = members
+        elif known != members:
+            self.ambiguous.add(tag)
 
 
 def _enumerators(node: Node) -> list[str]:
     values: dict[str, int] = {}
     value = -1
     for enumerator in _children(node, "EnumConstantDecl"):
-        value = values[enumerator["name"]] = int(_constant(enumerator) or value + 1)
+        stated = _constant(enumerator)
+        value = values[enumerator["name"]] = int(_BOOLEANS.get(stated, stated) or value + 1)
     fixed = node.get("fixedUnderlyingType", {})
     size = fixed.get("desugaredQualType") or fixed.get("qualType")
     if not size:  # It grows with its values.

@@ -26,7 +26,7 @@ class Declarations(Struct, kw_only=True, omit_defaults=True):
     # The members of each struct, union and enum that is defined, in order: "name: type or value".
     # A first member in parentheses gives its size or attributes.
     tags: dict[str, list[str]] = {}
-    unread: dict[str, str] = {}  # why, by header or by line
+    unread: dict[str, str] = {}  # by header, type or function: a predicate that says why
 
     @property
     def functions(self) -> dict[str, str]:
@@ -59,7 +59,7 @@ def read_record(path: Path) -> Interface | None:
     """None if there is no such file. Its name is its target's."""
     if not os.path.lexists(path):
         return None
-    remedy = "Restore it from version control, or run `litert-bundler accept` to write it anew."
+    remedy = "Restore it from version control, or remove it and run `litert-bundler accept`."
     try:
         with os_errors(path):
             record = msgspec.convert(json.loads(path.read_bytes()), Interface)

@@ -122,6 +122,7 @@ class TargetPipeline:
             project.reports,
             version=self.pins.version,
             root=project.root,
+            has_record=project.record(self.target.name).exists(),
         )
 
     def interface(self) -> "Interface":

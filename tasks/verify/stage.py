@@ -163,6 +163,7 @@ def verify_pinned(
     *,
     version: str,
     root: Path,
+    has_record: bool = False,
 ) -> Report:
     """Verify a bundle that the pipeline made.
 
@@ -186,11 +187,21 @@ def verify_pinned(
     report.add(target.name, check_requirements(entry.gates, bundle, folder, root))
     report.add(target.name, run_checks(entry.gates, bundle, folder, root, tools.scratch))
     report.add(target.name, released)
+    if has_record:
+        report.add(target.name, _leftover_waivers(report, entry.waivers))
     not_run: list[RuleId] = list(BUMP_RULES)
     if not any(run.backend == "gpu" for run in report.runs):
         not_run.append(RuleId.SAMPLER_FALLBACK)
     apply_waivers(report, target.name, entry.waivers, not_run)
     return report
+
+
+def _leftover_waivers(report: Report, waivers: Sequence[Waiver]) -> Iterator[Finding]:
+    """Only a warning, since the bump that needed one has just passed."""
+    for waiver in waivers:
+        if waiver.rule in BUMP_RULES and Report(list(report.findings)).waive([waiver]):
+            message = f"The waiver of {waiver.rule} matches nothing, and would hide the next break."
+            yield Finding.of(RuleId.STALE_WAIVER, "pins.yaml", message, severity="warning")
 
 
 def _upstream_versions(

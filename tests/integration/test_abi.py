@@ -132,9 +132,10 @@ def test_edits_that_leave_nothing_to_compare_with_need_accept(project, published
 def test_a_file_of_the_old_release_is_missed(project, published):
     for name in ("litert-lm-1.0-ios.tar.gz", "notes-1.0.txt", ".DS_Store"):
         (published / name).write_bytes(tar_of([("libLiteRtLm.dylib", b"\xcf\xfa\xed\xfe")]))
-    new = shutil.copytree(project.dist, project.root / "new")
+    new = project.root / "new"
+    inner = shutil.copytree(project.dist, new / "a folder")
     (new / "notes-1.1.txt").touch()
-    next(new.glob("*.tar.gz")).rename(new / "under-another-name.tar.gz")
+    next(inner.glob("*.tar.gz")).rename(new / "under-another-name.tar.gz")
     answer = json.loads(project.run("diff", "--check", "--json", published, new, ok=False).stdout)
     assert [each["file"] for each in answer["findings"]] == ["litert-lm-1.0-ios.tar.gz"]
     assert "files dropped: litert-lm-1.0-ios.tar.gz" in project.run("diff", published, new).stdout
@@ -196,6 +197,6 @@ def test_googles_nightly_of_0_19_is_refused_though_its_losses_are_waived(project
     assert f"error abi-break  {ANDROID}  libLiteRtLm.so" in said
     assert "now has the C API of 0.19 (" in said
     assert "their prototypes changed (" in said
-    assert "bool_getter.argtypes in the new wheel's bindings cannot be read" in said
+    assert "bool_getter.argtypes of the new bundle cannot be read" in said
     assert "waived dropped-file" in said
-    assert "FAILED (2 errors," in said
+    assert "error dropped-file" not in said

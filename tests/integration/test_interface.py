@@ -57,6 +57,7 @@ def test_the_record_is_the_api_and_the_same_anywhere(project, record, tmp_path):
     [
         ({"header": CHANGED}, "abi-break", "litert_lm_a: struct Config changed in int (Config *)"),
         ({"arguments": "c_int"}, "abi-break", "litert_lm_b: void (void) -> void (int)"),
+        ({"arguments": "("}, "abi-break", "cannot be compared (1): litert_lm_b"),
         ({"code": "void litert_lm_a(void) {}"}, "dropped-file", "no longer exports litert_lm_b"),
     ],
 )
@@ -72,8 +73,15 @@ def test_a_hand_edit_is_refused_in_a_fresh_clone(project, record, change, rule, 
         assert "run `litert-bundler accept`" in said
     assert project.published() == {}
     pin(project, "1.1", waive=[{"rule": rule, "reason": "ported"}]).run()
-    pin(project, "1.1").run("accept")
+    assert words in pin(project, "1.1").run("bump", "--accept", "1.1").stdout
     project.run("verify", "package")
+    said = pin(project, "1.1", waive=[{"rule": rule, "reason": "ported"}]).run().stdout
+    assert "warning stale-waiver" in said
+
+
+def test_accept_says_what_it_cannot_record(project):
+    release(project, "1.0", "#include <jni.h>\n" + HEADER)
+    assert "api.h of the new bundle cannot be parsed" in pin(project, "1.0").run("accept").stdout
 
 
 def test_additions_are_no_finding_and_what_is_uncovered_is_counted(project, record):
@@ -174,14 +182,14 @@ def test_a_record_as_windows_saves_it_is_the_same(project, record, encoding):
         (ANDROID, OTHER, f"is the record of {OTHER}"),
     ],
 )
-def test_a_damaged_record_is_an_error_until_it_is_written_again(project, record, old, new, words):
+def test_a_damaged_record_is_an_error_and_is_never_written_over(project, record, old, new, words):
     sound = record.read_text()
     record.write_text(sound.replace(old, new, 1))
     said = project.run("verify", ok=False).stderr
     assert f"{record} " in said
     assert words in said
-    project.run("accept")
-    assert record.read_text() == sound
+    assert words in project.run("accept", ok=False).stderr
+    assert record.read_text() == sound.replace(old, new, 1)
 
 
 def test_a_build_that_reads_everything_does_not_run_again_for_a_record(project):

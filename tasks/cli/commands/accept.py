@@ -1,7 +1,6 @@
 """`accept`: records the bundles' interfaces."""
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from pathlib import Path
 
 from ...bump.accept import accept
@@ -17,7 +16,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     outcome = accept(Project(Path.cwd()))
-    render.print_report(replace(outcome.report, skipped=[]))
+    render.print_report(outcome.report)
     log.result(diff.as_text(outcome.changes))
     if outcome.report.ok:
         log.result("Commit interface/. `verify`, `package` and `bump` hold the bundles to it.")

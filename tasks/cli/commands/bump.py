@@ -12,6 +12,7 @@ from ...host import log
 from ...pins.values import COMMIT, VERSION
 from ...pipeline.project import Project
 from ...verify import BUMP_RULES
+from . import accept
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -59,6 +60,8 @@ def run(options: Namespace) -> int:
         log.result(
             f"The pins are at {outcome.old_version} and match their sources. Nothing was changed."
         )
+        if options.accept and outcome.has_records and not options.dry_run:  # after a hand edit
+            return accept.run(options)
     elif outcome.report.ok and not options.dry_run:
         log.result(f"{verdict} {written} were updated.")
     else:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePath
@@ -107,13 +108,20 @@ def lost_files(old: Path, new: Path, pairs: Iterable[Pair]) -> list[str]:
     """Of two releases' folders: what only the old one has, beside bundles and their archives."""
     if not (old.is_dir() and new.is_dir()):
         return []
-    remaining = {_VERSION.sub("*", name) for name in files.names_under(new)}
     places = [pair.old.place for pair in pairs if pair.old]
-    lost = []
+    candidates = []
     for path in map(PurePath, files.names_under(old)):
         is_hidden = any(part.startswith(".") for part in path.parts)
         in_bundle = any(path.is_relative_to(at) or at.is_relative_to(path) for at in places)
-        if not (is_hidden or in_bundle or _VERSION.sub("*", str(path)) in remaining):
+        if not is_hidden and not in_bundle:
+            candidates.append(path)
+    # Each new file stands for one old file of its name, in whatever folder.
+    remaining = Counter(_VERSION.sub("*", PurePath(name).name) for name in files.names_under(new))
+    lost = []
+    for path in sorted(candidates, key=lambda path: not (new / path).exists()):
+        name = _VERSION.sub("*", path.name)
+        remaining[name] -= 1
+        if remaining[name] < 0:
             lost.append(str(path))
     return lost
 

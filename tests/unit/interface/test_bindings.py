@@ -24,13 +24,17 @@ def set_up(lib):
   lib.vague.restype = ctypes.c_int
   lib.spread.argtypes = [ctypes.c_int] * 2
   lib.looped.argtypes = [LOOP]
+  lib.grown.argtypes = []
+  lib.grown.argtypes += [ctypes.c_int]
+  lib.twice.argtypes = []
+  lib.twice.argtypes = [ctypes.c_int]
   for each in (lib.one, lib.two):
     each.argtypes = []
 """
 
 
 def test_each_form_is_read_or_listed():
-    found = read_bindings(SOURCE, {"send", "stop", "vague", "spread", "looped", "one", "two"})
+    found = read_bindings(SOURCE, {"send", "stop", "vague", "spread", "looped", "grown", "twice"})
     assert found.functions == {
         "send": "void ** (text, Input *, CALLBACK, unsigned long)",
         "stop": "void (void)",
@@ -41,11 +45,8 @@ def test_each_form_is_read_or_listed():
         "text": "char *",
     }
     assert found.tags == {"struct Input": ["kind: int", "data: void *"]}
-    assert found.unread == {
-        "each.argtypes": "it does not name its function",
-        "spread": "it has `[ctypes.c_int] * 2`",
-        "looped": "it has `LOOP`",
-    }
+    assert found.unread.keys() == {"each.argtypes", "spread", "looped", "grown", "twice"}
+    assert found.unread["spread"] == "cannot be read: it has `[ctypes.c_int] * 2`"
 
 
 @pytest.mark.parametrize("source", [b"def (", b"\xff\0"])

@@ -25,6 +25,9 @@ SAME = {
         "typedef struct {int a;} *@_t; void @(@_t);",
         "struct @ {int b;}; void @(struct @ *);",
     ),
+    "wide": ("void @(long long);", "void @(int64_t);"),
+    "handler": ("void @(int);", "void (*@(int))(long);"),
+    "truth": ("enum @ {@A = (bool)1}; void @(enum @);",) * 2,
     "added": ("enum @ {@A}; void @(enum @);", "enum @ {@A, @B}; void @(enum @);"),
     "cycle": ("struct @ {struct @ *a;}; void @(struct @ *);",) * 2,
     "defined": ("struct @; void @(struct @ *);", "struct @ {int a;}; void @(struct @ *);"),
@@ -59,6 +62,20 @@ BROKEN = {
     "behind": (
         "typedef struct {int a;} *@_t; @_t @(void);",
         "typedef struct {long a;} *@_t; @_t @(void);",
+    ),
+    "returned": ("void (*@(int))(long);", "int (*@(int))(long);"),
+    "namesake": (
+        "struct @_t {int a;}; typedef struct {int b;} @_t; void @(@_t *);",
+        "struct @_t {int a;}; typedef struct {long b;} @_t; void @(@_t *);",
+    ),
+    "sized": ("enum @ : char; void @(enum @ *);", "enum @ : long; void @(enum @ *);"),
+    "buffer": (
+        "typedef struct {int a;} @_t[1]; void @(@_t);",
+        "typedef struct {long a;} @_t[1]; void @(@_t);",
+    ),
+    "spaced": (
+        "typedef int @_t; struct @ {@_t a;} @(void);",
+        "typedef int @_t __attribute__((aligned(16))); struct @ {@_t a;} @(void);",
     ),
     "handle": ("struct @A *@(void);", "struct @B *@(void);"),
     "hidden": ("struct @ {int a;}; void @(struct @ *);", "struct @; void @(struct @ *);"),
@@ -114,4 +131,9 @@ def test_headers_find_each_other_and_a_bad_one_is_named(tmp_path: Path) -> None:
         "include/c/engine.h": {"run": "Id (void)"},
         "include/c/part.h": {"part": "Id (void)"},
     }
-    assert headers.unread == {"include/cxx.h": "'vector' file not found"}
+    assert headers.unread == {"include/cxx.h": "cannot be parsed as C: 'vector' file not found"}
+
+
+def test_a_type_with_two_definitions_is_listed(tmp_path):
+    texts = {"a.h": "struct C { int a; };", "b.h": "struct C { long a; }; int f(struct C *);"}
+    assert list(read(tmp_path, texts).unread) == ["struct C"]
