@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from typing import IO, Never
+from urllib.parse import urlsplit
 
 import requests
 import urllib3
@@ -134,7 +135,7 @@ def _attempt(
             headers=headers,
             stream=True,
             timeout=timeout,
-            hooks={"response": _drop_body},
+            hooks={"response": _before_redirect},
         ) as response:
             _accept(url, response, stream)
             _copy_body(response, stream, max_bytes, bar)
@@ -177,10 +178,18 @@ def _copy_body(
         raise _Retry("the answer ended early")
 
 
-def _drop_body(response: requests.Response, **_options: object) -> None:
-    """requests would read the body of a redirect into memory, however long."""
-    if response.is_redirect:
-        response.raw.close()
+def _before_redirect(response: requests.Response, **_options: object) -> None:
+    """A POST is redirected as git-lfs does it: with its body, and never from https to http."""
+    if not response.is_redirect:
+        return
+    response.raw.close()  # requests would read the body into memory, however long.
+    if response.request.method == "POST":
+        location = response.headers["Location"]
+        if (urlsplit(response.url).scheme, urlsplit(location).scheme) == ("https", "http"):
+            raise BundlerError(
+                f"{response.url} redirects from https to http.", "Tell the server's owner."
+            )
+        response.status_code = HTTPStatus.TEMPORARY_REDIRECT  # After a 301, requests sends a GET.
 
 
 def _total_size(response: requests.Response) -> int | None:

@@ -14,12 +14,11 @@ from ..host.toolchain.git import git
 from .repository import Blob, Repository
 
 _MAX_POINTER_BYTES = 1024  # by the specification
-_OID_KEY = "oid sha256:"
 _VERSION_LINES = (
     "version https://git-lfs.github.com/spec/v1",
     "version https://hawser.github.com/spec/v1",  # written by the first releases of git-lfs
 )
-_OID_AND_SIZE = re.compile(rf"^{_OID_KEY}([0-9a-f]{{64}})\nsize ([0-9]{{1,18}})$", re.MULTILINE)
+_OID_AND_SIZE = re.compile(r"^oid sha256:([0-9a-f]{64})\nsize ([0-9]{1,18})$", re.MULTILINE)
 
 _SSH_OR_GIT_URL = re.compile(
     r"(ssh|git|git\+ssh|ssh\+git)://([^/]*@)?(?P<host>[^/]+?)(:[0-9]*)?/(?P<path>.*)"
@@ -35,17 +34,16 @@ class Pointer:
 
 
 def pointers_among(repository: Repository, paths: set[str]) -> list[Pointer]:
-    candidates = paths & repository.paths_containing(_OID_KEY)
     found = []
     for blob in repository.blobs():
-        if blob.path in candidates and (pointer := read_pointer(repository, blob)):
+        if blob.path in paths and (pointer := read_pointer(repository, blob)):
             found.append(pointer)
     return found
 
 
 def read_pointer(repository: Repository, blob: Blob) -> Pointer | None:
-    """None for an ordinary file."""
-    if blob.is_link or blob.size >= _MAX_POINTER_BYTES:
+    """None for an ordinary file, which includes one that was committed without the LFS filter."""
+    if blob.path not in repository.lfs_paths or blob.is_link or blob.size >= _MAX_POINTER_BYTES:
         return None
     text = repository.text_of(blob)
     if not text.startswith(_VERSION_LINES):
@@ -118,7 +116,9 @@ def _local_object(address: str, pointer: Pointer, root: Path) -> Path:
             f"There is no repository at {address}.",
             "Check `git` in pins.yaml, and the repository's .lfsconfig.",
         )
-    git_folder = git("rev-parse", "--git-common-dir", cwd=folder).check(
+    # git would find another user's repository by itself only with the user's `safe.directory`.
+    env = {"GIT_DIR": ".git" if (folder / ".git").exists() else "."}
+    git_folder = git("rev-parse", "--git-common-dir", cwd=folder, env=env).check(
         f"git, opening {folder},", "Check `git` in pins.yaml, and the repository's .lfsconfig."
     )
     digest = pointer.sha256

@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from ..errors import NotPublishedError
@@ -15,7 +16,6 @@ _REMEDY = "Check `git` and `commit` in pins.yaml, and the network."
 _PINNED_REF = "refs/pinned"
 _EXECUTABLE_MODE = "100755"
 _LINK_MODE = "120000"
-_GREP_FOUND_NOTHING = 1
 
 
 @dataclass(frozen=True)
@@ -47,29 +47,30 @@ class Repository:
                 found.append(Blob(path, object_id, int(size), executable, is_link))
         return found
 
-    def paths_containing(self, text: str) -> set[str]:
-        options = ["--files-with-matches", "--null", "--no-color", "--fixed-strings"]
-        outcome = self.run("grep", *options, "-e", text, self.source.commit, "--")
-        if outcome.status == _GREP_FOUND_NOTHING:
-            return set()
-        listed = outcome.check(f"git, searching {self.source.label},", _REMEDY)
-        return {line.partition(":")[2] for line in listed.split("\0")[:-1]}  # "commit:path"
+    @cached_property
+    def lfs_paths(self) -> set[str]:
+        """The paths that the commit's .gitattributes files give to Git LFS."""
+        with files.scratch(self.store.scratch) as private:
+            # git reads attributes from the index where the work tree has none.
+            env = self._environment(tree=private, index=private / "index")
+            what = f"git, reading {self.source.label},"
+            git("read-tree", self.source.commit, cwd=private, env=env).check(what, _REMEDY)
+            listed = git("ls-files", "-z", ":(attr:filter=lfs)", cwd=private, env=env)
+        return set(listed.check(what, _REMEDY).split("\0")[:-1])
 
     def text_of(self, blob: Blob) -> str:
         return self._output("cat-file", "blob", blob.object_id)
 
     def copy_of(self, blob: Blob, folder: Path) -> Path:
         """A new file in `folder` with the bytes as committed: no attribute or filter applies."""
-        outcome = git("--git-dir", str(self.folder), "unpack-file", blob.object_id, cwd=folder)
+        outcome = git("unpack-file", blob.object_id, cwd=folder, env={"GIT_DIR": str(self.folder)})
         return folder / outcome.check(f"git, reading {blob.path},", _REMEDY).strip()
 
     def check_out(self, tree: Path) -> None:
         commit = self.source.commit
-        places = ["--git-dir", str(self.folder), "--work-tree", str(tree)]
         with files.scratch(self.store.scratch) as private:
-            # The index is private, so that a checkout writes nothing to the cache.
-            env = {"GIT_INDEX_FILE": str(private / "index")}
-            outcome = git(*places, "read-tree", "--reset", "-u", commit, cwd=tree, env=env)
+            env = self._environment(tree=tree, index=private / "index")
+            outcome = git("read-tree", "--reset", "-u", commit, cwd=tree, env=env)
         outcome.check(f"git, checking out {commit},", _REMEDY)
 
     def setting(self, config_file: str, key: str) -> str:
@@ -83,7 +84,15 @@ class Repository:
 
     def run(self, *arguments: str) -> process.Completed:
         """Run git from the project's root, to which the path of a local remote is relative."""
-        return git("--git-dir", str(self.folder), *arguments, cwd=self.store.root)
+        return git(*arguments, cwd=self.store.root, env={"GIT_DIR": str(self.folder)})
+
+    def _environment(self, tree: Path, index: Path) -> dict[str, str]:
+        """For a command that needs an index. That is private, so the cache is not written to."""
+        return {
+            "GIT_DIR": str(self.folder),
+            "GIT_WORK_TREE": str(tree),
+            "GIT_INDEX_FILE": str(index),
+        }
 
     def _output(self, *arguments: str) -> str:
         return self.run(*arguments).check(f"git, reading {self.source.label},", _REMEDY)
@@ -117,8 +126,8 @@ def _is_intact(repository: Repository) -> bool:
 def _fetch(repository: Repository) -> None:
     """Turn an empty directory into a bare repository that holds the commit."""
     remote, commit = repository.source.repository, repository.source.commit
-    created = git("init", "--quiet", "--bare", "--template=", cwd=repository.folder)
-    created.check("git init", _REMEDY)
+    init = ["init", "--quiet", "--bare", "--template=", "--object-format=sha1"]
+    git(*init, cwd=repository.folder).check("git init", _REMEDY)
     fetch = ["fetch", "--quiet", "--no-write-fetch-head"]
     if repository.run(*fetch, "--depth=1", "--", remote, f"{commit}:{_PINNED_REF}").status == 0:
         return

@@ -1,30 +1,50 @@
-"""Runs git so that neither the user's settings nor the enclosing repository change the result."""
+"""Runs git so that neither the user's settings nor the enclosing repository change the result.
 
+Only a command that talks to a remote reads the user's settings, for their credentials, proxies and
+`insteadOf`. They cannot change what it brings, since a commit's id pins that.
+"""
+
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from .. import process
 from .programs import require_git
 
-_SETTINGS = (
-    "core.autocrlf=false",
-    "core.eol=lf",
-    "filter.lfs.process=",
-    "filter.lfs.smudge=",
-    "filter.lfs.required=false",
+_REMOTE_COMMANDS = ("fetch", "ls-remote")
+
+# These describe another repository, as when a hook starts us. A remote command keeps all other
+# variables, because a credential helper may read any.
+_REPOSITORY_VARIABLES = (
+    "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+    "GIT_COMMON_DIR",
+    "GIT_DIR",
+    "GIT_GRAFT_FILE",
+    "GIT_INDEX_FILE",
+    "GIT_NAMESPACE",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_QUARANTINE_PATH",
+    "GIT_REPLACE_REF_BASE",
+    "GIT_SHALLOW_FILE",
+    "GIT_WORK_TREE",
 )
-_ENVIRONMENT = {
-    "LC_ALL": "C",
-    "GIT_TERMINAL_PROMPT": "0",
-    "GIT_DIR": None,
-    "GIT_WORK_TREE": None,
-    "GIT_INDEX_FILE": None,
+_NO_SETTINGS = {
+    "GIT_ATTR_NOSYSTEM": "1",
+    "GIT_CONFIG_NOSYSTEM": "1",
+    "HOME": os.devnull,  # GIT_CONFIG_GLOBAL needs git 2.32, and leaves the user's attributes.
+    "XDG_CONFIG_HOME": os.devnull,
 }
 
 
-def git(*arguments: str, cwd: Path, env: Mapping[str, str] | None = None) -> process.Completed:
-    command: list[str | Path] = [require_git()]
-    for setting in _SETTINGS:
-        command += ["-c", setting]
-    command += arguments
-    return process.run(command, cwd=cwd, env={**_ENVIRONMENT, **(env or {})})
+def git(
+    command: str, *arguments: str, cwd: Path, env: Mapping[str, str] | None = None
+) -> process.Completed:
+    changes: dict[str, str | None]
+    if command in _REMOTE_COMMANDS:
+        changes = dict.fromkeys(_REPOSITORY_VARIABLES)
+    else:
+        changes = {name: None for name in os.environ if name.startswith("GIT_")}
+        changes.update(_NO_SETTINGS)
+    changes.update(env or {}, LC_ALL="C", GIT_TERMINAL_PROMPT="0")
+    no_hooks = ["-c", f"core.hooksPath={os.devnull}"]
+    return process.run([require_git(), *no_hooks, command, *arguments], cwd=cwd, env=changes)

@@ -3,14 +3,17 @@
 import base64
 import hashlib
 import json
+import os
 import random
+import ssl
 import subprocess
 
 import pytest
-from elfkit import ANDROID
+from elfkit import ANDROID, program, run
 from litert_bundler.errors import BundlerError, NotPublishedError
 from litert_bundler.fetch import fetch_target, http, lfs, unpack_source
 from litert_bundler.fetch.store import Store
+from litert_bundler.host import files
 from litert_bundler.loader.platform_names import is_for_another_platform
 from litert_bundler.pins import load_pins
 from litert_bundler.targets import TARGETS
@@ -36,7 +39,10 @@ def batch(**fields):
 
     def answer(handler):
         question = json.loads(handler.rfile.read(int(handler.headers["Content-Length"])))
-        if (handler.headers["Accept"], handler.headers["Content-Type"]) != (MEDIA_TYPE, MEDIA_TYPE):
+        if (handler.headers["Accept"], handler.headers.get_content_type()) != (
+            MEDIA_TYPE,
+            MEDIA_TYPE,
+        ):
             return handler.reply(406)
         if (handler.command, question["operation"]) != ("POST", "download"):
             return handler.reply(422)
@@ -64,10 +70,12 @@ class Upstream:
         self.store = Store(project.root / "downloads", project.root, project.root / "scratch")
         self.lfs_url = f"{server.url}/lfs"
         self.files = {"a.bin": pointer(BODY), "unused.bin": pointer(b"unused")}
+        self.files[".gitattributes"] = b"*.bin filter=lfs\n*.so filter=lfs\n"
 
     def git(self, *arguments):
         command = ["git", "-c", "user.name=T", "-c", "user.email=t@example.invalid", *arguments]
-        return subprocess.check_output(command, cwd=self.folder, text=True).strip()
+        env = os.environ | {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull}
+        return subprocess.check_output(command, cwd=self.folder, env=env, text=True).strip()
 
     def source(self):
         if not self.folder.exists():
@@ -87,6 +95,21 @@ class Upstream:
         folder = self.project.root / "fetched"
         fetch_target(load_pins(self.project.pins).targets[ANDROID], self.store, folder)
         return {path.name: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+    def check_out(self, source):
+        """The files of a build's source tree."""
+        build = {"bazel": {"source": source, "label": "//:a"}, "output": "libA.so"}
+        self.project.write({ANDROID: {"build": ["a"]}}, builds={"a": build})
+        tree = self.project.root / "tree"
+        tree.mkdir()
+        pinned = load_pins(self.project.pins).targets[ANDROID].builds[0].source
+        unpack_source(pinned, self.store, tree)
+        return contents(tree)
+
+
+def contents(tree):
+    names = [name for name in files.names_under(tree) if not name.startswith(".git/")]
+    return {name: (tree / name).read_bytes() for name in names}
 
 
 @pytest.fixture
@@ -202,6 +225,108 @@ def test_a_password_in_the_address_is_neither_shown_nor_passed_on(upstream, serv
     assert upstream.fetch() == {"a.bin": BODY}
     assert {headers["Authorization"] for _, _, headers in server.requests} == {basic("me:secret")}
     assert "secret" not in str(raised.value) + "".join(capfd.readouterr())
+
+
+@pytest.mark.parametrize("code", [301, 302, 303, 307, 308])
+def test_a_redirected_batch_request_stays_a_post_and_its_password_stays_with_its_host(
+    upstream, server, code
+):
+    upstream.lfs_url = upstream.lfs_url.replace("//", "//me:secret@")
+    with serving() as other:
+        other.routes[BATCH] = server.routes[BATCH]
+        server.routes[BATCH] = status(code, Location=f"{server.url}/moved")
+        server.routes["/moved"] = status(code, Location=other.url + BATCH)
+        assert upstream.fetch() == {"a.bin": BODY}
+    assert headers_at(server, "/moved")[0]["Authorization"] == basic("me:secret")
+    assert "Authorization" not in headers_at(other, BATCH)[0]
+
+
+def test_a_batch_request_is_not_redirected_from_https_to_http(
+    upstream, server, tmp_path, monkeypatch
+):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test"]
+    request += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    run(program("openssl"), *request)
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(certificate, key)
+    with serving() as secure:
+        listener = context.wrap_socket(secure.socket.dup(), server_side=True)
+        secure.get_request = listener.accept
+        secure.routes[BATCH] = status(307, Location=server.url + BATCH)
+        upstream.lfs_url = f"https://me:secret@127.0.0.1:{secure.server_port}/lfs"
+        with pytest.raises(BundlerError, match="redirects from https to http") as raised:
+            upstream.fetch()
+        listener.close()
+    assert not server.requests
+    assert "secret" not in str(raised.value)
+
+
+def test_the_commits_attributes_say_which_files_are_in_lfs_as_they_do_for_git_lfs(upstream):
+    program("git-lfs")
+    in_lfs = ["a.bin", "by macro.dat", "nested/deep/é.txt"]
+    as_committed = ["sample-pointer.txt", "nested/unset.bin", "nested/other.bin"]
+    upstream.files = dict.fromkeys(in_lfs + as_committed, pointer(BODY)) | {
+        ".gitattributes": b"[attr]big filter=lfs -text\n*.bin filter=lfs\n*.dat big\n",
+        "nested/.gitattributes": b"*.txt big\nunset.bin -filter\nother.bin filter=other\n",
+        "no pointer.bin": b"plain",
+        "cut-pointer.txt": pointer(BODY)[:70],
+    }
+    tree = upstream.check_out(upstream.source())
+    assert {name for name in tree if tree[name] == BODY} == set(in_lfs)
+    upstream.git("clone", "-qc", "filter.lfs.process=git-lfs filter-process", ".", "../clone")
+    assert tree == contents(upstream.project.root / "clone")
+    taken = upstream.fetch({"sample-pointer.txt": "*", "by macro.dat": "b.dat"})
+    assert taken == {"sample-pointer.txt": pointer(BODY), "b.dat": BODY}
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"HOME": "{}"},
+        {"XDG_CONFIG_HOME": "{}/.config"},
+        {"GIT_CONFIG_GLOBAL": "{}/.gitconfig"},
+        {"GIT_CONFIG_SYSTEM": "{}/.gitconfig"},
+        {"GIT_CONFIG_PARAMETERS": "'include.path={}/.gitconfig'"},
+        {"GIT_DEFAULT_HASH": "sha256", "GIT_LITERAL_PATHSPECS": "1", "GIT_CONFIG": "{}/.gitconfig"},
+        {"GIT_DIR": "{}", "GIT_COMMON_DIR": "{}", "GIT_WORK_TREE": "{}", "GIT_NAMESPACE": "other"},
+        {"GIT_OBJECT_DIRECTORY": "{}", "GIT_QUARANTINE_PATH": "{}"},
+    ],
+    ids=" ".join,
+)
+def test_the_users_settings_change_nothing_but_the_way_to_the_remote(
+    upstream, tmp_path, monkeypatch, variables
+):
+    upstream.files |= {"a.txt": b"$Id$\n", "sample.txt": pointer(BODY), "link": "a.txt"}
+    del upstream.files["unused.bin"]
+    source, home = upstream.source(), tmp_path / "home"
+    expected = contents(upstream.folder) | {"a.bin": BODY}
+    settings = f"""
+        [core]
+        autocrlf = true
+        symlinks = false
+        attributesFile = {home}/.config/git/attributes
+        hooksPath = {home}/hooks
+        [init]
+        defaultObjectFormat = sha256
+        templateDir = {home}
+        [url "{upstream.folder}"]
+        insteadOf = alias
+    """
+    for name in (".gitconfig", ".config/git/config"):
+        files.write(home / name, settings.encode())
+    files.write(home / ".config/git/attributes", b"*.txt ident eol=crlf filter=lfs\n")
+    for hook in ("reference-transaction", "post-index-change"):
+        files.write(home / "hooks" / hook, f"#!/bin/sh\ntouch {home}/ran\n".encode())
+        (home / "hooks" / hook).chmod(0o755)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value.format(home))
+    if len(variables) == 1:  # It leads to the settings.
+        source["git"] = "alias"
+    before = files.names_under(home)
+    assert upstream.check_out(source) == expected
+    assert files.names_under(home) == before
 
 
 def test_a_build_gets_its_targets_files_in_the_fetch_step(upstream, server, project):
