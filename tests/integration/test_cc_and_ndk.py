@@ -135,6 +135,14 @@ def test_it_never_chooses_between_ndks(tmp_path, monkeypatch):
         programs.require_ndk("9")
 
 
+def test_sdkmanager_is_given_only_a_full_version():
+    with pytest.raises(BundlerError, match=r'`sdkmanager "ndk;28\.2\.13676358"`'):
+        programs.require_ndk("28.2.13676358")
+    for prefix in ("28", "28.2"):
+        with pytest.raises(BundlerError, match=rf"`sdkmanager --list` .* ndk;{prefix}\.\*"):
+            programs.require_ndk(prefix)
+
+
 def test_the_ndk_builds_only_what_asks_for_it(project, tmp_path):
     with_bridge(project, toolchain="ndk", flags=["-DEXTRA=1", "-llog"], top={"ndk": "27.2"})
     assert "sdkmanager" in project.run(ok=False).stderr

@@ -13,6 +13,7 @@ from ...targets import Target, parse_version
 from ...text import listing
 
 _NDK_VARIABLES = ("ANDROID_NDK_HOME", "ANDROID_NDK_ROOT")
+_NDK_VERSION_PARTS = 3
 _SDK_VARIABLES = ("ANDROID_HOME", "ANDROID_SDK_ROOT")
 _STUDIO_FOLDERS = ("~/Android/Sdk", "~/Library/Android/sdk")
 
@@ -116,10 +117,12 @@ def _search(pinned: str | None) -> list[Ndk]:
             return found
         others += ndks
     if pinned:
+        install = f'`sdkmanager "ndk;{pinned}"`'
+        if len(parse_version(pinned)) < _NDK_VERSION_PARTS:  # sdkmanager takes only a full version.
+            install = f"sdkmanager (`sdkmanager --list` shows the packages ndk;{pinned}.*)"
         raise BundlerError(
             f"pins.yaml asks for the Android NDK {pinned}; found {_described(others) or 'none'}.",
-            f'Install it with `sdkmanager "ndk;{pinned}"` or Android Studio, '
-            "set ANDROID_NDK_HOME, or change `ndk`.",
+            f"Install it with {install} or Android Studio, set ANDROID_NDK_HOME, or change `ndk`.",
         )
     return []
 
