@@ -10,9 +10,9 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
       - name: Keep zig's libc++, which takes minutes to compile
-        uses: actions/cache@v4
+        uses: actions/cache@v5
         with:
           path: cache/zig-for-tests
           key: zig-${{ hashFiles('pyproject.toml') }}

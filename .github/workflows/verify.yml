@@ -2,6 +2,13 @@
 name: Verify
 on:
   pull_request:
+    paths: &paths # SETTING: the files whose changes are verified
+      - '**'
+      - .github/actions/litert-bundler/**
+      - .github/workflows/*verify.yml
+  push: # Pull requests and tags share only the caches that the default branch saves.
+    branches: [main, master]
+    paths: *paths
   workflow_dispatch:
 permissions:
   contents: read

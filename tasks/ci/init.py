@@ -42,6 +42,7 @@ def start_project(project: Project, version: str | None, *, ci: bool) -> None:
         requirements = repository / workflows.ACTION / "requirements.txt"
         if files.start_of(requirements).strip() == install.requirement:
             log.result(f"The workflows install litert-bundler from {install.description}.")
+        log.result("Check the tags, paths and runners that are marked SETTING under .github/.")
         log.result("For the weekly bump, allow Actions to create pull requests in the repository.")
         for obstacle in jobs.obstacles(pins):
             log.warning(f"pins.yaml: {obstacle}")

@@ -1,5 +1,6 @@
 """What a workflow asks of the pins: each target's runner, what that lacks, and the smoke test."""
 
+import os
 from dataclasses import replace
 
 from ..errors import BundlerError
@@ -11,9 +12,6 @@ from ..pins import BazelBuild, CommandBuild, Pins, TargetPins
 from ..pipeline import Pipeline
 from ..pipeline.project import Project
 from ..verify.generating import SmokePlan
-
-_X86_64_RUNNER = "ubuntu-24.04"
-_ARM64_RUNNER = "ubuntu-24.04-arm"
 
 BACKENDS_ON_RUNNERS = {"linux-x86_64": ("cpu", "gpu"), "linux-arm64": ("cpu",)}
 """For the Linux targets. Only the x86-64 runner has SwiftShader."""
@@ -34,11 +32,14 @@ def select(pins: Pins, target: str) -> Pins:
 
 def jobs(pins: Pins, step: str) -> list[dict[str, str]]:
     """A workflow's matrix. What is packaged for linux-arm64 is loaded on a real arm64 CPU."""
+    # The setup action names the runners, unless an earlier release wrote it.
+    x86_64_runner = os.environ.get("X86_64_RUNNER", "ubuntu-24.04")
+    arm64_runner = os.environ.get("ARM64_RUNNER", "ubuntu-24.04-arm")
     matrix = []
     for name, entry in pins.targets.items():
-        runner = _X86_64_RUNNER
+        runner = x86_64_runner
         if name == "linux-arm64" and (step == "package" or not _suits_qemu(entry)):
-            runner = _ARM64_RUNNER
+            runner = arm64_runner
         matrix.append({"target": name, "runner": runner})
     return matrix
 

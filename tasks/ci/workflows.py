@@ -48,4 +48,12 @@ def workflow_files(repository: Path, project: Path, install: Installation) -> di
 def _fill(template: str, folder: str) -> bytes:
     text = (_TEMPLATES / template).read_text(encoding="utf-8")
     prefix = "" if folder == "." else f"{folder}/"
-    return text.replace("@PROJECT@", folder).replace("@PREFIX@", prefix).encode()
+    values = {
+        "@PROJECT@": folder,
+        "@PREFIX@": prefix,
+        "@PATHS@": prefix.replace("+", r"\+") + "**",  # In a pattern, + repeats a character.
+        "@TAGS@": "native-v*" if prefix else "**",  # The other tags are for the other folders.
+    }
+    for placeholder, value in values.items():
+        text = text.replace(placeholder, value)
+    return text.encode()

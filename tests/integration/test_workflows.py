@@ -35,7 +35,9 @@ class Runner:
     def step(self, file, job, containing, ok=True, **env):
         document = yaml.safe_load((self.project.root / file).read_text())
         steps = document["jobs"][job]["steps"] if job else document["runs"]["steps"]
-        [script] = [step["run"] for step in steps if containing in step.get("run", "")]
+        [step] = [step for step in steps if containing in step.get("run", "")]
+        script = step["run"]
+        env = {name: text for name, text in step.get("env", {}).items() if "${{" not in text} | env
         self.output.write_text("")
         env["PATH"] = f"{self.temp / 'bin'}:{os.environ['PATH']}"
         env["RUNNER_TEMP"] = str(self.temp)
@@ -45,8 +47,8 @@ class Runner:
     def job(self, workflow, job, containing, **options):
         return self.step(f".github/workflows/{workflow}.yml", job, containing, **options)
 
-    def matrix(self, workflow):
-        self.job(workflow, "plan", "ci jobs")
+    def matrix(self, workflow, **env):
+        self.job(workflow, "plan", "ci jobs", **env)
         jobs = json.loads(self.output.read_text().removeprefix("jobs="))
         return {job["target"]: job["runner"] for job in jobs}
 
@@ -81,6 +83,48 @@ def test_a_project_in_a_sub_folder_gets_workflows_at_the_top(project):
     release = yaml.safe_load((project.root / ".github/workflows/release.yml").read_text())
     assert release["defaults"]["run"]["working-directory"] == "my native"
     assert release["jobs"]["merge"]["steps"][-1]["with"]["path"] == "my native/dist/"
+
+
+@pytest.mark.parametrize(
+    ("folder", "tags", "paths"), [(".", "**", "**"), ("lib/c++", "native-v*", r"lib/c\+\+/**")]
+)
+def test_a_project_is_verified_and_released_for_its_own_changes(project, folder, tags, paths):
+    run(program("git"), "init", cwd=project.root)
+    Workspace(project.root / folder).run("init", "--ci")
+    run(program("actionlint"), cwd=project.root)
+    release, verify = (
+        yaml.load((project.root / ".github/workflows" / name).read_text(), yaml.BaseLoader)["on"]
+        for name in ("release.yml", "verify.yml")
+    )
+    assert release["push"]["tags"] == [tags]
+    assert verify["pull_request"]["paths"][0] == verify["push"]["paths"][0] == paths
+
+
+def test_one_edit_moves_every_job_that_builds_to_another_runner(project, runner):
+    project.run("init", "--ci")
+    action = project.root / ACTION
+    action.write_text(action.read_text().replace("ubuntu-24.04", "big $(false)"))
+    runner.step(ACTION, None, "X86_64_RUNNER")
+    env = dict(line.split("=") for line in runner.output.read_text().splitlines())
+    assert set(runner.matrix("verify", **env).values()) == {"big $(false)"}
+    assert runner.matrix("release", **env)["linux-arm64"] == "big $(false)-arm"
+    runner.job("bump", "plan", "runner=", **env)
+    assert runner.output.read_text() == "runner=big $(false)\n"
+
+
+def test_bazel_gets_the_restored_cache_less_what_other_pins_left_unused(project, runner):
+    project.run("init", "--ci")
+    steps = yaml.safe_load((project.root / ACTION).read_text())["runs"]["steps"]
+    [path] = [step["with"]["path"] for step in steps if step.get("id") == "bazel-cache"]
+    cache = Path(path.replace("${{ runner.temp }}", str(runner.temp)))
+    runner.step(ACTION, None, "DISK_CACHE", SAME_PINS="")
+    assert runner.output.read_text() == f"LITERT_BUNDLER_BAZEL_DISK_CACHE={cache}\n"
+    for name in ("cas/new", "cas/old"):
+        files.write(cache / name, b"")
+    os.utime(cache / "cas/old", (0, 0))
+    for same_pins, kept in (("true", ["cas/new", "cas/old"]), ("false", ["cas/new"])):
+        runner.step(ACTION, None, "DISK_CACHE", SAME_PINS=same_pins)
+        assert files.names_under(cache) == kept
 
 
 def test_the_kept_wheel_installs_the_same_program(project, runner, tmp_path):

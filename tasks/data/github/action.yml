@@ -8,6 +8,14 @@ inputs:
 runs:
   using: composite
   steps:
+    - name: Name the runners of the jobs that build
+      shell: bash
+      env: # SETTING: the labels of the runners
+        X86_64_RUNNER: ubuntu-24.04
+        ARM64_RUNNER: ubuntu-24.04-arm
+      run: |
+        echo "X86_64_RUNNER=$X86_64_RUNNER" >>"$GITHUB_ENV"
+        echo "ARM64_RUNNER=$ARM64_RUNNER" >>"$GITHUB_ENV"
     - uses: actions/setup-python@v6
       with:
         python-version: "3.12"
@@ -18,7 +26,7 @@ runs:
       working-directory: ${{ github.workspace }}
       run: python -m pip install -r .github/actions/litert-bundler/requirements.txt
     - if: inputs.target != 'none'
-      uses: actions/cache@v4
+      uses: actions/cache@v5
       with:
         path: @PREFIX@cache/downloads
         key: downloads-${{ inputs.target }}-${{ hashFiles('@PREFIX@pins.yaml') }}
@@ -61,3 +69,22 @@ runs:
       if: steps.needs.outputs.bazel && runner.environment == 'github-hosted'
       shell: bash
       run: sudo rm -rf /usr/share/dotnet /usr/share/swift /usr/local/.ghcup /opt/hostedtoolcache/CodeQL
+    - id: bazel-cache
+      if: steps.needs.outputs.bazel
+      uses: actions/cache@v5
+      with:
+        path: ${{ runner.temp }}/bazel-cache
+        key: bazel-${{ inputs.target }}-${{ hashFiles('@PREFIX@pins.yaml') }}
+        restore-keys: bazel-${{ inputs.target }}-
+    - name: Give Bazel its disk cache
+      if: steps.needs.outputs.bazel
+      shell: bash
+      env:
+        SAME_PINS: ${{ steps.bazel-cache.outputs.cache-hit }}
+      run: |
+        cache=$RUNNER_TEMP/bazel-cache
+        echo "LITERT_BUNDLER_BAZEL_DISK_CACHE=$cache" >>"$GITHUB_ENV"
+        # The cache of other pins is saved again, and would grow for ever. Bazel touches what it uses.
+        if [ "$SAME_PINS" != true ] && [ -d "$cache" ]; then
+          find "$cache" -type f -mtime +30 -delete
+        fi

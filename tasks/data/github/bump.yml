@@ -12,8 +12,23 @@ defaults:
     shell: bash
     working-directory: "@PROJECT@"
 jobs:
-  bump:
+  plan:
     runs-on: ubuntu-24.04
+    outputs:
+      runner: ${{ steps.plan.outputs.runner }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          lfs: true
+          persist-credentials: false
+      - uses: ./.github/actions/litert-bundler
+        with:
+          target: none
+      - id: plan
+        run: echo "runner=$X86_64_RUNNER" >>"$GITHUB_OUTPUT"
+  bump:
+    needs: plan
+    runs-on: ${{ needs.plan.outputs.runner }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -25,7 +40,7 @@ jobs:
           litert-bundler bump --markdown "$RUNNER_TEMP/bump/bump.md"
           cp pins.yaml "$RUNNER_TEMP/bump/"
           [ ! -d interface ] || cp -r interface "$RUNNER_TEMP/bump/"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: bump
           path: ${{ runner.temp }}/bump
@@ -37,7 +52,7 @@ jobs:
       pull-requests: write
     steps:
       - uses: actions/checkout@v5
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           name: bump
           path: ${{ runner.temp }}/bump

@@ -2,7 +2,7 @@
 name: Release
 on:
   push:
-    tags: ["**"]
+    tags: ["@TAGS@"] # SETTING: the tags that start a release
   workflow_dispatch: # on a branch, it builds dist/ and publishes nothing
 permissions:
   contents: read
@@ -45,7 +45,7 @@ jobs:
       - run: litert-bundler "package:$TARGET"
       - name: Generate text, and fail if a Linux run could not be made
         run: python -m litert_bundler.ci smoke "$TARGET"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: part-${{ matrix.target }}
           path: @PREFIX@dist/
@@ -62,7 +62,7 @@ jobs:
       - uses: ./.github/actions/litert-bundler
         with:
           target: none
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           pattern: part-*
           path: ${{ runner.temp }}/parts
@@ -71,7 +71,7 @@ jobs:
         run: |
           mapfile -t parts < <(find "$RUNNER_TEMP/parts" -name manifest.json -printf '%h\n')
           litert-bundler merge "${parts[@]}"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v6
         with:
           name: dist
           path: @PREFIX@dist/
@@ -86,7 +86,7 @@ jobs:
       contents: write
       id-token: write
     steps:
-      - uses: actions/download-artifact@v5
+      - uses: actions/download-artifact@v7
         with:
           name: dist
           path: dist
