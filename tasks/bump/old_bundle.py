@@ -33,6 +33,7 @@ class OldBundle:
     snapshot: diff.Snapshot | None = None
     source: str = ""  # the record or the archive, if it was not made from the old pins
     archive: Path | None = None
+    commit: str | None = None  # upstream's, as the archive's manifest has it
     problem: str = ""  # why there is no interface
     is_withdrawn: bool = False  # whether that is because its files can no longer be had
 
@@ -49,7 +50,7 @@ def find_old_bundle(old: TargetPipeline, new: Pins, record: Path) -> OldBundle |
         if not published and not old.patch.why_stale():  # It is at hand, and tells sizes and speed.
             found = replace(found, snapshot=take_snapshot(old)[0])
         return replace(found, interface=recorded, source=f"{record.parent.name}/{record.name}")
-    if published and published.version == old.pins.version:
+    if published and _is_release_of(published, old.pins):
         return published
     has_moved = old.pins.version != new.version or old.pins.commit not in (
         UNKNOWN_COMMIT,
@@ -66,6 +67,11 @@ def find_old_bundle(old: TargetPipeline, new: Pins, record: Path) -> OldBundle |
         return published or missing
     rebuilt = OldBundle(old.pins.version, snapshot.interface, snapshot)
     return rebuilt if RUNTIME in snapshot.files else published or rebuilt
+
+
+def _is_release_of(bundle: OldBundle, pins: Pins) -> bool:
+    is_same_commit = bundle.commit is None or pins.commit in (UNKNOWN_COMMIT, None, bundle.commit)
+    return bundle.version == pins.version and is_same_commit
 
 
 def take_snapshot(target: TargetPipeline) -> tuple[diff.Snapshot, Report]:
@@ -100,7 +106,10 @@ def _published(old: TargetPipeline, new: Pins) -> OldBundle | None:
             for snapshot in snapshots_of(path, tools).values():
                 interface = _with_bindings(snapshot.interface, manifest, old)
                 snapshot = replace(snapshot, interface=interface)
-                return OldBundle(manifest.version, interface, snapshot, f"dist/{path.name}", path)
+                source = f"dist/{path.name}"
+                return OldBundle(
+                    manifest.version, interface, snapshot, source, path, manifest.commit
+                )
     return None
 
 

@@ -44,8 +44,8 @@ def tagged_commit(pins: Pins, version: str, tagged: dict[str, str]) -> str | Non
         raise BundlerError(
             f"pins.yaml has the commit {pins.commit}, so the tag v{version} has moved or was "
             f"never pinned: it is {tagged[version]}.",
-            f"To stay, run `bump --commit {pins.commit} {version}`. "
-            "To take the tag, name its commit there instead.",
+            f"To take the tag, run `bump --commit {tagged[version]} {version}`. To stay, choose a "
+            f"version that has no tag, as in `bump --commit {pins.commit} {version}.post1`.",
         )
     return tagged[version]
 

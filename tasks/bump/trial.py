@@ -136,10 +136,10 @@ def _choose_release(
         except NotPublishedError as error:
             outcome.passed_over[candidate] = error.problem
             log.info("passing over", version=candidate)
-    if old.commit == UNKNOWN_COMMIT:
+    if old.commit == UNKNOWN_COMMIT or old.version in tagged:
         return repin(document, old, old.version, tagged_commit(old, old.version, tagged), store)
-    if old.commit != tagged.get(old.version):  # as after --commit, which must not fail every week
-        log.warning(f"The pinned commit is not that of a tag v{old.version}. It stays.")
+    if old.repository:  # as after --commit, which must not fail every week
+        log.warning(f"There is no tag v{old.version}, so the pinned commit stays.")
     return repin(document, old, old.version, old.commit, store)
 
 
@@ -300,7 +300,7 @@ def _unmoved_extra_files(old: Pins, new: Pins) -> list[diff.Change]:
 def _same_contents(old: TargetPins, new: TargetPins) -> bool:
     old_digests = [source.sha256 for source in old.downloads]
     new_digests = [source.sha256 for source in new.downloads]
-    return old_digests == new_digests and old.commits == new.commits
+    return old_digests == new_digests and old.commits == new.commits and old.builds == new.builds
 
 
 def _same_runtime(old: diff.Snapshot, new: diff.Snapshot) -> bool:

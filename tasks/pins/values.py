@@ -51,12 +51,15 @@ def expand(value: Value, placeholders: Placeholders) -> str:
 
 
 def command(words: Value, placeholders: Placeholders) -> tuple[str, ...]:
-    """Its words, with the placeholders filled in. `${name}` and unknown names are the program's."""
+    """Its words, with the placeholders filled in. Unknown names are the program's.
+
+    So are the shell's `${name}` and git's `^{commit}`.
+    """
 
     def fill(match: re.Match[str]) -> str:
         return placeholders.get(match[1], match[0])
 
-    return tuple(re.sub(r"(?<!\$)\{(\w+)\}", fill, word) for word in words.texts())
+    return tuple(re.sub(r"(?<![$^])\{(\w+)\}", fill, word) for word in words.texts())
 
 
 def pattern(value: Value) -> re.Pattern[str]:

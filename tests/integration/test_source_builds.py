@@ -46,11 +46,17 @@ def words_given(project):
 def test_a_bump_gives_the_script_the_new_commits(project, commit):
     old, new = commit(FIRST, "v1.0.0"), commit(SECOND, "v1.1.0")
     pin(
-        project, {"commit": old}, "{commit}", "-{litert}", "${version}", "{print}", "{release}"
+        project,
+        {"commit": old},
+        "{commit}",
+        "-{litert}",
+        "${version}",
+        "v^{commit}{print}",
+        "{release}",
     ).run()
-    assert words_given(project) == [old, f"-{FIRST}", "${version}", "{print}", "1.0.0"]
+    assert words_given(project) == [old, f"-{FIRST}", "${version}", "v^{commit}{print}", "1.0.0"]
     said = project.run("bump", "1.1.0").stdout
-    assert words_given(project) == [new, f"-{SECOND}", "${version}", "{print}", "1.1.0"]
+    assert words_given(project) == [new, f"-{SECOND}", "${version}", "v^{commit}{print}", "1.1.0"]
     assert load_pins(project.pins).derived[0].commit == SECOND
     assert "WARNING: the runtime has the same bytes as in 1.0.0" in said
 
@@ -102,8 +108,20 @@ def test_a_bump_can_take_a_commit_that_has_no_tag(project, commit):
     assert "another commit is published as 1.0.0" in said
     assert "other files changed: words.txt" in said  # It was compared with the old commit's.
     assert words_given(project) == [later, SECOND]
-    assert f"bump --commit {later} 1.0.0" in project.run("bump", "1.0.0", ok=False).stderr
+    for words in (["1.0.0"], []):  # Nothing tells this from a tag that has moved.
+        assert f"bump --commit {later} 1.0.0.post1" in project.run("bump", *words, ok=False).stderr
+    project.run("bump", "--commit", later, "1.0.0.post1")
     assert "Nothing was changed" in project.run("bump").stdout
+
+
+def test_another_commits_archive_is_not_the_old_bundle(project, commit):
+    first, second, last = commit(FIRST), commit(FIRST), commit(FIRST, "v1.1.0")
+    script = f'{SCRIPT}; [ $1 != {second} ] || touch "$LITERT_BUNDLER_OUT/added.txt"'
+    pin(project, {"commit": first, "derived": None}, "{commit}", script=script).run()
+    project.pins.write_text(project.pins.read_text().replace(first, second))
+    said = project.run("bump", "--commit", last, "1.1.0", ok=False).stdout
+    assert "dropped-file" in said
+    assert "no source of this target moved" not in said
 
 
 def test_output_takes_names_and_globs(project):

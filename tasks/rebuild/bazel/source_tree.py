@@ -115,8 +115,10 @@ def run_prepare(build: BazelBuild, target: Target, root: Path, tree: Path, log_p
     outcome = process.run(command, remedy=remedy, cwd=tree, env=env)
     log_path.write_text(redact(outcome.stdout + outcome.stderr), encoding="utf-8")
     outcome.check(f"{what}, for {target.name},", f"It ran in {tree}, which is left as it is.")
-    warnings = [line for line in outcome.stdout.splitlines() if _WARNING.search(line)]
-    if said := last_lines("\n".join([*warnings, outcome.stderr])):
+    lines = (outcome.stdout + outcome.stderr).splitlines()
+    warnings = [line for line in lines if _WARNING.search(line)]
+    other_errors = [line for line in outcome.stderr.splitlines() if not _WARNING.search(line)]
+    if said := last_lines("\n".join([*other_errors, *warnings])):
         log.warning(f"{what}, for {target.name}, says:\n{said}")
 
 
