@@ -192,6 +192,7 @@ def test_a_bump_says_whose_steps_run_and_invents_no_history(project):
     assert f"patch:{ANDROID} pins=new" in done.stderr
     assert "20 functions are gone" in done.stdout
     assert len(project.report("bump")["findings"][0]["symbols"]) == 20
+    project.run("clean")  # so that the old bundle has to be made
     assert f"patch:{ANDROID} pins=old" in project.run("bump", "2", ok=False).stderr
 
 

@@ -112,7 +112,7 @@ def test_a_declared_vendor_library_is_a_system_library(tmp_path, libs, kind, fol
 def test_no_remedy_of_an_audit_names_a_key_of_pins():
     keys = r"pins\.yaml|`(\w+:|min_api|glibc|cpu_features|system_libraries|\w+_needed)`"
     for rule in RULES.values():
-        if rule.id != "stale-waiver":  # an audit never finds one
+        if rule.id not in ("stale-waiver", "dropped-file", "abi-break"):  # an audit finds none
             assert not re.search(keys, rule.audit_remedy or rule.remedy), rule.id
 
 
