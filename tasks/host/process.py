@@ -1,24 +1,32 @@
 """Child processes: never through a shell, and never left behind."""
 
 import os
+import selectors
 import signal
 import subprocess
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO, cast
 
 from ..errors import BundlerError
 from ..text import last_lines
 from . import cleanup
+from .capture import DEFAULT_LIMIT, Capture
 
 Command = Sequence[str | Path]
 
 _START_REMEDY = "Check that it is installed, and may be run."
 _GRACE_SECONDS = 5  # between SIGTERM and SIGKILL
 _POLL_SECONDS = 0.01
+_LAST_WORDS_SECONDS = 0.2  # for what a filter such as `tee` still holds when the child ends
+_READ_SIZE = 1024 * 1024  # more than a pipe holds
 _NULL_SIGNAL = 0  # delivers nothing, and only tests that the process exists
+
+# SIGKILL gives us no time to stop a child, but it closes our end of this program's input.
+_GUARD = ("/bin/sh", "-c", 'read group && ! read dismissed && kill -s KILL -- "-$group"')
 
 
 @dataclass(frozen=True)
@@ -49,35 +57,45 @@ class Completed:
 
 @dataclass
 class _Group:
-    """A child and whatever it has started. Once it has been waited for, the rest is let be."""
+    """A child and whatever it has started."""
 
     leader: "subprocess.Popen[str]"
+    guard: "subprocess.Popen[bytes]"
     deadline: float = 0
+    is_stopped: bool = False
 
     def ask_to_stop(self) -> None:
         """SIGTERM comes first: Bazel needs time to stop compilers outside its process group."""
-        if not self.deadline and self.leader.returncode is None:
+        if not self.deadline:
             self.deadline = time.monotonic() + _GRACE_SECONDS
             self._signal(signal.SIGTERM)
 
     def stop(self) -> None:
         self.ask_to_stop()
-        while self.deadline and self._signal(_NULL_SIGNAL):
+        while not self.is_stopped and self._signal(_NULL_SIGNAL):
             if time.monotonic() > self.deadline:
                 self._signal(signal.SIGKILL)
-                return
+                break
             time.sleep(_POLL_SECONDS)
+        self.is_stopped = True
+        _tell(self.guard, "dismissed")
 
     def _signal(self, number: int) -> bool:
         """Return whether the group still exists."""
         # A dead child is a member until it is reaped. Popen may be locked by a thread that is held.
-        with suppress(ChildProcessError):
-            os.waitpid(self.leader.pid, os.WNOHANG)
+        if self.leader.returncode is None:
+            with suppress(ChildProcessError):
+                os.waitpid(self.leader.pid, os.WNOHANG)
         try:
             os.killpg(self.leader.pid, number)
         except OSError:
             return False
         return True
+
+
+def _tell(guard: "subprocess.Popen[bytes]", line: object) -> None:
+    with suppress(BrokenPipeError, ValueError):  # It has been dismissed already.
+        cast(IO[bytes], guard.stdin).write(f"{line}\n".encode())
 
 
 def _environment_with(changes: Mapping[str, str | None]) -> dict[str, str]:
@@ -100,7 +118,7 @@ def started(
     stdin: int = subprocess.DEVNULL,
     stderr: int = subprocess.PIPE,
 ) -> Iterator["subprocess.Popen[str]"]:
-    """Start a child in a session of its own, and stop it at the end of the block.
+    """Start a child in a session of its own, and stop that at the end of the block.
 
     `remedy` is the next step if the program cannot be started. `env` holds changes to our own
     environment, where a value of None removes the variable.
@@ -124,9 +142,24 @@ def started(
                 raise
             problem = f"{command[0]} cannot be started: {error.strerror}."
             raise BundlerError(problem, remedy) from None
-        return _Group(child)
+        _tell(guard, child.pid)
+        return _Group(child, guard)
 
-    with ExitStack() as pipes, cleanup.owning(start, _Group.stop, _Group.ask_to_stop) as group:
+    nowhere = subprocess.DEVNULL
+    guard = subprocess.Popen(
+        _GUARD,
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=nowhere,
+        stderr=nowhere,
+        cwd="/",
+        start_new_session=True,
+    )
+    with (
+        guard,
+        ExitStack() as pipes,
+        cleanup.owning(start, _Group.stop, _Group.ask_to_stop) as group,
+    ):
         yield pipes.enter_context(group.leader)
 
 
@@ -138,14 +171,45 @@ def run(
     env: Mapping[str, str | None] | None = None,
     timeout: float | None = None,
     stderr: int = subprocess.PIPE,
+    limit: int | None = DEFAULT_LIMIT,
+    write: Callable[[str], object] | None = None,
 ) -> Completed:
+    """Run a child to its end. Whatever it has left running is then stopped.
+
+    Of each stream, only the first and the last `limit` bytes are kept. `write` gets the standard
+    output as it comes, which is then not in the result.
+    """
+    output: list[str] = []
+    errors: list[str] = []
     with started(command, remedy=remedy, cwd=cwd, env=env, stderr=stderr) as child:
-        try:
-            output, errors = child.communicate(timeout=timeout)
-        except subprocess.TimeoutExpired as expired:
-            return Completed(None, _decoded(expired.stdout), _decoded(expired.stderr))
-        return Completed(child.returncode, output, errors or "")
+        sinks = [(child.stdout, write or output.append), (child.stderr, errors.append)]
+        captures = {pipe.fileno(): Capture(sink, limit) for pipe, sink in sinks if pipe}
+        status = _read_until_it_ends(child, captures, timeout)
+    for capture in captures.values():
+        capture.close()
+    return Completed(status, "".join(output), "".join(errors))
 
 
-def _decoded(output: bytes | None) -> str:
-    return (output or b"").decode(errors="replace")
+def _read_until_it_ends(
+    child: "subprocess.Popen[str]", captures: Mapping[int, Capture], timeout: float | None
+) -> int | None:
+    """The child's status. The pipes cannot tell its end, since a daemon may have inherited them."""
+    deadline = time.monotonic() + timeout if timeout else None
+    has_ended = False
+    with selectors.DefaultSelector() as pipes:
+        for descriptor in captures:
+            pipes.register(descriptor, selectors.EVENT_READ)
+        while pipes.get_map():
+            is_last_round = deadline is not None and time.monotonic() > deadline
+            for key, _events in pipes.select(_POLL_SECONDS * 5):
+                if data := os.read(key.fd, _READ_SIZE):
+                    captures[key.fd].add(data)
+                else:
+                    pipes.unregister(key.fd)
+            if is_last_round:
+                break
+            if not has_ended and child.poll() is not None:
+                has_ended, deadline = True, time.monotonic() + _LAST_WORDS_SECONDS
+    with suppress(subprocess.TimeoutExpired):
+        child.wait(deadline and deadline - time.monotonic())
+    return child.returncode

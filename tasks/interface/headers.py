@@ -90,7 +90,9 @@ def _parse(command: list[str | Path], by_path: dict[Path, str]) -> tuple[Node, s
     """The tree, with a `header` in each location, and the bundle's headers that occur in it."""
     with files.scratch() as empty:
         env = dict.fromkeys(UNSET_VARIABLES)
-        outcome = process.run([*command, "-"], cwd=empty, env=env, timeout=_TIME_LIMIT_SECONDS)
+        outcome = process.run(
+            [*command, "-"], cwd=empty, env=env, timeout=_TIME_LIMIT_SECONDS, limit=None
+        )
     if outcome.status != 0:
         error = _FIRST_ERROR.search(outcome.stderr)
         raise _ParseError(error[1] if error else f"clang {outcome.ending}")

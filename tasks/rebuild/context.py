@@ -17,6 +17,8 @@ from ..manifests.archive import Origin
 from ..targets import Target
 from ..text import last_lines, one_line, redact
 
+_LOG_LIMIT = 16 * 1024 * 1024  # of its start, and again of its end
+_SHOWN = 200  # characters of the latest line
 _START_REMEDY = "A script needs a first line that names an installed interpreter, as in #!/bin/sh."
 
 
@@ -63,19 +65,33 @@ def run_logged(
     log_path: Path,
     append: bool = False,
 ) -> int:
-    """Run `command`, write all that it prints to `log_path`, and return its exit status."""
+    """Run `command`, write what it prints to `log_path`, and return its exit status."""
+    unfinished = ""  # A secret is recognised only in a whole line.
+
+    def write(text: str) -> None:
+        nonlocal unfinished
+        *lines, unfinished = (unfinished + text).split("\n")
+        for line in map(redact, lines):
+            log_file.write(f"{line}\n")
+            bar.set_postfix_str(one_line(line[:_SHOWN].strip()), refresh=False)
+        bar.refresh()
+
     with (
         log_path.open("a" if append else "w", encoding="utf-8", buffering=1) as log_file,
         tqdm(desc=title, bar_format="{desc} {elapsed}{postfix}", leave=False, disable=None) as bar,
-        process.started(
-            command, remedy=_START_REMEDY, cwd=cwd, env=env, stderr=subprocess.STDOUT
-        ) as child,
     ):
-        for line in child.stdout or ():
-            safe_line = redact(line)
-            log_file.write(safe_line)
-            bar.set_postfix_str(one_line(safe_line.strip()))
-        return child.wait()
+        ended = process.run(
+            command,
+            remedy=_START_REMEDY,
+            cwd=cwd,
+            env=env,
+            stderr=subprocess.STDOUT,
+            limit=_LOG_LIMIT,
+            write=write,
+        )
+        log_file.write(redact(unfinished))
+    assert ended.status is not None  # It has no time limit.
+    return ended.status
 
 
 def failure(subject: str, status: int, log_path: Path, advice: str = "") -> BundlerError:

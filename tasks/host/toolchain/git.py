@@ -47,4 +47,6 @@ def git(
         changes.update(_NO_SETTINGS)
     changes.update(env or {}, LC_ALL="C", GIT_TERMINAL_PROMPT="0")
     no_hooks = ["-c", f"core.hooksPath={os.devnull}"]
-    return process.run([require_git(), *no_hooks, command, *arguments], cwd=cwd, env=changes)
+    return process.run(
+        [require_git(), *no_hooks, command, *arguments], cwd=cwd, env=changes, limit=None
+    )

@@ -37,9 +37,11 @@ _NOT_STARTED = (126, 127)
 _SIGNAL_BASE = 128
 
 # The arguments travel in a pushed script, since old versions of adb limit a command's length.
-# The output goes to files, so that it can still be read after a hang.
+# The output goes to files of bounded size, so that it can still be read after a hang.
 _RUN_SCRIPT = """\
 ulimit -c 0
+ulimit -f 65536
+trap '' XFSZ
 echo $$ >pid
 exec >stdout 2>stderr
 chmod 700 runner

@@ -5,7 +5,7 @@ import sys
 import pytest
 from litert_bundler.errors import BundlerError
 from litert_bundler.host import process
-from workspace import wait_for
+from workspace import processes_in, wait_for
 
 LEAVES_A_CHILD_RUNNING = """
 import threading
@@ -43,8 +43,29 @@ def test_a_variable_set_to_none_is_removed(monkeypatch):
     assert "UNWANTED=" not in process.run(["env"], env={"UNWANTED": None}).stdout
 
 
-def test_what_a_finished_child_left_in_the_background_is_its_own_business(tmp_path):
-    script = "(until [ -e go ]; do sleep .01; done; touch lived) >/dev/null 2>&1 &"
-    process.run(["sh", "-c", script], cwd=tmp_path)
-    (tmp_path / "go").touch()
-    assert wait_for((tmp_path / "lived").exists, 20)
+@pytest.mark.parametrize("redirection", ["", ">/dev/null 2>&1"])
+def test_a_run_ends_with_its_child_and_stops_the_rest(tmp_path, redirection):
+    ended = process.run(["sh", "-c", f"sleep 600 {redirection} & echo done"], cwd=tmp_path)
+    assert (ended.status, ended.stdout) == (0, "done\n")
+    assert wait_for(lambda: not processes_in(tmp_path), 20)
+
+
+def test_children_do_not_outlive_our_sigkill(tmp_path):
+    code = "from litert_bundler.host import process; process.run(['sh', '-c', 'sleep 600 & wait'])"
+    with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path) as parent:
+        wait_for(lambda: processes_in(tmp_path, "sleep"))
+        parent.kill()
+    assert wait_for(lambda: not processes_in(tmp_path), 20)
+
+
+def test_only_the_start_and_the_end_of_a_long_output_are_kept():
+    script = "echo first; yes | head -c 30000000; echo last"
+    output = process.run(["sh", "-c", script], limit=1000).stdout
+    assert len(output) < 3_000_000
+    assert output.startswith("first\n")
+    assert output.endswith("y\nlast\n")
+    assert "bytes are left out here" in output
+
+
+def test_a_child_that_never_stops_printing_meets_its_time_limit():
+    assert process.run(["yes"], timeout=0.2).status is None
