@@ -1,7 +1,7 @@
 """The C strings among a library's constants, which tell what its symbols do not."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from enum import StrEnum
 from weakref import WeakKeyDictionary
 
@@ -60,23 +60,23 @@ def libraries_named_by(library: Library) -> set[str]:
 
 
 def identifiers_in(library: Library) -> set[str]:
-    """The last word of each string among the constants, which may be the name of a symbol."""
+    """The last word of each string in its data, which may be the name of a symbol."""
     words = set()
-    for chunk in _constant_chunks(library):
+    for chunk in _chunks(library, [*_constant_data(library), *_writable_data(library)]):
         words.update(_REVERSED_IDENTIFIER.findall(chunk[::-1]))
     return {decode(word[::-1]) for word in words}
 
 
 def _scan(library: Library) -> dict[Prefix, set[str]]:
     found: dict[Prefix, set[str]] = {prefix: set() for prefix in Prefix}
-    for chunk in _constant_chunks(library):
+    for chunk in _chunks(library, _constant_data(library)):
         for prefix, strings in found.items():
             strings.update(_strings_in(chunk, encode(prefix)))
     return found
 
 
-def _constant_chunks(library: Library) -> Iterator[bytes]:
-    for constants in _constant_data(library):
+def _chunks(library: Library, ranges: Iterable[range]) -> Iterator[bytes]:
+    for constants in ranges:
         end = min(constants.stop, library.image.size)
         for offset in range(constants.start, end, _CHUNK_SIZE):
             size = min(_CHUNK_SIZE + _LONGEST_STRING, end - offset)
@@ -112,3 +112,8 @@ def _constant_data(library: Library) -> Iterator[range]:
         if not load.flags & PF_W:
             yield range(load.offset, min(load.file_end, strings_start))
             yield range(max(load.offset, strings_end), load.file_end)
+
+
+def _writable_data(library: Library) -> list[range]:
+    """A constant table lies here too if it holds pointers, since the loader has to write those."""
+    return [range(load.offset, load.file_end) for load in library.image.loads if load.flags & PF_W]

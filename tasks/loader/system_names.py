@@ -38,6 +38,12 @@ _ZLIB = """
     inflateUndermine inflateValidate uncompress uncompress2 zError zlibCompileFlags zlibVersion
 """
 
+# One of protobuf's internals, mangled without and with libstdc++'s ABI tag. Android has it too.
+PROTOBUF_INTERNALS = (
+    "_ZN6google8protobuf8internal26fixed_address_empty_stringE",
+    "_ZN6google8protobuf8internal26fixed_address_empty_stringB5cxx11E",
+)
+
 # The libraries whose job it is to define these names. A wheel's copy has a suffix: libz-1a2b.so.1.
 _PROVIDERS = {
     "libc": r"ld|lib(c|m|dl|pthread|rt|util|resolv|anl|nsl|c_malloc_debug|BrokenLocale)",

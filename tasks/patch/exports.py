@@ -1,18 +1,23 @@
 """Decides which symbols stay in a library that has `keep_exports`. Nothing here writes a file."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
 
 from .. import engine
 from ..elf.dynamic import Linkage
-from ..elf.image import MalformedError
-from ..elf.library import Library
+from ..elf.image import ET_DYN, MalformedError, read_image
+from ..elf.library import Library, library_from
 from ..elf.relocations import symbol_relocations
-from ..elf.symbols import STT_FUNC
 from ..engine.constants import Prefix, identifiers_in, strings_with
 from ..errors import BundlerError
-from ..host import log
-from ..loader.bundle import Bundle
+from ..host import files, log
+from ..loader.android_api import public_symbols
+from ..loader.bundle import Bundle, is_library
 from ..loader.libc_symbols import libc_symbols
+from ..loader.resolver import Resolver
+from ..loader.system_names import PROTOBUF_INTERNALS, system_names
 from ..pins import Edits
 from ..targets import Target
 
@@ -85,38 +90,65 @@ def _report_unmatched(bundle: Bundle, library: Library, pattern: str) -> None:
 
 
 def _names_in_use(bundle: Bundle, library: Library, linkages: Mapping[str, Linkage]) -> set[str]:
-    """What the bundle's libraries may import from `library`, or look up in it."""
-    names = set()
-    for user in bundle.libraries.values():
-        names |= _names_looked_up(user, library, bundle.target)
-        if user is not library:
-            linkage = linkages.get(user.name, user.linkage)
-            names.update(_imports_from(bundle.libraries, user, linkage))
-            names.update(_shared_variables(user))
-    return names
+    """Every name through which another ELF file of the bundle could bind to `library`.
 
-
-def _shared_variables(user: Library) -> Iterator[str]:
-    """The variables that `user` defines, but takes from an earlier library if that has them too.
-
-    C++ relies on this to have one copy of a typeinfo, or of an inline function's static variable.
+    A name that both define may be one variable or function for both. A name such as `read` is meant
+    for the system, unless an import has no other provider.
     """
-    try:
-        indexes = _relocated(user)
-    except MalformedError:
-        return  # the verifier reports it
-    for symbol in filter(None, map(user.symbols.export, indexes)):
-        if (symbol.weak or symbol.unique) and symbol.type != STT_FUNC:
-            yield symbol.name
+    patched = {
+        name: replace(each, linkage=linkages.get(name, each.linkage))
+        for name, each in bundle.libraries.items()
+    }
+    resolver = Resolver(patched.values(), bundle.target)
+    mentioned = _own_lookups(library)
+    needed: set[str] = set()
+    for user in (*patched.values(), *_programs(library.path.parent, bundle)):
+        if user.path != library.path:
+            mentioned |= identifiers_in(user)
+            mentioned.update(
+                symbol.name for symbol in (*user.symbols.exports(), *user.symbols.imports)
+            )
+            needed.update(_imports_beyond_the_system(user, resolver))
+    return needed | mentioned.difference(_system_names(bundle.target), PROTOBUF_INTERNALS)
 
 
-def _imports_from(libraries: Iterable[str], user: Library, linkage: Linkage) -> Iterator[str]:
-    """The imports that one of `libraries` may serve: not those with a system library's version."""
-    version_files = linkage.version_files
+def _programs(folder: Path, bundle: Bundle) -> Iterator[Library]:
+    """The other ELF files that link dynamically. A program has the tables that a library has."""
+    for name in files.names_under(folder):
+        if name not in bundle.libraries and (folder / name).is_file():
+            with suppress(MalformedError):
+                image = read_image(folder / name)
+                if image.machine == bundle.target.machine and not is_library(image.path):
+                    yield library_from(replace(image, type=ET_DYN))
+
+
+def _imports_beyond_the_system(user: Library, resolver: Resolver) -> Iterator[str]:
+    loaded = set(resolver.closure(user).system)
+    floor = resolver.target.floor or resolver.system.baseline
     for symbol in user.symbols.imports:
-        file = version_files.get(symbol.version_index)
-        if file is None or file in libraries:
+        need = user.version_need(symbol)
+        has_our_version = need is not None and need.file in resolver.libraries
+        owners = resolver.system_owners(user, symbol)
+        has_no_other = not symbol.weak and all(
+            owners[name] > floor for name in loaded & set(owners)
+        )
+        if has_our_version or has_no_other:
             yield symbol.name
+
+
+def _system_names(target: Target) -> set[str]:
+    names = {*libc_symbols("glibc", f"{target.cpu}-linux-gnu"), *system_names(target.cpu)}
+    return names.union(public_symbols(target.cpu)) if target.android else names
+
+
+def _own_lookups(library: Library) -> set[str]:
+    """The strings that it may pass to `dlsym` to find something in itself."""
+    if not any(symbol.name in _LOOKUP_FUNCTIONS for symbol in library.symbols.imports):
+        return set()
+    if library.exports(engine.ENTRY_POINT):
+        # The runtime holds the names of thousands of its own functions, for its messages.
+        return set(strings_with(Prefix.LITERT, library))
+    return identifiers_in(library)
 
 
 def describe_trimming(library: Library, kept: set[int]) -> str:
@@ -124,14 +156,3 @@ def describe_trimming(library: Library, kept: set[int]) -> str:
     unexported = len(library.symbols.unexported())
     before, after = library.symbols.count - unexported, len(kept) - unexported
     return f"trimmed the exported symbols from {before} to {after}"
-
-
-def _names_looked_up(user: Library, provider: Library, target: Target) -> set[str]:
-    """The constants of `user` that it may pass to `dlsym` to find something in `provider`."""
-    if not any(symbol.name in _LOOKUP_FUNCTIONS for symbol in user.symbols.imports):
-        return set()
-    if user is provider and user.exports(engine.ENTRY_POINT):
-        # The runtime holds the names of thousands of its own functions, for its messages.
-        return set(strings_with(Prefix.LITERT, user))
-    # A name such as "free" or "read" is either a plain word or meant for the system's libc.
-    return identifiers_in(user) - libc_symbols("glibc", f"{target.cpu}-linux-gnu").keys()

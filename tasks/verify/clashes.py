@@ -9,17 +9,12 @@ from ..elf.library import Library
 from ..findings import Finding
 from ..findings.rules import RuleId
 from ..loader.resolver import Resolver
-from ..loader.system_names import is_copy_of, system_names
+from ..loader.system_names import PROTOBUF_INTERNALS, is_copy_of, system_names
 from ..targets import Target
 from ..text import listing
 
 _EXAMPLES = 4  # names shown for each system library
 
-# One of protobuf's internals, mangled without and with libstdc++'s ABI tag.
-_PROTOBUF_SYMBOLS = (
-    "_ZN6google8protobuf8internal26fixed_address_empty_stringE",
-    "_ZN6google8protobuf8internal26fixed_address_empty_stringB5cxx11E",
-)
 # Each standard library, by a mark that it leaves in the names of symbols or of their versions.
 _STANDARD_LIBRARIES = {
     b"GLIBCXX_": "libstdc++",
@@ -94,7 +89,7 @@ def _standard_libraries(library: Library) -> set[str]:
 
 
 def check_leaked_symbols(library: Library, target: Target) -> Iterator[Finding]:
-    leaked = tuple(name for name in _PROTOBUF_SYMBOLS if library.exports(name))
+    leaked = tuple(name for name in PROTOBUF_INTERNALS if library.exports(name))
     if target.android and leaked:
         message = "It exports google::protobuf::internal::fixed_address_empty_string."
         yield replace(Finding.of(RuleId.LEAKED_SYMBOLS, library.name, message), symbols=leaked)

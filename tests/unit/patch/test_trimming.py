@@ -52,17 +52,55 @@ def test_the_default_patterns_suit_a_runtime_that_hides_litert(tmp_path):
 
 
 def test_what_the_bundle_uses_is_kept(tmp_path):
-    kept = "api imported weakly looked_up required_1 JNI_OnLoad Java_a_B_c LiteRtTopKXSampler_Y"
+    kept = "api imported weakly looked_up mentioned required_1"
+    kept += " JNI_OnLoad Java_a_B_c LiteRtTopKXSampler_Y"
     folder = tmp_path / "bundle"
-    library = stub(folder, "liba.so", kept + " stray only_mentioned free read")
+    library = stub(folder, "liba.so", kept + " stray free read")
     libc = stub(tmp_path, "libc.so", "read dlsym", version="LIBC")
     code = calling("imported", "read", "dlsym") + calling("weakly", weak=True)
     build(
         folder / "libuser.so", code + 'const char *names[] = {"looked_up", "free"};', needs=[libc]
     )
-    build(folder / "libquiet.so", 'const char *name = "only_mentioned";')
+    build(folder / "libquiet.so", 'const char *name = "mentioned";')
     trim(folder, "api", required_exports={"liba.so": ["required_*"]})
     assert exports(library) == set(kept.split())
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "int shared;",
+        "__attribute__((weak)) int shared(void) { return 0; }",
+        'void *slot; const struct { char name[32]; void **slot; } table[] = {{"shared", &slot}};',
+        'char writable[] = "shared";',
+    ],
+)
+def test_a_name_that_a_sibling_defines_or_holds_is_kept(tmp_path, code):
+    library = stub(tmp_path, "liba.so", "api shared stray")
+    build(tmp_path / "libsibling.so", code)
+    trim(tmp_path, "api")
+    assert exports(library) == {"api", "shared"}
+
+
+def test_a_systems_name_or_a_forbidden_one_goes_though_a_sibling_defines_it(tmp_path):
+    names = "read inflate _ZN6google8protobuf8internal26fixed_address_empty_stringE"
+    library = stub(tmp_path, "liba.so", f"api {names}")
+    stub(tmp_path, "libsibling.so", names)
+    trim(tmp_path, "api")
+    assert exports(library) == {"api"}
+
+
+@needs_linux
+@pytest.mark.parametrize("kind", ["-pie", "-no-pie"])
+def test_a_program_of_the_bundle_still_starts(tmp_path, kind):
+    code = "int level = 4, api, stray; int two(void) { return 2; }"
+    library = build(tmp_path / "liba.so", code, HOST, link=["-Bsymbolic"])
+    main = "extern int level; int two(void); int main(void) { return level + two() - 6; }"
+    link = [f"-L{tmp_path}", "-la", "-Wl,-rpath,$ORIGIN", kind]
+    run(program("gcc"), "-xc", "-", *link, "-o", tmp_path / "tool", input=main)
+    trim(tmp_path, "api", target=HOST)
+    assert exports(library) == {"api", "level", "two"}
+    run(tmp_path / "tool")
 
 
 @needs_linux
