@@ -270,10 +270,47 @@ def scaling(root: Path) -> list[Row]:
     ]
 
 
+def with_headers(folder: Path, count: int) -> Path:
+    """A project with a source of so many headers."""
+    synthetic(folder, plug_ins=1, megabytes=1)
+    with zipfile.ZipFile(folder / "headers.zip", "w") as archive:
+        for number in range(count):
+            archive.writestr(f"h{number}.h", "")
+    pins = folder / "pins.yaml"
+    source = '{path: headers.zip, files: {"*.h": include/}}'
+    pins.write_text(pins.read_text().replace("sources: [", f"sources: [{source}, "))
+    measure([*BUNDLER, "bump", "1"], folder)
+    return folder
+
+
+def auditing(library: Path, folder: Path, count: int) -> Callable[[], Cost]:
+    """An audit of so many folders, each with one library."""
+    for number in range(count):
+        (folder / str(number)).mkdir(parents=True)
+        shutil.copy(library, folder / str(number))
+    return lambda: measure([*BUNDLER, "audit", "."], folder)
+
+
+def many_files(root: Path) -> list[Row]:
+    few, many = (with_headers(root / f"{count}-headers", count) for count in (1000, 10_000))
+    few_build, many_build = medians(from_nothing(BUNDLER, few), from_nothing(BUNDLER, many))
+    library = few / "cache" / "work" / "android-arm64" / "bundle" / RUNTIME
+    few_audit, many_audit = medians(
+        auditing(library, root / "few-folders", 100), auditing(library, root / "many-folders", 1000)
+    )
+    return [
+        ratio("10,000 headers, against 1,000", many_build.seconds, few_build.seconds, "s", 12),
+        ratio(
+            "an audit of 1,000 folders, against 100", many_audit.seconds, few_audit.seconds, "s", 12
+        ),
+    ]
+
+
 def main() -> int:
     os.environ.pop("LITERT_BUNDLER_DOWNLOADS", None)
     with tempfile.TemporaryDirectory() as temporary:
-        rows = default_pins(Path(temporary)) + scaling(Path(temporary))
+        root = Path(temporary)
+        rows = default_pins(root) + scaling(root) + many_files(root)
     print("| case | litert-bundler | reference | ratio | bar |\n|---|---|---|---|---|")
     for row in rows:
         bar = f"{row.bar:.2f}"

@@ -120,15 +120,27 @@ class Binding:
     assumed: bool = False  # the provider is a system library whose symbols we do not know
 
 
+class Nearby:
+    """The libraries in all the folders of one input, which a search path may lead to."""
+
+    def __init__(self, libraries: Iterable[Library]) -> None:
+        self.by_path = {os.path.abspath(library.path): library for library in libraries}
+        self.names = {library.name for library in self.by_path.values()}
+        self.dependents: dict[str, list[Library]] = {}  # by a name in their DT_NEEDED
+        for library in self.by_path.values():
+            for name in dict.fromkeys(library.linkage.needed):
+                self.dependents.setdefault(name, []).append(library)
+
+
 class Resolver:
     def __init__(
         self,
         libraries: Iterable[Library],
         target: Target,
-        nearby: Iterable[Library] = (),
+        nearby: Nearby | None = None,
         hosts: Mapping[Library, HostProgram] | None = None,
     ) -> None:
-        """`nearby` are libraries in other folders, which a Linux search path may lead to.
+        """`nearby` has these libraries, and those in other folders.
 
         `hosts` has the program that opens a library, for those that can count on one.
         """
@@ -141,9 +153,7 @@ class Resolver:
         self._loadable = {
             name: library for name, library in self.libraries.items() if name not in self.displaced
         }
-        self._by_path: dict[str, Library] = {}
-        for library in (*nearby, *self.libraries.values()):
-            self._by_path[os.path.abspath(library.path)] = library
+        self.nearby = nearby or Nearby(self.libraries.values())
         self._bindings: dict[Library, list[Binding]] = {}
         self._floors: dict[Library, list[Floor]] = {}
         self._exporters: dict[tuple[str, str | None], list[str]] = {}
@@ -169,16 +179,12 @@ class Resolver:
         if self.target.android:  # Bionic always searches the app's library folder
             return self._loadable.get(name)
         for path in search_path.candidates(name, requesters):
-            if found := self._by_path.get(os.path.abspath(path)):
+            if found := self.nearby.by_path.get(os.path.abspath(path)):
                 return found
         return None
 
     def closure(self, root: Library) -> Closure:
         return _load_closure(root, self.find, self.system, self._hosts.get(root))
-
-    def dependents(self, name: str) -> list[Library]:
-        """The libraries, here or nearby, that have `name` in DT_NEEDED."""
-        return [library for library in self._by_path.values() if name in library.linkage.needed]
 
     def host_needed_by(self, root: Library) -> HostProgram | None:
         """The program that opens `root`, if `root` would not load without what that supplies."""

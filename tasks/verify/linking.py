@@ -113,7 +113,7 @@ def _check_soname(library: Library, resolver: Resolver) -> Iterator[Finding]:
     usual_on_linux = differs_by_version or soname in resolver.libraries
     if usual_on_linux and not resolver.target.android:
         return
-    if dependents := resolver.dependents(soname):
+    if dependents := resolver.nearby.dependents.get(soname):
         names = listing(dependent.name for dependent in dependents)
         yield Finding.of(
             RuleId.SONAME, name, f"Its SONAME is {soname}, which is needed by {names}."

@@ -11,7 +11,7 @@ from ..findings import Finding, Report, Skipped, Summary
 from ..findings.rules import RuleId
 from ..loader.bundle import Bundle, read_bundle, sentence
 from ..loader.host_programs import HostProgram
-from ..loader.resolver import Resolver
+from ..loader.resolver import Nearby, Resolver
 from ..loader.system import NEVER, Floor
 from ..manifests.archive import Provenance
 from ..pins import TargetPins, Waiver
@@ -66,7 +66,7 @@ def verify_bundle(
     load: bool = False,
     edited: Collection[str] | None = None,
     versions: Mapping[str, str | None] | None = None,
-    nearby: Iterable[Library] = (),
+    nearby: Nearby | None = None,
     hosts: Mapping[Library, HostProgram] | None = None,
     play_checks: bool = True,
 ) -> Report:

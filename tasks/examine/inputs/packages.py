@@ -10,7 +10,7 @@ from ...host import files
 from ...host.archives.wheel import unpacked_wheels
 from ...loader import search_path
 from ...loader.bundle import Bundle
-from ...loader.resolver import Resolver
+from ...loader.resolver import Nearby, Resolver
 
 _NPM_KEYS = ("dependencies", "optionalDependencies", "peerDependencies")
 
@@ -43,19 +43,18 @@ def _npm_folders(package: Path, own_name: str, names: Sequence[str]) -> list[Pat
 
 
 def supplied_libraries(
-    bundle: Bundle, nearby: Sequence[Library], dependencies: Sequence[Path]
+    bundle: Bundle, nearby: Nearby | None, dependencies: Sequence[Path]
 ) -> list[str]:
     """The names that the input lacks, and that a search path looks for in one of `dependencies`."""
     if bundle.target.android or not dependencies:
         return []
     resolver = Resolver(bundle.libraries.values(), bundle.target, nearby=nearby)
-    present = {library.name for library in (*bundle.libraries.values(), *nearby)}
     # A folder that the input has is its own, and what that lacks is really missing.
     absent = {folder for folder in dependencies if not folder.exists()}
     names = []
     for library in bundle.libraries.values():
         for name in resolver.closure(library).missing:
-            if name not in present and _is_sought_in(absent, name, library):
+            if name not in resolver.nearby.names and _is_sought_in(absent, name, library):
                 names.append(name)
     return names
 

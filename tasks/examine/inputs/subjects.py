@@ -1,7 +1,7 @@
 """Turns the paths that a user names into bundles: one for each folder of libraries."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -19,6 +19,7 @@ from ...loader import google_play
 from ...loader.bundle import Bundle, read_bundle
 from ...loader.host_programs import HostProgram, find_hosts
 from ...loader.platform_names import target_named_by
+from ...loader.resolver import Nearby
 from ...manifests.archive import DEBUG_FOLDER
 from ...targets import Target, is_named_as_library
 from ...text import one_line
@@ -47,14 +48,14 @@ class Subject:
     folder: Path
     bundle: Bundle
     claim: Claim = field(default_factory=Claim)
-    nearby: Sequence[Library] = ()  # libraries in other folders of the same input
+    nearby: Nearby | None = None
+    hosts: Mapping[Library, HostProgram] = field(default_factory=dict)
     container_findings: Sequence[Finding | Skipped] = ()
     place: Path = Path()  # where it is within its input
     unopened: Sequence[Skipped] = ()  # what its input holds unseen; only the first bundle has these
     abi_folder: bool = False  # Gradle or Android's installer takes the libraries from its folder
     aar: Path | None = None  # the AAR of which it is an ABI folder
     shipped_in: Path | None = None  # the package or folder in which its archive was found
-    in_wheel: bool = False
     dependencies: Sequence[Path] = ()  # where the packages that its package requires would lie
 
     @property
@@ -66,14 +67,6 @@ class Subject:
         if len(names) <= 1:  # the input is the ABI's folder or its parent, so its own path tells
             names = self.folder.absolute().parts[-2:]
         return google_play.is_library_folder(names, self.bundle.target)
-
-    @property
-    def hosts(self) -> dict[Library, HostProgram]:
-        if self.claim.digests is not None:  # one of our bundles, which has to load in any program
-            return {}
-        libraries = [*self.bundle.libraries.values(), *self.nearby]
-        in_app = self.abi_folder and self.folder.parent.name == "lib"
-        return find_hosts(libraries, in_wheel=self.in_wheel, in_app=in_app)
 
 
 @dataclass
@@ -149,7 +142,8 @@ class _Reader:
             (folder / path.name).symlink_to(path.absolute())
         target = self._chosen_target or named_target or infer_target(paths)
         bundle = read_bundle(folder, Claim().apply(target), every_file=True)
-        return Subject(_label_of_files(paths), folder, bundle)
+        hosts = find_hosts(bundle.libraries.values(), in_wheel=False)
+        return Subject(_label_of_files(paths), folder, bundle, hosts=hosts)
 
     def read_container(self, path: Path) -> list[Subject]:
         source = _Input(path)
@@ -175,7 +169,12 @@ class _Reader:
         folders = self._chosen_folders(found.folders)
         bundles = [self._read_folder(each, container) for each in folders]
         dependencies = dependency_folders(container.root)
+        nearby = _nearby_by_target(bundles)
         in_wheel = bool(unpacked_wheels(container.root))
+        hosts: dict[Library, HostProgram] = {}
+        for folder, bundle in zip(folders, bundles, strict=True):
+            in_app = folder.is_abi_folder and folder.path.parent.name == "lib"
+            hosts |= find_hosts(bundle.libraries.values(), in_wheel=in_wheel, in_app=in_app)
 
         subjects = []
         for folder, bundle in zip(folders, bundles, strict=True):
@@ -186,7 +185,9 @@ class _Reader:
                 folder=self._on_disk(folder),
                 bundle=bundle,
                 claim=folder.claim,
-                nearby=_libraries_near(bundle, bundles),
+                nearby=nearby[bundle.target.name],
+                # One of our bundles has to load in any program.
+                hosts=hosts if folder.claim.digests is None else {},
                 container_findings=[
                     *packing,
                     *_unread_floor(folder, container),
@@ -195,7 +196,6 @@ class _Reader:
                 abi_folder=folder.is_abi_folder,
                 aar=_aar_of(folder, container),
                 shipped_in=container.within,
-                in_wheel=in_wheel,
                 dependencies=dependencies,
             )
             subjects.append(subject)
@@ -284,10 +284,8 @@ def _label_of_files(paths: Sequence[Path]) -> str:
     return "the named files"
 
 
-def _libraries_near(bundle: Bundle, bundles: Iterable[Bundle]) -> list[Library]:
-    """The libraries of the other bundles that have the same target."""
-    libraries: list[Library] = []
-    for other in bundles:
-        if other is not bundle and other.target.name == bundle.target.name:
-            libraries += other.libraries.values()
-    return libraries
+def _nearby_by_target(bundles: Sequence[Bundle]) -> dict[str, Nearby]:
+    libraries: dict[str, list[Library]] = {}
+    for bundle in bundles:
+        libraries.setdefault(bundle.target.name, []).extend(bundle.libraries.values())
+    return {target: Nearby(each) for target, each in libraries.items()}

@@ -15,6 +15,8 @@ from .formats import DAMAGE, ZIP, format_of, is_readable
 from .members import Budget, Member, TooLargeError, UnsafeArchiveError, tar_members, zip_members
 
 _MOST_LINK_HOPS = 40  # as in Linux
+_LONGEST_FILE_NAME = 255  # bytes
+_KEPT_OF_A_NAME = 24  # characters, of up to four bytes each
 
 
 class RefusedArchiveError(BundlerError):
@@ -81,10 +83,11 @@ class Archive:
 
     def extract_all(self, folder: Path) -> None:
         """Unpack every member. A link to a file becomes a copy, and any other link stays a link."""
-        self.extract((name, folder / name) for name in self.members if self.content_of(name))
+        names = filter(self.content_of, self.members)
+        self.extract((name, folder / _fitting(name)) for name in names)
         for name, member in self.members.items():
             if member.link is not None and not self.content_of(name):
-                _make_link(folder / name, folder / member.link)
+                _make_link(folder / _fitting(name), folder / _fitting(member.link))
 
     def extract_tree(self, folder: Path) -> None:
         """Unpack a source tree: without its top folder, and with its links as links."""
@@ -98,6 +101,18 @@ class Archive:
                 raise UnsafeArchiveError(f"the link {name} leaves the top folder")
             target = folder / f"{member.link}/".removeprefix(top)
             _make_link(folder / name.removeprefix(top), target)
+
+
+def _fitting(path: str) -> str:
+    """Windows and macOS count a name in characters, and Linux in bytes. Its ends are kept."""
+    parts = []
+    for part in path.split("/"):
+        if len(os.fsencode(part)) > _LONGEST_FILE_NAME:
+            part = (
+                f"{part[:_KEPT_OF_A_NAME]}~{files.fingerprint(part)[:8]}~{part[-_KEPT_OF_A_NAME:]}"
+            )
+        parts.append(part)
+    return "/".join(parts)
 
 
 def _make_link(path: Path, target: Path) -> None:

@@ -178,3 +178,10 @@ def test_links_in_an_archive_count_as_they_do_in_a_folder(tmp_path, good):
     ]
     (reason,) = unopened(report)
     assert reason.endswith("jni/gone.aar was not opened: it is a link that leads nowhere")
+
+
+def test_a_name_that_is_too_long_for_this_system_does_not_stop_an_audit(tmp_path, bad):
+    long = "\u8a9e" * 100
+    members = {f"doc/{long}.txt": "", f"{long}/libbad.so": bad}
+    (tmp_path / "a.zip").write_bytes(zip_of(members))
+    assert found(audit([tmp_path / "a.zip"])) == BAD

@@ -6,7 +6,7 @@ import pytest
 from elfkit import ANDROID, LINUX, build, calling, runtime, stub
 from litert_bundler.elf.library import read_library
 from litert_bundler.loader.bundle import read_bundle
-from litert_bundler.loader.resolver import Resolver
+from litert_bundler.loader.resolver import Nearby, Resolver
 from litert_bundler.loader.system import NEVER, Floor
 from litert_bundler.targets import TARGETS
 
@@ -18,7 +18,9 @@ def resolve(folder, target=ANDROID, nearby=(), **changes):
     """A resolver for the folder, and the folder's liba.so."""
     target = replace(TARGETS[target], **changes)
     libraries = read_bundle(folder, target).libraries
-    return Resolver(libraries.values(), target, nearby=nearby), libraries["liba.so"]
+    return Resolver(libraries.values(), target, Nearby([*nearby, *libraries.values()])), libraries[
+        "liba.so"
+    ]
 
 
 def providers(resolver, library):
