@@ -30,7 +30,11 @@ class Graph:
             name: UpToDate(partial(self._why_unpublished, target))
             for name, target in pipeline.targets.items()
         }
-        self._is_complete = UpToDate(lambda: pipeline.dist.why_incomplete())
+        # A task of the user's may write an extra file, and only package:extra waits for that.
+        self._reads_extra = line.is_ours or _names_only_targets(line.words)
+        self._is_complete = UpToDate(
+            lambda: pipeline.dist.why_incomplete(read_extra=self._reads_extra)
+        )
 
     def tasks(self) -> Iterator[Task]:
         subtasks = {f"{task['basename']}:{task['name']}": task for task in self._subtasks()}
@@ -84,7 +88,7 @@ class Graph:
     def _get_ready(self, selected: Sequence[TaskInfo]) -> None:
         """Fail for a missing tool before any work starts, and clear away a killed run's files."""
         for info in selected:
-            if info.stage == _EXTRA:
+            if info.stage == _EXTRA and self.line.is_ours:  # Otherwise a task may yet make them.
                 self.pipeline.dist.require_extra_files()
             elif info.target:
                 self.pipeline.targets[info.target].check_ready(info.stage)
@@ -142,13 +146,15 @@ class Graph:
 
     def _artifact_task(self, file_name: str, kind: ArtifactKind) -> Task:
         """Each target's own task keeps these files current. This one is for others to depend on."""
-        names = kind.targets(self.pipeline.pins)
+        pins = self.pipeline.pins
+        names = kind.targets(pins)
+        extra = [_EXTRA] if pins.package.extra and not kind.android_only else []
         return new_task(
             "package",
             partial(self._make_artifact, file_name, kind),
             name=kind.name,
             doc=f"dist/{file_name}",
-            task_dep=[f"package:{name}" for name in names],
+            task_dep=[f"package:{name}" for name in (*names, *extra)],
             targets=[f"dist/{file_name}"],
             uptodate=self._dist_checks(names),
         )
@@ -159,20 +165,34 @@ class Graph:
 
         def publish() -> None:
             pipeline.dist.require_extra_files()
-            self._update_dist()
+            with self.project.working_on("dist"):
+                pipeline.dist.update()
 
-        names = [posixpath.basename(path) for path in pipeline.pins.package.extra]
-        # A task of the user's may have written these files since the shared check was made.
-        is_complete_now = UpToDate(lambda: pipeline.dist.why_incomplete())
+        def why_stale() -> str | None:
+            return pipeline.dist.missing_extra_file() or pipeline.dist.why_incomplete()
+
+        paths = pipeline.pins.package.extra
         return new_task(
             "package",
             publish,
             TaskInfo(_EXTRA),
             name=_EXTRA,
             task_dep=[f"package:{name}" for name in pipeline.targets],
-            targets=[f"dist/{name}" for name in names],
-            uptodate=[*self._is_published.values(), is_complete_now],
+            file_dep=[] if self.line.is_ours else self._extra_dependencies(),
+            targets=[f"dist/{posixpath.basename(path)}" for path in paths],
+            uptodate=[*self._is_published.values(), UpToDate(why_stale)],
         )
+
+    def _extra_dependencies(self) -> list[str]:
+        """doit first runs the task that has one as a target. A merged file needs no task."""
+        try:
+            dist = self.pipeline.dist
+        except BundlerError:  # Running the task reports it.
+            return []
+        root = self.project.root
+        return [
+            path for name, path in dist.extra.items() if dist.source_of_extra(name) == root / path
+        ]
 
     def _make_artifact(self, file_name: str, kind: ArtifactKind) -> None:
         self._update_dist(kind if self.line.always else None)
@@ -184,7 +204,7 @@ class Graph:
 
     def _update_dist(self, remake: ArtifactKind | None = None) -> None:
         with self.project.working_on("dist"):
-            self.pipeline.dist.update(remake=remake)
+            self.pipeline.dist.update(remake=remake, read_extra=self._reads_extra)
 
     def _verify(self, target: TargetPipeline) -> None:
         log.info(f"verify:{target.target.name}")
@@ -199,9 +219,9 @@ class Graph:
         try:
             target.pack.ensure(always=self.line.always)
         except RejectedError:
-            self.pipeline.dist.update(withdrawn=[target.target.name])
+            self.pipeline.dist.update(withdrawn=[target.target.name], read_extra=self._reads_extra)
             raise
-        self.pipeline.dist.update([target.packed()])
+        self.pipeline.dist.update([target.packed()], read_extra=self._reads_extra)
         self._is_complete.forget()  # it may have passed only because dist/ had no archive
 
     def _withdraw(self, target: TargetPipeline) -> None:
@@ -218,6 +238,12 @@ class Graph:
 
     def _describe(self, paths: Sequence[Path]) -> str:
         return ", ".join(str(path.relative_to(self.project.root)) for path in paths) or "nothing"
+
+
+def _names_only_targets(words: Sequence[str]) -> bool:
+    """Whether each word is as `package:android-arm64`, so that no task of the user's will run."""
+    parts = [word.partition(":") for word in words]
+    return bool(parts) and all(stage in STAGES and find_target(name) for stage, _, name in parts)
 
 
 def _checks_of(tasks: Sequence[Task]) -> list[UpToDate]:

@@ -7,8 +7,9 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from itertools import filterfalse
 from pathlib import Path
 from typing import IO, Any
 
@@ -49,26 +50,26 @@ def remove(path: Path) -> None:
         path.unlink(missing_ok=True)
 
 
-def files_under(path: Path, *, through_links: bool = True) -> list[Path]:
+def files_under(
+    path: Path, *, through_links: bool = True, skip: Callable[[Path], bool] = lambda _path: False
+) -> list[Path]:
     """Every file below a folder, or the path itself if it is no folder. Link loops are skipped.
 
-    Without `through_links`, a link to a folder is listed as a file is.
+    Without `through_links`, a link to a folder is listed as a file is. `skip` is asked of each
+    file and folder below.
     """
-    if not os.path.isdir(path):
-        return [path]
-    return list(_walk(path, through_links, ancestors=()))
 
+    def walk(folder: Path, ancestors: tuple[str, ...]) -> Iterator[Path]:
+        real_path = os.path.realpath(folder)
+        if real_path in ancestors:
+            return
+        for entry in filterfalse(skip, (folder / name for name in sorted(os.listdir(folder)))):
+            if os.path.isdir(entry) and (through_links or not entry.is_symlink()):
+                yield from walk(entry, (*ancestors, real_path))
+            else:
+                yield entry
 
-def _walk(folder: Path, through_links: bool, ancestors: tuple[str, ...]) -> Iterator[Path]:
-    real_path = os.path.realpath(folder)
-    if real_path in ancestors:
-        return
-    for name in sorted(os.listdir(folder)):
-        path = folder / name
-        if os.path.isdir(path) and (through_links or not path.is_symlink()):
-            yield from _walk(path, through_links, (*ancestors, real_path))
-        else:
-            yield path
+    return list(walk(path, ())) if os.path.isdir(path) else [path]
 
 
 def words_naming_files(words: Iterable[str], root: Path) -> list[str]:

@@ -19,10 +19,10 @@ class Artifact(msgspec.Struct, frozen=True, omit_defaults=True):
     sha256: str
     size: int
     recipe: str  # of an archive, a digest of the pins that it was made from; otherwise empty
-    target: str | None = None  # only an archive has this and what follows
+    target: str | None = None  # only an archive has this and, but for `inputs`, what follows
     manifest: Manifest | None = None
     made_by: dict[str, str] | None = None  # the releases of the programs that decide its bytes
-    # The digests of the project's files that its builds read. None where they looked in vain.
+    # The digests of the project's files that it was made from. None where a build looked in vain.
     inputs: dict[str, str | None] | None = None
     symbols: "Artifact | None" = None  # its debug files, which the index also lists on their own
 

@@ -58,10 +58,10 @@ def _command_tools(build: CommandBuild, _target: Target) -> list[object]:
 
 
 def _command_scripts(build: CommandBuild, root: Path) -> list[Path]:
-    """The project's own program, and the file that a program such as `bash` is given first."""
+    """A program that is named by its path, and the first file that one such as `bash` is given."""
     program, *arguments = build.run
     scripts = files.words_naming_files(arguments, root)[:1]
-    if "/" in program and not os.path.isabs(program):
+    if "/" in program:
         scripts.insert(0, program)
     return [root / word for word in scripts]
 

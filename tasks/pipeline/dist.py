@@ -77,22 +77,22 @@ class Dist:
     pins: Pins
     recipes: Mapping[str, str]  # by target: a digest of the pins that its archive must come from
     digests: Digests
-    extra: Mapping[str, Path]  # the user's files that are published as they are, by name
+    extra: Mapping[str, str]  # by name: the user's files to publish as they are, as pinned
 
     def why_unpublished(self, archive: Artifact) -> str | None:
         """Why dist/ does not hold this archive. None if it does."""
         ledger = self._ledger()
-        if ledger.find_archive(archive.name, archive.recipe) != archive:
+        if ledger.find(archive.name, archive.recipe) != archive:
             return self._describe_difference(archive)
         if archive.symbols and not ledger.is_published(archive.symbols):
             return self._describe_difference(archive.symbols)
         return None
 
-    def why_incomplete(self) -> str | None:
+    def why_incomplete(self, *, read_extra: bool = True) -> str | None:
         """Why dist/ does not hold all that goes with its archives. None if it does."""
         ledger = self._ledger()
         current = self._published_archives(ledger)
-        for file in self._extra_files(current):
+        for file in self._extra_files(current, ledger, read_extra):
             if not ledger.is_published(file.artifact):
                 return self._describe_difference(file.artifact)
             current.append(file)
@@ -108,12 +108,12 @@ class Dist:
             current.append(ArtifactFile(artifact, self.folder / name))
         return None
 
-    def check_room(self, incoming: Sequence[ArtifactFile]) -> None:
+    def check_room(self, incoming: Sequence[ArtifactFile], *, read_extra: bool = True) -> None:
         """Raise now if a file of the user's has a name that publishing needs."""
         ledger = self._ledger()
         for name in wanted_artifacts(self.pins):
             ledger.refuse_if_foreign(name)
-        for each in (*_with_symbols(incoming), *self._extra_files(incoming)):
+        for each in (*_with_symbols(incoming), *self._extra_files(incoming, ledger, read_extra)):
             if not ledger.is_published(each.artifact):
                 ledger.refuse_if_foreign(each.artifact.name)
 
@@ -122,20 +122,23 @@ class Dist:
         incoming: Sequence[ArtifactFile] = (),
         withdrawn: Collection[str] = (),
         remake: ArtifactKind | None = None,
+        *,
+        read_extra: bool = True,
     ) -> None:
         """Publish `incoming`, and remove the `withdrawn` targets and all that is outdated.
 
         The files that are made from the archives follow. `remake` is made even if it is up to date.
+        Without `read_extra`, the extra files stay as dist/ has them: a task may be writing them.
         """
         derived = wanted_artifacts(self.pins)
         with self._lock():
             if incoming:
-                self.check_room(incoming)
+                self.check_room(incoming, read_extra=read_extra)
             ledger = self._ledger()
             for archive in _with_symbols(incoming):
                 ledger.publish(archive)
             current = self._published_archives(ledger, withdrawn)
-            for file in self._extra_files(current):
+            for file in self._extra_files(current, ledger, read_extra):
                 ledger.publish(file)
                 current.append(file)
             failures = []
@@ -148,7 +151,9 @@ class Dist:
             for entry in self.pins.targets.values():
                 archive_names += entry.dist_names
             ledger.keep_only(
-                [each.artifact for each in current], [*derived, *archive_names, *self.extra]
+                [each.artifact for each in current],
+                [*derived, *archive_names, *self.extra],
+                self._is_last_copy,
             )
         self.digests.save()
         if failures:
@@ -190,28 +195,61 @@ class Dist:
     ) -> list[ArtifactFile]:
         archives = []
         for target, entry in self.pins.targets.items():
-            artifact = ledger.find_archive(entry.archive, self.recipes[target])
+            artifact = ledger.find(entry.archive, self.recipes[target])
             if not artifact or target in withdrawn:
                 continue
             if not changed_input(artifact.inputs, self.root, self.digests):
                 archives.append(ArtifactFile(artifact, self.folder / artifact.name))
         return [each for each in _with_symbols(archives) if ledger.is_published(each.artifact)]
 
-    def require_extra_files(self) -> None:
-        for path in self.extra.values():
-            if not path.is_file():
-                raise BundlerError(
-                    f"pins.yaml: `extra` names {path}, which is not a file.",
-                    "Build it first. Paths are relative to pins.yaml.",
-                )
+    def source_of_extra(self, name: str) -> Path:
+        """The project's file. Where that is absent, the one that `merge` took for this release."""
+        own, merged = self.root / self.extra[name], self._merged / self.pins.release / name
+        return merged if merged.is_file() and not own.is_file() else own
 
-    def _extra_files(self, archives: Sequence[ArtifactFile]) -> list[ArtifactFile]:
+    @property
+    def _merged(self) -> Path:
+        return self.work / "dist" / "merged"
+
+    def hold_merged(self, chosen: Mapping[str, Path]) -> None:
+        """Keep the extra files of other jobs, so that later runs have them too."""
+        files.remove(self._merged)
+        for name, path in chosen.items():
+            if path != self.root / self.extra[name]:
+                files.copy(path, self._merged / self.pins.release / name)
+
+    def missing_extra_file(self) -> str | None:
+        paths = map(self.source_of_extra, self.extra)
+        return next((f"{path}, which is not a file" for path in paths if not path.is_file()), None)
+
+    def require_extra_files(self) -> None:
+        if missing := self.missing_extra_file():
+            raise BundlerError(
+                f"pins.yaml: `extra` names {missing}.",
+                "Build it first. Paths are relative to pins.yaml.",
+            )
+
+    def _extra_files(
+        self, archives: Sequence[ArtifactFile], ledger: Ledger, read: bool
+    ) -> list[ArtifactFile]:
         """They are published only beside an archive. A job for one target may lack them."""
         found = []
-        for name, path in self.extra.items():
-            if archives and (digest := self.digests(path)):
-                found.append(ArtifactFile(Artifact(name, digest, path.stat().st_size, ""), path))
+        for name, pinned in self.extra.items() if archives else ():
+            path = self.source_of_extra(name)
+            if not read and (published := ledger.find(name, "")):
+                found.append(ArtifactFile(published, self.folder / name))
+            elif read and (digest := self.digests(path)):
+                artifact = Artifact(name, digest, path.stat().st_size, "", inputs={pinned: digest})
+                found.append(ArtifactFile(artifact, path))
         return found
+
+    def _is_last_copy(self, artifact: Artifact) -> bool:
+        """Whether it is an extra file that the project no longer has."""
+        if artifact.target:
+            return False
+        # The first releases noted no `inputs` for it.
+        pinned = next(iter(artifact.inputs or ()), None) or self.extra.get(artifact.name)
+        return pinned is not None and self.digests(self.root / pinned) != artifact.sha256
 
     def _step(
         self, name: str, kind: ArtifactKind, earlier: Sequence[ArtifactFile]

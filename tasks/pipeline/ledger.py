@@ -1,7 +1,7 @@
 """Which files in dist/ are ours. Only those are ever replaced or removed."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 from ..errors import InTheWayError
@@ -39,8 +39,8 @@ class Ledger:
         """Whether dist/ has these very bytes under this name."""
         return self._digests(self._folder / artifact.name) == artifact.sha256
 
-    def find_archive(self, name: str, recipe: str) -> Artifact | None:
-        """The published archive of this name, if it was made from this recipe."""
+    def find(self, name: str, recipe: str) -> Artifact | None:
+        """The published file of this name, if it was made from this recipe."""
         for entry in reversed(self._entries):  # Other inputs can give the same bytes again.
             if entry.name == name and entry.recipe == recipe and self.is_published(entry):
                 return entry
@@ -62,11 +62,19 @@ class Ledger:
         self._entries.append(artifact)
         self._intact.add(artifact.name)
 
-    def keep_only(self, current: Sequence[Artifact], pinned_names: Collection[str]) -> None:
+    def keep_only(
+        self,
+        current: Sequence[Artifact],
+        pinned_names: Collection[str],
+        is_last_copy: Callable[[Artifact], bool],
+    ) -> None:
         """Remove our other files. An edited one stays, unless the pins use its name."""
         removable = self._intact | self._edited.intersection(pinned_names)
         for name in sorted(removable - {artifact.name for artifact in current}):
             self._keep_if_edited(name)
+            entries = [each for each in self._entries if each.name == name]
+            if any(self.is_published(each) and is_last_copy(each) for each in entries):
+                self._keep(name, "is not ours, and the project has no other copy")
             (self._folder / name).unlink(missing_ok=True)
             log.info("removed from dist", file=name)
         if current or self._record.exists():
@@ -74,8 +82,11 @@ class Ledger:
 
     def _keep_if_edited(self, name: str) -> None:
         if name in self._edited:
-            path = self._folder / name
-            copy = self._edited_folder / f"{self._digests.of_file(path)[:12]}-{name}"
-            files.copy(path, copy)
+            self._keep(name, "was changed after it was published")
             self._edited.remove(name)
-            log.warning(f"dist/{name} was changed after it was published. A copy is in {copy}.")
+
+    def _keep(self, name: str, why: str) -> None:
+        path = self._folder / name
+        copy = self._edited_folder / f"{self._digests.of_file(path)[:12]}-{name}"
+        files.copy(path, copy)
+        log.warning(f"dist/{name} {why}. A copy is in {copy}.")

@@ -1,7 +1,6 @@
 """Joins the dist/ folders that separate jobs made from the same pins."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from ..errors import BundlerError
@@ -19,8 +18,10 @@ def merge(pipeline: Pipeline, folders: Sequence[Path]) -> None:
         for artifact in read_index(folder / MANIFEST):
             offered.append(ArtifactFile(artifact, folder / artifact.name))
     archives = [_choose(target, offered) for target in pipeline.targets.values()]
-    extra = {name: _choose_extra(path, folders) for name, path in pipeline.dist.extra.items()}
-    replace(pipeline.dist, extra=extra).update(archives)
+    dist, root = pipeline.dist, pipeline.project.root
+    extra = {name: _choose_extra(root / path, folders) for name, path in dist.extra.items()}
+    dist.hold_merged(extra)
+    dist.update(archives)
 
 
 def _choose_extra(own: Path, folders: Sequence[Path]) -> Path:
@@ -81,5 +82,11 @@ def _check_sources(offered: ArtifactFile, target: TargetPipeline) -> None:
     remedy = "Run every job on the same commit."
     if change := changed_input(artifact.inputs, target.project.root, target.digests):
         raise BundlerError(f"{offered.path} was built from other files: {change}.", remedy)
+    for source in target.entry.downloads:  # The job that merges need not have these.
+        digest = source.local_path and target.digests(target.project.root / source.local_path)
+        if digest and digest != source.sha256:
+            raise BundlerError(f"{source.local_path} is not what is pinned.", remedy)
     if artifact.name != target.entry.archive or artifact.recipe != target.recipe():
-        raise BundlerError(f"{offered.path} was made from other pins.", remedy)
+        raise BundlerError(
+            f"{offered.path} was made from other pins, or other files that they name.", remedy
+        )

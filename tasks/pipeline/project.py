@@ -12,6 +12,7 @@ from ..targets import TARGETS
 from . import cache_folder
 
 PINS = "pins.yaml"
+_WRITTEN_BY_TOOLS = (".git", "__pycache__")
 
 
 @dataclass(frozen=True)
@@ -72,16 +73,18 @@ class Project:
     def report(self, target: str) -> Path:
         return self.reports / f"{target}.json"
 
-    def users_files(self, name: str) -> list[Path]:
-        """The files at or below a path of pins.yaml. `.` leaves out ours, and git's."""
-        if self.root / name != self.root:
-            return files.files_under(self.root / name)
-        found = []
-        for path in sorted(self.root.iterdir()):
-            if path not in (self.cache, self.dist, self.root / ".git"):
-                found += files.files_under(path)
+    def users_files(self, name: str | Path) -> list[Path]:
+        """The files at or below a path of pins.yaml, without those that running us changes."""
         records = [Project(self.root).record(target) for target in TARGETS]
-        return [path for path in found if path not in records]
+        ours = [self.cache, self.dist, self.downloads, *records]
+        names, places = {path.name for path in ours}, set(map(os.path.realpath, ours))
+
+        def is_ours(path: Path) -> bool:
+            if path.name in _WRITTEN_BY_TOOLS or path.name.startswith(".doit.db"):
+                return True
+            return (path.name in names or path.is_symlink()) and os.path.realpath(path) in places
+
+        return files.files_under(self.root / name, skip=is_ours)
 
     def files_named_by(self, words: Sequence[str]) -> list[Path]:
         """The files that a command's words name, and those in the user's folders that they name."""
@@ -89,8 +92,7 @@ class Project:
         for word in words:
             path = Path(os.path.normpath(self.root / word))
             if os.path.isdir(path) and self._is_users_folder(path):
-                # Python writes its cache beside a script that it imports.
-                found += [each for each in files.files_under(path) if each.suffix != ".pyc"]
+                found += self.users_files(path)
         return found
 
     def _is_users_folder(self, path: Path) -> bool:

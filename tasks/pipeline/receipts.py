@@ -87,12 +87,10 @@ class Step(Generic[Result]):
             raise self._stale_error("its receipt is missing")
         return msgspec.convert(receipt.result, self.result_type)
 
-    def paths_read(self) -> list[Path]:
-        """The inputs of its last run, and the places where that run looked for one."""
+    def also_read(self) -> list[Path]:
+        """What its last run read beyond its inputs, and the places where it looked for a file."""
         receipt = self._read_receipt()
-        if not receipt:
-            return []
-        return [self.root / name for name in (*receipt.inputs, *receipt.also_read)]
+        return [self.root / name for name in receipt.also_read] if receipt else []
 
     def ensure(self, *, always: bool = False) -> None:
         """Run the step if it is stale, or if `always` is set."""

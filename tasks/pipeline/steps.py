@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -67,23 +67,29 @@ class TargetPipeline:
         )
 
     def recipe(self) -> str:
-        """A digest of all that the pins say about this target. It is the same on every machine."""
-        local = []
-        for step in self.builds:
-            local += [self.digests(file) for file in step.inputs()]
+        """A digest of the pins and the files that they name. It is the same on every machine."""
         sources = [(source.origin(), source.files, source.name) for source in self.entry.sources]
         the_rest = replace(self.entry, sources=())
-        return files.fingerprint(self.pins.release, self.pins.commit, the_rest, sources, local)
+        named = self._contents(path for step in self._readers for path in step.inputs())
+        return files.fingerprint(self.pins.release, self.pins.commit, the_rest, sources, named)
 
-    def _build_inputs(self) -> dict[str, str | None]:
-        """What the builds read. Absolute paths are left out, as other machines lack them."""
+    @property
+    def _readers(self) -> list[Step[Any]]:
+        """The steps that read files of the user's which no digest in the pins stands for."""
+        return [*self.builds, self.patch, self.pack]
+
+    def _files_read(self) -> dict[str, str | None]:
+        """What those steps declare, and what the builds found that they read besides."""
+        declared = [path for step in self._readers for path in step.inputs()]
+        return self._contents(
+            [*declared, *(path for step in self.builds for path in step.also_read())]
+        )
+
+    def _contents(self, paths: Iterable[Path]) -> dict[str, str | None]:
+        """Absolute paths are left out, as other machines lack them."""
         root = self.project.root
-        inputs = {}
-        for step in self.builds:
-            for path in step.paths_read():
-                if path.is_relative_to(root):
-                    inputs[path.relative_to(root).as_posix()] = self.digests(path)
-        return dict(sorted(inputs.items()))
+        inside = sorted(path for path in set(paths) if path.is_relative_to(root))
+        return {path.relative_to(root).as_posix(): self.digests(path) for path in inside}
 
     def check_ready(self, stage: str) -> None:
         """Fail now for a missing tool or file that the work up to `stage` will need."""
@@ -247,7 +253,7 @@ class TargetPipeline:
             result_type=Artifact,
             settings=lambda: {
                 **self._settings(self.recipe(), self._verification_tools()),
-                "the files that the builds read": self._build_inputs(),
+                "the files that the steps read": self._files_read(),
                 "the recorded interface": self._records(),
                 "the roots of Bionic": self._bionic_roots(),
             },
@@ -272,7 +278,7 @@ class TargetPipeline:
             target=self.target.name,
             manifest=manifest,
             made_by=releases(),
-            inputs=self._build_inputs() or None,
+            inputs=self._files_read() or None,
             symbols=self._pack_symbols(folder),
         )
         return StepOutput(artifact)
@@ -315,8 +321,7 @@ class Pipeline:
     def dist(self) -> Dist:
         recipes = {name: target.recipe() for name, target in self.targets.items()}
         project = self.project
-        extra = [project.root / path for path in self.pins.package.extra]
-        for path in extra:
+        for path in (project.root / each for each in self.pins.package.extra):
             # It would count as a copy of ours, which `clean` and the next release remove.
             if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(project.dist)):
                 raise BundlerError(
@@ -331,5 +336,5 @@ class Pipeline:
             pins=self.pins,
             recipes=recipes,
             digests=self.digests,
-            extra={path.name: path for path in extra},
+            extra={Path(path).name: path for path in self.pins.package.extra},
         )

@@ -21,11 +21,17 @@ def run(build: CommandBuild, context: BuildContext) -> BuildResult:
     home = context.work / "command"
     name = f"{build.name}-{context.target.name}"
     log_path = home / f"{name}.log"
-    origin = Origin(
+    origin = Origin(  # A program that is named by an absolute path is the machine's, as on PATH.
         build=build.name,
         command=[redact(word) for word in build.run],
-        sources={context.manifest_name(path): files.sha256(path) for path in context.inputs},
+        sources={
+            context.manifest_name(path): files.sha256(path)
+            for path in context.inputs
+            if path != Path(build.run[0])
+        },
     )
+    named = [context.root / word for word in files.words_naming_files(build.run, context.root)]
+    changed_at = {path: path.stat().st_ctime_ns for path in named}
     with files.locked(home / ".lock"), files.temporary(home / f"{name}.d") as folder:
         sources, out = folder / "sources", folder / "out"
         files.remove(folder)  # A killed run may have left it.
@@ -48,7 +54,9 @@ def run(build: CommandBuild, context: BuildContext) -> BuildResult:
                 )
             for path in found:
                 _take(path.relative_to(out), out, context.folder, build)
-    return BuildResult(origin, files_read=[])
+    # An argument may also name a file for the script to write.
+    read = [path for path in named if path.exists() and path.stat().st_ctime_ns == changed_at[path]]
+    return BuildResult(origin, read)
 
 
 def _take(place: Path, out: Path, folder: Path, build: CommandBuild) -> None:

@@ -2,6 +2,7 @@
 
 import pytest
 from elfkit import BUILT_IN_CODE, HOST, dlopen, dynamic, needs_linux, program, runtime
+from workspace import processes_in, wait_for
 
 pytestmark = needs_linux
 
@@ -39,7 +40,8 @@ def test_the_output_is_patched_and_the_fetched_files_are_safe(project):
 
 
 @pytest.mark.parametrize(
-    "command", [{}, {"run": ["sh", "-o", "errexit", "build.sh"]}, {"inputs": ["."]}]
+    "command",
+    [{}, {"run": ["sh", "-o", "errexit", "build.sh"]}, {"inputs": ["."]}, {"inputs": [".."]}],
 )
 def test_it_runs_again_only_for_a_change(project, command):
     script = '#!/bin/sh\necho > "$LITERT_BUNDLER_OUT/libShim.so"\n'
@@ -70,3 +72,19 @@ def test_a_failure_is_explained(project, options, words, fetches):
     assert words in with_script(project, **options).run(ok=False).stderr
     assert (project.root / "cache" / "work" / HOST / "fetched").exists() == fetches
     assert project.published() == {}
+
+
+def test_a_program_that_is_named_by_an_absolute_path_is_watched(project, tmp_path):
+    script = tmp_path / "build.sh"
+    script.write_text('#!/bin/sh\necho > "$LITERT_BUNDLER_OUT/libShim.so"\n')
+    script.chmod(0o755)
+    with_script(project, run=[str(script)]).run("rebuild")
+    assert project.steps("rebuild") == []
+    script.write_text(script.read_text() + "# edited\n")
+    assert project.steps("rebuild") == [REBUILD]
+
+
+def test_a_daemon_of_the_scripts_does_not_hold_up_the_run(project):
+    script = '#!/bin/sh\nsleep 600 &\necho > "$LITERT_BUNDLER_OUT/libShim.so"\n'
+    with_script(project, script).run("rebuild")
+    assert wait_for(lambda: not processes_in(project.root, "sleep"), 20)
