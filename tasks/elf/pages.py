@@ -43,7 +43,8 @@ def _alignment_faults(image: Image, target: Target) -> Iterator[_Fault]:
     for load in image.loads:
         is_power_of_two = load.align.bit_count() == 1
         if load.align < page or not is_power_of_two:
-            yield RuleId.PAGE_ALIGNMENT, f"A PT_LOAD is aligned to {load.align} bytes; P is {page}."
+            message = f"A PT_LOAD is aligned to {load.align} bytes, and a page has {page}."
+            yield RuleId.PAGE_ALIGNMENT, message
         modulus = max(page, load.align) if old_glibc else page
         if load.address % modulus != load.offset % modulus:
             yield (

@@ -32,7 +32,7 @@ class Prefix(StrEnum):
 _CHUNK_SIZE = 1024 * 1024
 _LONGEST_STRING = 256  # with its NUL; chunks overlap by this much, so none is lost between two
 _UNWIND_TABLES = (".eh_frame", ".eh_frame_hdr", ".gcc_except_table")  # large, and without strings
-# A file name can be followed by more, as in a QNN stub's "file:///libQnnHtpV79Skel.so?...".
+# A file name can be followed by more, as in a message.
 _LIBRARY_NAME = re.compile(r"lib[\w.+-]+\.so(?![\w.])", re.ASCII)
 # Matched in reversed data, where the NUL comes first and so can be searched for quickly.
 _REVERSED_IDENTIFIER = re.compile(rb"\0(\w{2,255})")

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
+from xml.sax.saxutils import quoteattr
 
 from ..elf.library import Library
 from .constants import libraries_named_by
@@ -24,7 +25,6 @@ class PlugInKind:
     file_pattern: str
     lookup: Lookup
     harm: str  # what happens if it is not found
-    opener_pattern: str = r".*"
 
     def matches(self, file: str) -> bool:
         return re.fullmatch(self.file_pattern, file) is not None
@@ -39,15 +39,15 @@ ACCELERATOR = PlugInKind(
 DISPATCH = PlugInKind(
     r"libLiteRt(Dispatch|CompilerPlugin)\w*\.so", Lookup.FOLDER_SCAN, "The NPU will go unused."
 )
-SKEL = PlugInKind(
-    r"libQnn\w+Skel\.so", Lookup.DSP, "The NPU will go unused.", opener_pattern=r"libQnn\w+Stub\.so"
-)
+SKEL = PlugInKind(r"libQnn\w+Skel\.so", Lookup.DSP, "The NPU will go unused.")
 KINDS = (SAMPLER, ACCELERATOR, DISPATCH, SKEL)
 
-# The device maker's libraries that LiteRT and its plug-ins open: OpenCL and the NPU drivers.
-_VENDOR_LIBRARY = re.compile(
-    r"lib(OpenCL(-\w+)?|GLES_mali|vndksupport|[ac]dsprpc|neuron\w*_adapter[\w.]*|edgetpu_\w+)\.so"
-)
+_QNN_STUB = re.compile(r"(libQnn[A-Za-z]+V\d+)Stub\.so")
+
+# The device maker's libraries that LiteRT and its plug-ins open.
+GPU_LIBRARIES = ("libOpenCL.so", "libvndksupport.so")  # An app should declare both.
+_GPU_LIBRARY = re.compile(r"lib(OpenCL(-\w+)?|GLES_mali|vndksupport)\.so")
+_NPU_LIBRARY = re.compile(r"lib([ac]dsprpc|neuron\w*_adapter[\w.]*|edgetpu_\w+)\.so")
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,10 @@ def openings(libraries: Iterable[Library]) -> Iterator[Opening]:
     for library in libraries:
         for file in sorted(libraries_named_by(library) - {library.name}):
             kind = kind_of(file)
-            if kind and re.fullmatch(kind.opener_pattern, library.name):
+            if kind and kind is not SKEL:
                 yield Opening(library, file, kind)
+        if stub := _QNN_STUB.fullmatch(library.name):  # It puts the name together as it runs.
+            yield Opening(library, f"{stub[1]}Skel.so", SKEL)
 
 
 def searched_for(libraries: dict[str, Library]) -> Iterator[Opening]:
@@ -83,4 +85,17 @@ def searched_for(libraries: dict[str, Library]) -> Iterator[Opening]:
 
 def vendor_libraries(library: Library) -> set[str]:
     """The device maker's libraries that `library` may open."""
-    return set(filter(_VENDOR_LIBRARY.fullmatch, libraries_named_by(library)))
+    named = libraries_named_by(library)
+    return {name for name in named if _GPU_LIBRARY.fullmatch(name) or _NPU_LIBRARY.fullmatch(name)}
+
+
+def npu_drivers(library: Library) -> set[str]:
+    """Those of which an NPU's plug-in needs one. LiteRT itself names them even without an NPU."""
+    if DISPATCH.matches(library.name) or library.name.startswith("libQnn"):
+        return set(filter(_NPU_LIBRARY.fullmatch, libraries_named_by(library)))
+    return set()
+
+
+def declaration(name: str) -> str:
+    """The line of an AndroidManifest.xml without which an app cannot open a vendor's library."""
+    return f'<uses-native-library android:name={quoteattr(name)} android:required="false" />'

@@ -23,6 +23,8 @@ SAMPLER_FOR_ACCELERATOR = {
 LITERT = "libLiteRt.so"  # LiteRT as a library of its own
 
 _RUNTIME_NAMES = (RUNTIME, "liblitert-lm.so")
+_JNI_RUNTIME = "liblitertlm_jni.so"
+_JNI_ENTRY_POINT = "Java_com_google_ai_edge_litertlm_LiteRtLmJni_nativeCreateEngine"
 _SAMPLER_FUNCTION = re.compile(r"LiteRtTopK[A-Za-z]{1,20}Sampler_[A-Za-z0-9]{1,80}")
 
 
@@ -33,6 +35,16 @@ def find_runtime(libraries: Iterable[Library]) -> Library | None:
         if library.name in _RUNTIME_NAMES or library.exports(ENTRY_POINT):
             return library
     return None
+
+
+def find_any_runtime(libraries: Collection[Library]) -> Library | None:
+    """The same, or else the one in Google's AAR, which has Kotlin's API in place of the C API."""
+    for_kotlin = (
+        library
+        for library in libraries
+        if library.name == _JNI_RUNTIME or library.exports(_JNI_ENTRY_POINT)
+    )
+    return find_runtime(libraries) or next(for_kotlin, None)
 
 
 def has_litert_inside(runtime: Library) -> bool:

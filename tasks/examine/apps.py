@@ -1,44 +1,97 @@
-"""The findings on an Android app's ABI folder that only its other folders can show."""
+"""What only an Android package's manifest, or its other folders, can show about a bundle."""
 
 import filecmp
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from ..findings import Finding
+from ..elf.library import Library
+from ..engine import plugins
+from ..findings import Finding, Skipped
 from ..findings.rules import RuleId
 from ..loader.bundle import Bundle
 from ..loader.platform_names import OTHER_ANDROID_ABIS
-from ..text import listing
+from ..text import listing, one_line
 from .inputs.subjects import Subject
 
+_OPENCL = "libOpenCL.so"
+_MUST_DECLARE_FROM = 31
 _VERSION_OR_VARIANT = re.compile(r"[-_](v?\d+\.\d.*|v?\d+|debug|release)$")
 
 
-class AbiFolders:
+class AndroidPackages:
     def __init__(self, subjects: Sequence[Subject]) -> None:
         self._by_parent: dict[Path, list[Subject]] = defaultdict(list)
         self._by_merged_file: dict[tuple[object, ...], list[Subject]] = defaultdict(list)
+        in_parts: dict[tuple[object, ...], dict[str, list[Library]]] = defaultdict(dict)
         for subject in subjects:
+            if subject.is_part_of_an_app:
+                for name, library in subject.bundle.libraries.items():
+                    in_parts[_app_of(subject)].setdefault(name, []).append(library)
             if subject.abi_folder:
                 self._by_parent[subject.folder.parent].append(subject)
             if subject.aar:
                 for path in subject.folder.iterdir():
-                    self._by_merged_file[_merged_file(subject, path.name)].append(subject)
+                    self._by_merged_file[_app_of(subject), path.name].append(subject)
+        # Where two packages have a file of one name, it is not known which the app will take.
+        self._merged = {
+            app: {name: found[0] for name, found in by_name.items() if len(found) == 1}
+            for app, by_name in in_parts.items()
+        }
 
-    def check(self, subject: Subject) -> Iterator[Finding]:
+    def other_packages(self, subject: Subject) -> Mapping[str, Library] | None:
+        return self._merged.get(_app_of(subject), {}) if subject.is_part_of_an_app else None
+
+    def check(self, subject: Subject) -> Iterator[Finding | Skipped]:
         if subject.abi_folder:
+            yield from _check_declarations(subject)
             yield from _check_abi_gaps(subject, self._by_parent[subject.folder.parent])
         if subject.aar:
             for name in [*subject.bundle.libraries, *subject.bundle.dsp_files]:
-                rivals = self._by_merged_file[_merged_file(subject, name)]
+                rivals = self._by_merged_file[_app_of(subject), name]
                 yield from _check_collision(subject, name, rivals)
 
 
-def _merged_file(subject: Subject, name: str) -> tuple[object, ...]:
-    """It is equal for the files of AARs that Gradle would put in one place of one app."""
-    return (subject.shipped_in, subject.bundle.target.name, name)
+def _app_of(subject: Subject) -> tuple[object, ...]:
+    """It is equal for the folders that Gradle would merge into one folder of one app."""
+    return (subject.shipped_in, subject.bundle.target.name)
+
+
+def _check_declarations(subject: Subject) -> Iterator[Finding | Skipped]:
+    manifest, bundle = subject.claim.app, subject.bundle
+    if not manifest:
+        return
+    reachable = {*manifest.vendor_libraries, *bundle.libraries}
+    openers: dict[str, list[str]] = defaultdict(list)  # by what they cannot open
+    for name, library in bundle.libraries.items():
+        if _OPENCL in plugins.vendor_libraries(library) - reachable:
+            openers[_OPENCL].append(name)
+        drivers = plugins.npu_drivers(library) - set(library.linkage.needed)
+        if drivers.isdisjoint(reachable):
+            for driver in sorted(drivers):
+                openers[driver].append(name)
+    if not openers:
+        return
+    names = listing(openers)
+    is_known = manifest.is_read if subject.is_part_of_an_app else manifest.target_sdk is not None
+    if not is_known:
+        reason = f"{subject.label} has to declare {names}, and its manifest does not show that"
+        yield Skipped.of(RuleId.VENDOR_UNDECLARED, one_line(reason))
+    elif subject.is_part_of_an_app or (manifest.target_sdk or 0) >= _MUST_DECLARE_FROM:
+        users = listing(dict.fromkeys(name for each in openers.values() for name in each))
+        wanted = [*(plugins.GPU_LIBRARIES if _OPENCL in openers else ()), *openers]
+        lines = [
+            plugins.declaration(name) for name in dict.fromkeys(wanted) if name not in reachable
+        ]
+        yield Finding.of(
+            RuleId.VENDOR_UNDECLARED,
+            "AndroidManifest.xml",
+            f"It does not declare {names}, for {users}.\n"
+            f"On Android 12 and later, an app that targets API {_MUST_DECLARE_FROM} or later then "
+            f"has no {'GPU' if _OPENCL in openers else 'NPU'}.",
+            "\n".join(["Add this inside <application>:", *lines]),
+        )
 
 
 def _check_abi_gaps(subject: Subject, siblings: Sequence[Subject]) -> Iterator[Finding]:
@@ -46,13 +99,25 @@ def _check_abi_gaps(subject: Subject, siblings: Sequence[Subject]) -> Iterator[F
     for other in siblings:
         for name in _entry_points(other.bundle):
             abis_with.setdefault(name, []).append(other.folder.name)
-    for abi in OTHER_ANDROID_ABIS:
-        for path in (subject.folder.parent / abi).glob("lib*.so"):
-            abis_with.setdefault(path.name, []).append(abi)
+    others = _libraries_of_other_abis(subject.folder.parent)
+    for abi, names in others.items():
+        for name in names:
+            abis_with.setdefault(name, []).append(abi)
     for name, abis in sorted(abis_with.items()):
-        if not (subject.folder / name).exists():
-            message = f"It is in {listing(abis)}, but not in {subject.folder.name}."
+        lacking = [] if (subject.folder / name).exists() else [subject.folder.name]
+        if abis[0] == subject.folder.name:  # It speaks for the folders that are for no target.
+            lacking += [abi for abi, names in others.items() if name not in names]
+        if lacking:
+            message = f"It is in {listing(abis)}, but not in {listing(lacking)}."
             yield Finding.of(RuleId.ABI_GAP, name, message)
+
+
+def _libraries_of_other_abis(parent: Path) -> dict[str, list[str]]:
+    found = {}
+    for abi in OTHER_ANDROID_ABIS:
+        if names := [path.name for path in (parent / abi).glob("lib*.so")]:
+            found[abi] = names
+    return found
 
 
 def _entry_points(bundle: Bundle) -> set[str]:
@@ -67,13 +132,20 @@ def _check_collision(subject: Subject, name: str, rivals: Sequence[Subject]) -> 
     differing = []
     for rival in rivals:
         theirs = rival.folder / name
-        # An app takes only one version or build variant of an AAR.
-        is_merged = _artifact_name(rival) != _artifact_name(subject) and theirs.is_file()
+        is_merged = not _are_alternatives(subject, rival) and theirs.is_file()
         if is_merged and not filecmp.cmp(subject.folder / name, theirs, shallow=False):
             differing.append(str(rival.aar))
     if differing:
         message = f"A different file of this name is in {listing(differing)}."
         yield Finding.of(RuleId.NAME_COLLISION, name, message)
+
+
+def _are_alternatives(one: Subject, other: Subject) -> bool:
+    """An app takes only one version, build variant or flavour of an AAR."""
+    names = {_artifact_name(one), _artifact_name(other)}
+    stems = {name.rpartition("-")[0] or name for name in names}
+    packages = {each.claim.app.package if each.claim.app else "" for each in (one, other)}
+    return len(names) == 1 or (len(stems) == len(packages) == 1 and "" not in packages)
 
 
 def _artifact_name(subject: Subject) -> str:

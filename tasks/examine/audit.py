@@ -13,7 +13,7 @@ from ..pipeline.project import Project
 from ..targets import Target
 from ..verify import Tools, verify_bundle
 from ..verify.structure import check_file_names
-from .apps import AbiFolders
+from .apps import AndroidPackages
 from .inputs.claims import check_manifest
 from .inputs.packages import supplied_libraries
 from .inputs.subjects import Subject, open_inputs
@@ -40,11 +40,12 @@ def audit(
     skipped: dict[Skipped, None] = {}
     with os_errors("audit"), files.scratch() as cache, open_inputs(paths, target) as subjects:
         tools = replace(Tools.find(cache=cache), downloads=Project(Path()).downloads)
-        abi_folders = AbiFolders(subjects)
+        packages = AndroidPackages(subjects)
         for subject in subjects:
-            results = [*subject.container_findings, *abi_folders.check(subject)]
+            results = [*subject.container_findings, *packages.check(subject)]
             supplied = supplied_libraries(subject.bundle, subject.nearby, subject.dependencies)
             bundle = _with_system_libraries(subject.bundle, [*system_libraries, *supplied])
+            bundle = replace(bundle, other_packages=packages.other_packages(subject))
             completed = replace(subject, bundle=bundle, container_findings=results)
             part = audit_subject(completed, tools, load=load)
             skipped.update(dict.fromkeys(part.skipped))  # `extend` would search them each time

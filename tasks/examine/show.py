@@ -35,7 +35,13 @@ def show(subject: Subject, tools: Tools) -> str:
 
 def _file_branches(subject: Subject, report: Report) -> Iterator[_Branch]:
     bundle = subject.bundle
-    resolver = Resolver(bundle.libraries.values(), bundle.target, subject.nearby, subject.hosts)
+    resolver = Resolver(
+        bundle.libraries.values(),
+        bundle.target,
+        subject.nearby,
+        subject.hosts,
+        bundle.other_packages,
+    )
     broken = {finding.file for finding in report.findings if finding.rule == RuleId.MALFORMED_ELF}
     for name, library in bundle.libraries.items():
         if name not in broken:

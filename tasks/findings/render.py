@@ -14,6 +14,10 @@ from ..host import log
 from ..targets import TARGETS
 from ..text import one_line
 from .report import Finding, Report, Skipped, Summary
+from .rules import RuleId
+
+_RUNNING = (RuleId.LOAD_FAILED, RuleId.GENERATE_FAILED, RuleId.SAMPLER_FALLBACK)
+_EFFECTS_OF_ALIGNMENT = (RuleId.PAGE_OFFSET, RuleId.PAGE_OVERLAP, RuleId.RELRO_OVERRUN)
 
 _MARKDOWN_SPECIAL = re.compile(
     r"[\\`*\[\]<>|&~@$#]"
@@ -33,16 +37,17 @@ def print_report(
 ) -> None:
     """Print the findings and what was skipped, and then the table of `rows` under their heading.
 
-    Where `reasons_in` names a file that has the reasons, the skipped checks take only one line,
-    except for the rules in `spelled_out`.
+    Where `reasons_in` names a file that has the reasons, a line says what was run of each target.
+    Of the skipped checks, only those of the rules in `spelled_out` are then printed.
     """
     log.result(_findings_text(report))
     _annotate_findings(report, sys.stdout)
     in_full = [each for each in report.skipped if not reasons_in or each.rule in spelled_out]
     log.result(_skipped_text(in_full))
-    if not log.is_quiet():
-        others = [each for each in report.skipped if each not in in_full]
-        log.result(_skipped_summary(others, reasons_in))
+    if reasons_in and not log.is_quiet():
+        log.result(_what_was_run_text(report))
+        if any(each.rule not in (*_RUNNING, *spelled_out) for each in report.skipped):
+            log.result(f"Some other checks were made only in part. See {reasons_in}.")
     if rows[1:]:
         log.result("\n" + table_text(rows))
     _summarise_step(rows)
@@ -64,12 +69,12 @@ def _finding_text(
     if targets[1:]:
         place += f"  (also on {', '.join(targets[1:])})"
     label: str = finding.severity
-    last_line = finding.remedy
+    ending = finding.remedy.split("\n")
     if waiver_reason:
         label = "waived"
-        last_line = f"Reason: {waiver_reason}"
+        ending = [f"Reason: {waiver_reason}"]
     heading = f"{label} {finding.rule}  {targets[0]}  {place}"
-    return "\n  ".join([heading, *finding.message.split("\n"), last_line])
+    return "\n  ".join([heading, *finding.message.split("\n"), *ending])
 
 
 def _findings_text(report: Report) -> str:
@@ -77,7 +82,7 @@ def _findings_text(report: Report) -> str:
     bundles = {each.bundle for each in report.bundles} | {run.bundle for run in report.runs}
     name_bundle = len(bundles) > 1
     targets: dict[tuple[Finding, str], list[str]] = {}
-    not_waived = [(finding, "") for finding in report.findings]
+    not_waived = [(finding, "") for finding in _one_for_each_fault(report.findings)]
     for finding, reason in not_waived + report.waived:
         targets.setdefault((replace(finding, target=""), reason), []).append(finding.target)
     blocks = []
@@ -97,17 +102,51 @@ def _skipped_text(skipped: Sequence[Skipped]) -> str:
     return "\n".join(lines)
 
 
-def _skipped_summary(skipped: Sequence[Skipped], reasons_are_in: str) -> str:
-    """One line for all that was skipped."""
-    if not skipped:
-        return ""
-    rules = ", ".join(sorted({each.rule for each in skipped}))
-    return f"Skipped, wholly or in part: {rules}. The reasons are in {reasons_are_in}."
+def _what_was_run_text(report: Report) -> str:
+    """Targets of which the same is to be said share a line. One that failed has its findings."""
+    failed = {finding.target for finding in report.findings if finding.severity == "error"}
+    targets: dict[str, list[str]] = {}
+    for target in dict.fromkeys(summary.target for summary in report.bundles):
+        if target not in failed:
+            targets.setdefault(_what_was_run(report, target), []).append(target)
+    return "\n".join(one_line(f"{', '.join(names)}: {text}.") for text, names in targets.items())
+
+
+def _what_was_run(report: Report, target: str) -> str:
+    reasons = {each.rule: each.reason for each in reversed(report.skipped) if each.target == target}
+    backends = dict.fromkeys(run.backend for run in report.runs if run.target == target and run.ok)
+    if backends:
+        text = f"loaded, and generated text on the {' and the '.join(map(str.upper, backends))}"
+        return text if "gpu" in backends else f"{text} (run `litert-bundler smoke` to try the GPU)"
+    if RuleId.LOAD_FAILED in reasons:
+        return f"not run here: {reasons[RuleId.LOAD_FAILED]}"
+    return f"loaded, with {reasons.get(RuleId.GENERATE_FAILED, 'no text generated')}"
+
+
+def _one_for_each_fault(findings: Sequence[Finding]) -> list[Finding]:
+    """A library that was linked for smaller pages fails all the page rules, for that one cause."""
+    causes = {_place(each): each for each in findings if each.rule == RuleId.PAGE_ALIGNMENT}
+    effects: dict[Finding, list[str]] = {}
+    shown = []
+    for finding in findings:
+        if finding.rule in _EFFECTS_OF_ALIGNMENT and _place(finding) in causes:
+            effects.setdefault(causes[_place(finding)], []).append(finding.rule)
+        else:
+            shown.append(finding)
+    for index, finding in enumerate(shown):
+        if finding in effects:
+            also = f"It also fails {', '.join(effects[finding])}."
+            shown[index] = replace(finding, message=f"{finding.message}\n{also}")
+    return shown
+
+
+def _place(finding: Finding) -> tuple[str, str, str]:
+    return finding.bundle, finding.target, finding.file
 
 
 def verdict(report: Report) -> str:
     """For example, "passed" or "FAILED (2 errors, 1 skipped)"."""
-    severities = [finding.severity for finding in report.findings]
+    severities = [finding.severity for finding in _one_for_each_fault(report.findings)]
     details = []
     for severity in ("error", "warning"):
         count = severities.count(severity)
@@ -187,7 +226,7 @@ def annotate(level: str, title: str, message: str, stream: TextIO | None = None)
 
 
 def _annotate_findings(report: Report, stream: TextIO) -> None:
-    for finding in report.findings:
+    for finding in _one_for_each_fault(report.findings):
         title = f"{finding.rule} in {finding.file} ({finding.target})"
         annotate(finding.severity, title, f"{finding.message}\n{finding.remedy}", stream)
 

@@ -32,6 +32,8 @@ class RuleId(StrEnum):
     ANDROID_FILE_NAME = "android-file-name"
     ABI_GAP = "abi-gap"
     NAME_COLLISION = "name-collision"
+    VENDOR_UNDECLARED = "vendor-undeclared"
+    APK_PACKING = "apk-packing"
     RUNTIME_EXPORTS = "runtime-exports"
     SAMPLER_EXPORTS = "sampler-exports"
     SAMPLER_MISSING = "sampler-missing"
@@ -62,14 +64,16 @@ class Rule:
     audit_remedy: str = ""  # for `audit`, where `remedy` needs a project with a pins.yaml
 
 
-_LINK_FOR_PAGES = (
-    "No patch can repair this: link it again with `-Wl,-z,max-page-size=P "
-    "-Wl,-z,common-page-size=P`."
-)
-_RELINK = (
-    f"{_LINK_FOR_PAGES} A `bazel` or `cc` entry under `builds:` in pins.yaml does that "
-    "(docs/builds.md)."
-)
+def link_for_pages(size: int) -> str:
+    return (
+        f"No patch can repair this: link it again with `-Wl,-z,max-page-size={size} "
+        f"-Wl,-z,common-page-size={size}`."
+    )
+
+
+BUILD_IT = "A `bazel` or `cc` entry under `builds:` in pins.yaml does that (docs/builds.md)."
+_LINK_FOR_PAGES = f"{link_for_pages(16384)} For linux-arm64, write 65536."
+_RELINK = f"{_LINK_FOR_PAGES} {BUILD_IT}"
 _RUNTIME_API = "For the LiteRT-LM runtime, that is `litert_lm_*`, `LiteRt*` and `kLiteRt*`."
 _KEEP_EXPORTS = f"List its API in `keep_exports`, under `patch:` in pins.yaml. {_RUNTIME_API}"
 _VERSION_SCRIPT = f"Link it with a version script that exports only its API. {_RUNTIME_API}"
@@ -88,7 +92,7 @@ _TABLE = (
     Rule(
         RuleId.WRONG_MACHINE,
         "A library is 32-bit, big-endian or for another processor than the target's. "
-        "Hexagon DSP files in an Android bundle are exempt.",
+        "Hexagon DSP files are exempt on Android and linux-arm64.",
         "Use the build for this target, or move the file to the target that it was built for.",
     ),
     Rule(
@@ -117,8 +121,8 @@ _TABLE = (
     ),
     Rule(
         RuleId.PAGE_ALIGNMENT,
-        "A PT_LOAD segment is aligned to less than the target's page size P, "
-        "or a library stored in an APK does not start on a 16 KB boundary.",
+        "A PT_LOAD segment is aligned to less than the target's page size, "
+        "or a library that stays inside an APK does not start on a 16 KB boundary.",
         _RELINK,
         audit_remedy=_LINK_FOR_PAGES,
     ),
@@ -145,7 +149,7 @@ _TABLE = (
         RuleId.MISSING_DEPENDENCY,
         "A library needs one that the loader will not find: it is neither in the bundle nor part "
         "of the system, or on Linux no `$ORIGIN` leads to it, or the version-needs table calls it "
-        "by another name.",
+        "by another name. For Android, it is a warning in someone else's AAR or npm package.",
         "Add it to the bundle, point to another with `replace_needed` under `patch:`, "
         "or list it under `system_libraries` if every device has it.",
         audit_remedy="Add it to the bundle, or pass `--system-library NAME` if every device has "
@@ -235,6 +239,20 @@ _TABLE = (
         "Gradle refuses to merge them, and with `pickFirst` one AAR gets the other's library.",
         "Use releases that carry the same file, or rename the library in one of them.",
         "warning",
+    ),
+    Rule(
+        RuleId.VENDOR_UNDECLARED,
+        "An AAR, or an APK that targets API 31 or later, opens OpenCL or an NPU's driver without "
+        "declaring it. From Android 12 on, the GPU or NPU then goes unused.",
+        "Declare it with `uses-native-library`. The finding has the lines to paste.",
+        "warning",
+    ),
+    Rule(
+        RuleId.APK_PACKING,
+        "A library is compressed in an APK whose `extractNativeLibs` is false. "
+        "Android refuses to install it.",
+        "Store the library uncompressed and run `zipalign -P 16`, or set `extractNativeLibs` to "
+        "true.",
     ),
     Rule(
         RuleId.RUNTIME_EXPORTS,

@@ -22,7 +22,7 @@ COMMANDS = {
     "smoke": "generate text with the bundles, or with anyone's, wherever this host can",
     "fetch-bionic": "download Android's C library and linker, to run Android bundles on this host",
     "show": "print each library's dependencies and floor, and where each GPU sampler comes from",
-    "explain": "list the rules, or give one rule's cause and remedy",
+    "explain": "explain a rule, or a symptom such as slow or SIGILL",
     "diff": "say what changed between two archives, wheels or folders",
     "accept": "record each bundle's files and C API in interface/, for later ones to be held to",
     "bump": "move the pins to another release, if that release builds and passes",

@@ -1,13 +1,15 @@
 """A folder of files, read into facts."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from ..elf.dynamic import DF_1_PIE, Tag
 from ..elf.image import (
     EM_HEXAGON,
     ET_DYN,
+    ET_EXEC,
     MAGIC,
     PT_INTERP,
     SHT_NOBITS,
@@ -15,12 +17,14 @@ from ..elf.image import (
     MalformedError,
     NotElfError,
     read_image,
+    read_range,
 )
 from ..elf.library import Library, library_from
 from ..findings.rules import RuleId
 from ..host.content import head_of, is_macos_sidecar, system_without_elf
-from ..targets import Target, is_named_as_library
+from ..targets import EM_AARCH64, Target, is_named_as_library
 
+_ANDROID = b"/system/"  # where its linker is
 _E_TYPE = slice(16, 18)  # where the ELF header has the type of the file
 
 
@@ -37,19 +41,33 @@ def is_library(path: Path) -> bool:
         return True
     if not head.startswith(MAGIC) or head[_E_TYPE] != ET_DYN.to_bytes(2, "little"):
         return False
-    return not _is_program_or_debug_file(path)
+    return not is_program(path) and not _is_debug_file(path)
 
 
-def _is_program_or_debug_file(path: Path) -> bool:
-    """A position-independent program is ET_DYN too, and so is a library's separate debug file."""
+def is_program(path: Path) -> bool:
+    """A position-independent program is ET_DYN, as a library is."""
+    if not path.is_file() or not head_of(path).startswith(MAGIC) or _is_debug_file(path):
+        return False
     try:
         image = read_image(path)
+        if image.type != ET_DYN:
+            return image.type == ET_EXEC
+        loader = image.segment(PT_INTERP)
+        if loader and not is_named_as_library(path.name):
+            return True
+        if loader and read_range(path, loader.offset, len(_ANDROID), "PT_INTERP") == _ANDROID:
+            return False  # An app ships its programs as lib*.so, and the same rules hold for them.
+        return library_from(image).dynamic.has_flag(Tag.FLAGS_1, DF_1_PIE)
     except MalformedError:
         return False
-    is_debug_file = any(
-        section.name == ".dynamic" and section.type == SHT_NOBITS for section in image.sections
-    )
-    return is_debug_file or image.segment(PT_INTERP) is not None
+
+
+def _is_debug_file(path: Path) -> bool:
+    try:
+        sections = read_image(path).sections
+    except MalformedError:
+        return False
+    return any(section.name == ".dynamic" and section.type == SHT_NOBITS for section in sections)
 
 
 class Unreadable(NamedTuple):
@@ -63,9 +81,12 @@ class Unreadable(NamedTuple):
 class Bundle:
     target: Target
     libraries: dict[str, Library]
-    dsp_files: dict[str, Image]  # loaded by a Hexagon DSP, not by Bionic
+    dsp_files: dict[str, Image]  # loaded by a Hexagon DSP, not by the CPU
     unreadable: dict[str, Unreadable]
     extracted: bool = True  # False where Android leaves the files inside the APK
+    # For an AAR or an npm package, which is no finished app: the libraries of the other packages
+    # that are at hand, by name. What it needs beyond those may still come from elsewhere.
+    other_packages: Mapping[str, Library] | None = None
 
 
 def read_bundle(
@@ -90,7 +111,7 @@ def _add_file(bundle: Bundle, path: Path) -> None:
         raise NotElfError("it is a link that leads nowhere, or not a regular file")
     image = read_image(path)
     target = bundle.target
-    if target.android and image.machine == EM_HEXAGON:
+    if image.machine == EM_HEXAGON and (target.android or target.machine == EM_AARCH64):
         bundle.dsp_files[path.name] = image
     elif image.machine == target.machine and image.bits == 64 and image.little_endian:
         bundle.libraries[path.name] = library_from(image)

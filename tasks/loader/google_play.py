@@ -13,7 +13,7 @@ _DATA_FOLDERS = ("assets", "res")
 
 def required_alignment(target: Target) -> int:
     """A target with smaller pages has given up on Play's check. Larger ones do not raise it."""
-    return min(target.page_size, _PAGE_SIZE)
+    return min(target.page_size, _PAGE_SIZE) if target.android else 0
 
 
 def underaligned(image: Image, target: Target) -> list[Segment]:

@@ -6,12 +6,6 @@ from dataclasses import dataclass, replace
 
 from ..elf.library import Library
 
-_SHARED_LIBCXX = r"libc\+\+_shared\.so"
-_REACT_NATIVE_LIBRARIES = (
-    r"lib(jsi|fbjni|jsc(executor)?|hermes(vm)?|folly_(json|runtime)|turbomodulejsijni"
-    r"|reactnative(jni)?|react_(nativemodule|render|codegen)_\w+)\.so"
-)
-
 
 @dataclass(frozen=True)
 class HostProgram:
@@ -20,8 +14,6 @@ class HostProgram:
     symbols: str  # a pattern for the names that it exports
     linux_libraries: tuple[str, ...]  # the system libraries that it has loaded on Linux
     android_library: str  # a pattern for the library that holds it in an Android app
-    # A pattern for the other libraries that come with it on Android. Their symbols are not known.
-    android_companions: str = ""
     is_android_program: bool = False  # it also runs as an executable, whose exports Bionic searches
 
     def exports(self, symbol: str) -> bool:
@@ -29,9 +21,6 @@ class HostProgram:
 
     def is_android_library(self, name: str) -> bool:
         return bool(name) and re.fullmatch(self.android_library, name) is not None
-
-    def is_android_companion(self, name: str) -> bool:
-        return bool(name) and re.fullmatch(self.android_companions, name) is not None
 
 
 def _is_python_module(library: Library) -> bool:
@@ -45,11 +34,6 @@ def _is_node_addon(library: Library) -> bool:
 
 def _is_bare_addon(library: Library) -> bool:
     return library.name.endswith(".bare")
-
-
-def _is_for_react_native(library: Library) -> bool:
-    names = (library.name, *library.linkage.needed)
-    return any(re.fullmatch(_REACT_NATIVE_LIBRARIES, name) for name in names)
 
 
 PYTHON = HostProgram(
@@ -72,7 +56,6 @@ NODE = HostProgram(
         "libgcc_s.so.1",
     ),
     android_library=r"libnode\.so",
-    android_companions=_SHARED_LIBCXX,
     is_android_program=True,
 )
 BARE = HostProgram(
@@ -83,16 +66,13 @@ BARE = HostProgram(
     android_library=r"libbare-kit\.so",
     is_android_program=True,
 )
-REACT_NATIVE = HostProgram(
-    name="React Native",
-    is_extension=_is_for_react_native,
-    symbols="",
-    linux_libraries=(),
-    android_library="",
-    android_companions=rf"{_REACT_NATIVE_LIBRARIES}|lib(fb|glog|yoga)\.so|{_SHARED_LIBCXX}",
-)
 # The last that fits a library counts. A Bare add-on may have Node's entry point too.
-_HOST_PROGRAMS = (REACT_NATIVE, PYTHON, NODE, BARE)
+_HOST_PROGRAMS = (PYTHON, NODE, BARE)
+
+
+def is_opened_by_path(library: Library) -> bool:
+    """Whether it is a module or an add-on, for which no library ever asks by name."""
+    return any(host.is_extension(library) for host in _HOST_PROGRAMS)
 
 
 def find_hosts(
@@ -100,7 +80,7 @@ def find_hosts(
 ) -> dict[Library, HostProgram]:
     """The program that opens each library, where that is known. In a wheel, Python opens all.
 
-    Nothing is added to a finished Android app, so it has to hold its host's companions itself.
+    In a finished Android app, the host is a library, whose exports only DT_NEEDED leads to.
     """
     hosts = {}
     for library in libraries:
@@ -110,7 +90,5 @@ def find_hosts(
             if host.is_extension(library):
                 hosts[library] = host
         if in_app and library in hosts:
-            hosts[library] = replace(
-                hosts[library], android_companions="", is_android_program=False
-            )
+            hosts[library] = replace(hosts[library], is_android_program=False)
     return hosts

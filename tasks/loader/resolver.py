@@ -19,6 +19,8 @@ from .host_programs import HostProgram
 from .linux import Linux
 from .system import NEVER, Floor, System
 
+_RUNPATH_SINCE = (24,)
+
 Find = Callable[[str, list[Library]], Library | None]
 """Finds the file for a DT_NEEDED name, as `Resolver.find` does."""
 
@@ -29,6 +31,7 @@ class Closure:
 
     direct: dict[str, Library | None]  # by DT_NEEDED name; None for a system library
     missing: tuple[str, ...]  # direct dependencies that the loader does not find
+    absent: tuple[str, ...]  # the same, direct or not
     libraries: tuple[Library, ...]  # breadth first, starting with the library itself
     system: tuple[str, ...]  # the system libraries, direct or not
     chains: dict[Library, list[Library]]  # each library, the one that needed it, and so on
@@ -42,7 +45,7 @@ def _load_closure(root: Library, find: Find, system: System, host: HostProgram |
     missing = []
     for name in root.linkage.needed:
         found = process.load(name, root)
-        if not found and not process.is_provided(name) and not process.is_host_library(name):
+        if not found and name in process.absent:
             missing.append(name)
         elif name not in missing:
             direct[name] = found
@@ -54,6 +57,7 @@ def _load_closure(root: Library, find: Find, system: System, host: HostProgram |
     return Closure(
         direct=direct,
         missing=tuple(missing),
+        absent=tuple(process.absent),
         libraries=tuple(process.chains),
         system=tuple(process.system_libraries),
         chains=process.chains,
@@ -72,6 +76,7 @@ class _Process:
         self.chains = {root: [root]}
         self.waiting: deque[Library] = deque()  # loaded, but their dependencies are not yet
         self.system_libraries = dict.fromkeys(system.always_loaded)  # an ordered set
+        self.absent: dict[str, None] = {}  # another
         self._host = host
         # glibc searches the program and all that it needs. In an app, Bionic follows DT_NEEDED.
         self.reaches_host = not system.target.android
@@ -79,12 +84,6 @@ class _Process:
             self.system_libraries |= dict.fromkeys(host.linux_libraries)
         elif host:
             self.reaches_host = host.is_android_program
-
-    def is_provided(self, name: str) -> bool:
-        """Whether the system has this library, or it comes with the host program."""
-        if self._host and self._system.target.android and self._host.is_android_companion(name):
-            return True
-        return self._system.has(name)
 
     def is_host_library(self, name: str) -> bool:
         """Whether the app supplies this library, as it does libpython on Android."""
@@ -99,8 +98,10 @@ class _Process:
         if self.is_host_library(name):
             self.reaches_host = True
         if found is None:
-            if self.is_provided(name):
+            if self._system.has(name):
                 self.system_libraries |= dict.fromkeys([name, *self._system.dependencies(name)])
+            elif not self.is_host_library(name):
+                self.absent[name] = None
             return None
         self._by_name.setdefault(name, found)
         self._by_name.setdefault(found.linkage.soname, found)
@@ -139,11 +140,15 @@ class Resolver:
         target: Target,
         nearby: Nearby | None = None,
         hosts: Mapping[Library, HostProgram] | None = None,
+        other_packages: Mapping[str, Library] | None = None,
     ) -> None:
         """`nearby` has these libraries, and those in other folders.
 
         `hosts` has the program that opens a library, for those that can count on one.
+        `other_packages` is as in `Bundle`.
         """
+        self.is_part_of_an_app = other_packages is not None
+        self._other_packages = other_packages or {}
         self._hosts = hosts or {}
         self.target = target
         self.system: System = Android(target) if target.android else Linux(target)
@@ -176,12 +181,27 @@ class Resolver:
 
         The second of `requesters` needed the first, and so on.
         """
-        if self.target.android:  # Bionic always searches the app's library folder
-            return self._loadable.get(name)
+        if not self.target.android:
+            return self._on_search_path(name, requesters)
+        if name in PUBLIC_LIBRARIES:
+            return None
+        return self._in_app(name) or self._on_android_runpath(name, requesters[0])
+
+    def _in_app(self, name: str) -> Library | None:
+        """Bionic always searches the app's library folder, into which Gradle merges packages."""
+        return self._loadable.get(name) or self._other_packages.get(name)
+
+    def _on_search_path(self, name: str, requesters: list[Library]) -> Library | None:
         for path in search_path.candidates(name, requesters):
             if found := self.nearby.by_path.get(os.path.abspath(path)):
                 return found
         return None
+
+    def _on_android_runpath(self, name: str, requester: Library) -> Library | None:
+        """Bionic ignores RPATH, and does not expand $ORIGIN in a DT_NEEDED name."""
+        if requester.linkage.runpath is None or "/" in name:
+            return None
+        return self._on_search_path(name, [requester])
 
     def closure(self, root: Library) -> Closure:
         return _load_closure(root, self.find, self.system, self._hosts.get(root))
@@ -229,6 +249,11 @@ class Resolver:
 
         if closure.host and closure.host.exports(symbol.name):
             return Binding(symbol, closure.host.name)
+        # A C++ library has its own `operator new`, which Android has in libstdc++.so too.
+        if self.is_part_of_an_app and not symbol.weak and owners.keys() <= {"libstdc++.so"}:
+            awaited = [name for name in closure.absent if _could_define(name, symbol, need)]
+            if awaited:
+                return Binding(symbol, " or ".join(awaited), assumed=True)
         if symbol.weak or owners or is_litert_symbol(symbol.name):
             return Binding(symbol, None)
 
@@ -312,6 +337,8 @@ class Resolver:
                 since = self.system.library_since(name) or ()
                 if not self._bundle_stands_in(name, since):
                     yield Floor(since, name)
+            elif found and self.target.android and not self._in_app(name):
+                yield Floor(_RUNPATH_SINCE, f"finding {name} through RUNPATH")
         for binding in self.bindings(library):
             if not (binding.symbol.weak or self._bundle_stands_in(binding.provider, binding.since)):
                 yield Floor(binding.since, versioned_name(library, binding.symbol))
@@ -319,6 +346,13 @@ class Resolver:
     def _bundle_stands_in(self, name: str | None, since: Version) -> bool:
         """Whether every release before `since` lacks this library, and loads the bundle's copy."""
         return name in self.displaced and since == self.system.library_since(name)
+
+
+def _could_define(absent: str, symbol: Symbol, need: VersionNeed | None) -> bool:
+    """Whether an import may come from a library of which only the name is known."""
+    if need:
+        return need.file == absent
+    return not is_litert_symbol(symbol.name) or "litert" in absent.lower()
 
 
 def versioned_name(library: Library, symbol: Symbol) -> str:

@@ -1,4 +1,4 @@
-"""Linux search paths (RUNPATH and RPATH): where they lead, and which entries may ship."""
+"""Search paths (RUNPATH and RPATH): where they lead, and which entries may ship."""
 
 import re
 from collections.abc import Iterator

@@ -9,9 +9,8 @@ import zipfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import IO, cast
-from xml.sax.saxutils import quoteattr
 
-from ..engine.plugins import vendor_libraries
+from ..engine.plugins import GPU_LIBRARIES, declaration, vendor_libraries
 from ..errors import BundlerError
 from ..host import files
 from ..loader.bundle import read_bundle
@@ -20,15 +19,13 @@ from ..pins import Pins, TargetPins
 from ..targets import TARGETS, Target, is_named_as_library
 from .archive import EPOCH
 
-# From target API 31 an app can open only the vendor libraries that it declares.
-_ALWAYS_DECLARED = ("libOpenCL.so", "libvndksupport.so")
 _CREATED_ON_UNIX = 3
 
 
 def write(path: Path, pins: Pins, sources: Sequence[ArtifactFile]) -> None:
     manifests = [each.artifact.manifest for each in sources if each.artifact.manifest]
     min_sdk = max(manifest.floors.min_api or 0 for manifest in manifests)
-    declared = set(_ALWAYS_DECLARED)
+    declared = set(GPU_LIBRARIES)
     for archive, manifest in zip(sources, manifests, strict=True):
         declared.update(manifest.system_libraries)
         declared.update(_vendor_libraries_in(archive.path, TARGETS[manifest.target]))
@@ -82,9 +79,7 @@ def _android_manifest(min_sdk: int, native_libraries: Iterable[str]) -> str:
         f'  <uses-sdk android:minSdkVersion="{min_sdk}" />',
         "  <application>",
     ]
-    for name in native_libraries:
-        attributes = f'android:name={quoteattr(name)} android:required="false"'
-        lines.append(f"    <uses-native-library {attributes} />")
+    lines += [f"    {declaration(name)}" for name in native_libraries]
     lines += ["  </application>", "</manifest>", ""]
     return "\n".join(lines)
 

@@ -14,7 +14,7 @@ from ..engine.constants import Prefix, identifiers_in, strings_with
 from ..errors import BundlerError
 from ..host import files, log
 from ..loader.android_api import public_symbols
-from ..loader.bundle import Bundle, is_library
+from ..loader.bundle import Bundle, is_program
 from ..loader.libc_symbols import libc_symbols
 from ..loader.resolver import Resolver
 from ..loader.system_names import PROTOBUF_INTERNALS, system_names
@@ -115,10 +115,10 @@ def _names_in_use(bundle: Bundle, library: Library, linkages: Mapping[str, Linka
 def _programs(folder: Path, bundle: Bundle) -> Iterator[Library]:
     """The other ELF files that link dynamically. A program has the tables that a library has."""
     for name in files.names_under(folder):
-        if name not in bundle.libraries and (folder / name).is_file():
+        if name not in bundle.libraries and is_program(folder / name):
             with suppress(MalformedError):
                 image = read_image(folder / name)
-                if image.machine == bundle.target.machine and not is_library(image.path):
+                if image.machine == bundle.target.machine:
                     yield library_from(replace(image, type=ET_DYN))
 
 

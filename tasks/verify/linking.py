@@ -10,6 +10,7 @@ from ..elf.symbols import Symbol
 from ..findings import Finding, Skipped
 from ..findings.rules import RuleId
 from ..loader import search_path
+from ..loader.host_programs import is_opened_by_path
 from ..loader.resolver import Closure, Resolver, versioned_name
 from ..loader.system import NEVER
 from ..text import listing
@@ -29,6 +30,22 @@ def check_linking(library: Library, resolver: Resolver) -> Iterator[Finding | Sk
         yield _system_name_finding(library, resolver)
     if not resolver.target.android:
         yield from _check_search_path(library)
+
+
+def check_awaited_libraries(libraries: Sequence[Library], resolver: Resolver) -> Iterator[Finding]:
+    """One warning for all that a part of an app needs and lacks."""
+    missing = {library.name: resolver.closure(library).missing for library in libraries}
+    users = [name for name in missing if missing[name]]
+    if resolver.is_part_of_an_app and users:
+        names = listing(dict.fromkeys(name for user in users for name in missing[user]))
+        yield Finding.of(
+            RuleId.MISSING_DEPENDENCY,
+            users[0],
+            f"This package does not hold {names}, for {listing(users)}.",
+            "The app has to get that from another package, or declare a vendor's library with "
+            "`uses-native-library`. Audit the APK to be sure.",
+            "warning",
+        )
 
 
 def _system_name_finding(library: Library, resolver: Resolver) -> Finding:
@@ -102,6 +119,8 @@ def _unresolved_message(library: Library, unresolved: list[Symbol], chosen: Sequ
 
 def _check_soname(library: Library, resolver: Resolver) -> Iterator[Finding]:
     name, soname = library.name, library.linkage.soname
+    if is_opened_by_path(library) and soname not in resolver.nearby.dependents:
+        return
     if soname is None:
         yield Finding.of(RuleId.SONAME, name, "It has no SONAME.", severity="warning")
         return
@@ -168,8 +187,9 @@ def _check_search_path(library: Library) -> Iterator[Finding]:
 
 def _check_dependencies(library: Library, resolver: Resolver) -> Iterator[Finding]:
     closure = resolver.closure(library)
-    for name in closure.missing:
-        yield _missing_library(library, name, resolver)
+    if not resolver.is_part_of_an_app:
+        for name in closure.missing:
+            yield _missing_library(library, name, resolver)
 
     android = resolver.target.android
     providers = _bionic_providers(closure) if android else _glibc_providers(closure)

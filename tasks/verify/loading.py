@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..elf.library import Library
-from ..engine import find_runtime, plugins
+from ..engine import find_any_runtime, plugins
 from ..findings import Finding, Skipped
 from ..findings.rules import RuleId
 from ..host import files, process
@@ -54,7 +54,7 @@ def check_loading(
 def _opened_before(library: Library, resolver: Resolver) -> list[Library]:
     """The runtime comes before a plug-in. So does a `-z global` library before its users."""
     earlier = []
-    if plugins.kind_of(library.name) and (runtime := find_runtime(resolver.libraries.values())):
+    if plugins.kind_of(library.name) and (runtime := find_any_runtime(resolver.libraries.values())):
         earlier.append(runtime)
     own = resolver.closure(library).libraries
     providers = {binding.provider for each in own for binding in resolver.bindings(each)}
@@ -69,6 +69,8 @@ def _failure(library: Library, resolver: Resolver, place: Place, cache: Path) ->
     declared = set(resolver.target.system_libraries).intersection(resolver.closure(library).system)
     if lacking := place.missing_libraries(sorted(declared)):
         raise CannotRunError(f"this host lacks {', '.join(lacking)}, which {library.name} needs")
+    if resolver.target.android and (elsewhere := _needed_from_elsewhere(library, resolver)):
+        raise CannotRunError(f"{library.name} needs {elsewhere[0]}, which is not beside it")
     opened = [*_opened_before(library, resolver), library]
     app = app_for(resolver, opened)
     paths = [str(each.path.absolute()) for each in opened]
@@ -94,6 +96,13 @@ def _failure(library: Library, resolver: Resolver, place: Place, cache: Path) ->
     _excuse(library, resolver)
     message = _failure_message(library, outcome, output)
     return f"{message}\nThat was on {machine}." if app else message
+
+
+def _needed_from_elsewhere(library: Library, resolver: Resolver) -> list[str]:
+    """A root of Bionic is given one folder."""
+    closure = resolver.closure(library)
+    names = [each.name for each in closure.libraries if each.path.parent != library.path.parent]
+    return [*names, *closure.absent] if resolver.is_part_of_an_app else names
 
 
 def _excuse(library: Library, resolver: Resolver) -> None:

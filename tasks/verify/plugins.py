@@ -23,8 +23,7 @@ def check_plugins(bundle: Bundle, resolver: Resolver) -> Iterator[Finding]:
     for opening in plugins.searched_for(bundle.libraries):
         if not _is_reachable(opening, resolver):
             yield _off_the_search_path(opening, runtime)
-    if bundle.target.android:  # on Linux, a DSP's files are installed apart from the libraries
-        yield from _check_dsp_files_are_present(bundle)
+    yield from _check_dsp_files_are_present(bundle)
     if not bundle.extracted:
         yield from _check_files_read_from_a_folder(bundle)
 
@@ -71,7 +70,7 @@ def _check_dsp_files_are_present(bundle: Bundle) -> Iterator[Finding]:
                 RuleId.PLUGIN_UNREACHABLE,
                 opening.opener.name,
                 f"{message} {opening.kind.harm}",
-                f"Add {opening.file} from the same SDK release, unless the app supplies it.",
+                f"Add {opening.file} from the same SDK release, unless it comes from elsewhere.",
                 "warning",
             )
 

@@ -19,7 +19,7 @@ from ..targets import RUNTIME
 from .clashes import check_leaked_symbols, check_shadowing, check_standard_libraries
 from .gates import check_requirements, run_checks
 from .generating import SmokePlan, check_generation
-from .linking import check_linking
+from .linking import check_awaited_libraries, check_linking
 from .loading import check_loading
 from .plugins import check_plugins
 from .runtime import (
@@ -78,18 +78,20 @@ def verify_bundle(
     `play_checks` says whether the files will be in a folder that Google Play checks.
     """
     target = bundle.target
-    resolver = Resolver(bundle.libraries.values(), target, nearby, hosts)
+    resolver = Resolver(bundle.libraries.values(), target, nearby, hosts, bundle.other_packages)
     results: list[Finding | Skipped] = list(_check_other_files(bundle, play_checks))
     checked = _check_libraries(resolver, tools)
     results += checked.results
+    results += check_awaited_libraries(checked.readable, resolver)
     results += check_plugins(bundle, resolver)
 
     samplers = []
     if runtime := engine.find_runtime(bundle.libraries.values()):
-        samplers = engine.samplers(runtime, bundle.libraries)
         results += check_runtime(runtime, resolver)
-        results += check_samplers(runtime, samplers, resolver)
         results += check_versions(runtime, versions or {})
+    if runtime := engine.find_any_runtime(bundle.libraries.values()):
+        samplers = engine.samplers(runtime, bundle.libraries)
+        results += check_samplers(runtime, samplers, resolver)
 
     results += check_stripping(checked.well_formed, edited, target, tools)
 

@@ -27,7 +27,7 @@ from ..elf.relocations import highest_symbol_index, relocation_types, symbols_re
 from ..elf.symbols import SHN_UNDEF
 from ..engine.cpu_features import needed_features
 from ..findings import Finding
-from ..findings.rules import RuleId
+from ..findings.rules import BUILD_IT, RuleId, link_for_pages
 from ..loader import google_play
 from ..loader.bundle import Bundle, sentence
 from ..targets import Target
@@ -60,7 +60,13 @@ _TLS_RELOCATIONS = {  # the module, the offset in it, the offset from the thread
 
 def _check_pages(image: Image, target: Target) -> Iterator[Finding]:
     for rule, message in sorted(page_faults(image, target).items()):
-        yield Finding.of(rule, image.path.name, message)
+        if rule in (RuleId.PAGE_ALIGNMENT, RuleId.RELRO_OVERRUN):
+            link = link_for_pages(target.page_size)
+            yield Finding.of(
+                rule, image.path.name, message, f"{link} {BUILD_IT}", audit_remedy=link
+            )
+        else:
+            yield Finding.of(rule, image.path.name, message)
 
 
 def check_dsp_file(image: Image, target: Target) -> Iterator[Finding]:

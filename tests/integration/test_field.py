@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+import zipfile
 
 import pytest
 from elfkit import program, run
@@ -73,3 +74,22 @@ def test_of_an_addon_for_many_platforms_only_the_4_kb_android_build_fails(tmp_pa
     assert targets == {"android-arm64", "linux-arm64", "linux-x86_64"}
     page_rules = ("page-alignment", "page-offset", "page-overlap", "relro-overrun")
     assert errors(report) == {("android-arm64", rule) for rule in page_rules}
+
+
+@pytest.mark.slow
+def test_a_repaired_android_wheel_finds_its_libraries_through_runpath(tmp_path):
+    digest = "a418d35be0a0a2693bf1990d831a744ee2f012b8268b3e0c6cb28b06c2769d76"
+    report = audit([wheel(tmp_path, "pyzmq-27.3.0-cp313-cp313-android_24_arm64_v8a.whl", digest)])
+    assert report.findings == []
+
+
+@pytest.mark.slow
+def test_a_real_qnn_stub_asks_for_the_skel_of_its_own_name(tmp_path):
+    name = "onnxruntime_qnn-2.7.0-cp312-cp312-manylinux_2_34_aarch64.whl"
+    digest = "40f6f8ab76a877b36c875122caf46189f810e52a1e7c2f75e431dfb7714168b8"
+    with zipfile.ZipFile(wheel(tmp_path, name, digest)) as archive:
+        for file in ("V75Stub", "V79Stub", "V79Skel"):
+            archive.extract(f"onnxruntime_qnn/libQnnHtp{file}.so", tmp_path)
+    report = audit([tmp_path / "onnxruntime_qnn"], system_libraries=["libcdsprpc.so"])
+    found = [(each.rule, each.file) for each in report.findings]
+    assert found == [("plugin-unreachable", "libQnnHtpV75Stub.so")]

@@ -34,9 +34,46 @@ def test_a_healthy_run_prints_a_line_a_step_and_the_table(pair):
         f"patched target={ANDROID} file={SAMPLER} edits=[added DT_NEEDED libLiteRtLm.so]",
         f"package:{ANDROID}",
     ]
-    skipped, empty, *table = pair.run().stdout.splitlines()
-    assert skipped.startswith("Skipped, wholly or in part: generate-failed, load-failed")
-    assert (skipped.endswith("cache/reports/."), empty, len(table)) == (True, "", 3)
+    not_run, partly, empty, *table = pair.run().stdout.splitlines()
+    assert not_run.startswith(f"{ANDROID}, {OTHER}: not run here: ")
+    assert not_run.endswith("(run `litert-bundler fetch-bionic`).")
+    assert (partly.endswith("cache/reports/."), empty, len(table)) == (True, "", 3)
+
+
+@pytest.mark.parametrize(("target", "page"), [(ANDROID, 16384), ("linux-arm64", 65536)])
+def test_a_library_for_small_pages_prints_one_error(project, target, page):
+    entry = project.sound_pair(target)
+    entry["sources"].append(
+        project.source(build(project.root / "libsmall.so", target=target, page=4096))
+    )
+    said = project.write({target: entry}).run(ok=False).stdout
+    assert (said.count("error page-"), said.count("error relro"), "(1 error," in said) == (
+        1,
+        0,
+        True,
+    )
+    assert f"max-page-size={page} -Wl,-z,common-page-size={page}`" in said
+    assert len(project.rules(target)) >= 3
+    assert all(rule in said for rule in project.rules(target))
+
+
+@pytest.mark.parametrize(
+    ("words", "rule"),
+    [
+        (["SIGILL"], "cpu-features"),
+        (["16", "KB"], "page-alignment"),
+        (["slow"], "sampler-exports"),
+        (["no gpu"], "vendor-undeclared"),
+        (["dlopen", "failed:"], "missing-dependency"),
+    ],
+)
+def test_explain_takes_a_symptom(project, words, rule):
+    assert rule in project.run("explain", *words).stdout
+
+
+def test_explain_takes_a_mistyped_rule_for_no_symptom(project):
+    assert "sampler-exports" in project.run("explain", "sampler-export", ok=False).stderr
+    assert "SIGILL" in project.run("explain", "weather", ok=False).stderr
 
 
 def test_quiet_and_another_folder(pair, tmp_path):
@@ -186,7 +223,9 @@ def test_a_bump_says_whose_steps_run_and_invents_no_history(project):
     runtime(project.root / "2", code=BUILT_IN_CODE)
     project.write({ANDROID: {"sources": [{"path": "{version}/libLiteRtLm.so"}]}}, "1")
     done = project.run("bump", "1")
-    assert done.stdout.startswith(f"{ANDROID}\n  digest filled in: 1/libLiteRtLm.so\nSkipped")
+    assert done.stdout.startswith(
+        f"{ANDROID}\n  digest filled in: 1/libLiteRtLm.so\n{ANDROID}: not run"
+    )
     assert "pins=old" not in done.stderr
     done = project.run("bump", "2", ok=False)
     assert f"patch:{ANDROID} pins=new" in done.stderr

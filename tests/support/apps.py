@@ -8,8 +8,9 @@ from elfkit import need, program, run
 FRAMEWORK = Path("/usr/share/android-framework-res/framework-res.apk")
 
 
-def manifest_text(min_sdk=None, application="<application/>", attributes=""):
-    uses_sdk = f'<uses-sdk android:minSdkVersion="{min_sdk}"/>' if min_sdk else ""
+def manifest_text(min_sdk=None, application="<application/>", attributes="", target_sdk=None):
+    target = f'android:targetSdkVersion="{target_sdk}"' if target_sdk else ""
+    uses_sdk = f'<uses-sdk android:minSdkVersion="{min_sdk}" {target}/>' if min_sdk else ""
     return (
         '<manifest xmlns:android="http://schemas.android.com/apk/res/android" '
         f'package="x.y" {attributes}>{uses_sdk}{application}</manifest>'

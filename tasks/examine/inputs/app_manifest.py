@@ -12,6 +12,7 @@ from .binary_xml import ANDROID
 _FILE = "AndroidManifest.xml"
 _LARGEST_FILE = 4 * 1024 * 1024
 _OLDEST_64_BIT_API = 21
+_LEVEL = re.compile("[0-9]{1,5}")
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,9 @@ class AppManifest:
     floor: Version | None = None
     why_no_floor: str = ""
     vendor_libraries: tuple[str, ...] = ()  # from uses-native-library
-    extracted: bool = True  # from extractNativeLibs
+    extracted: bool | None = None  # from extractNativeLibs; None where that is not known
+    target_sdk: int | None = None  # None where that is not known
+    is_read: bool = False
     package: str = ""
     is_split: bool = False  # an APK that is installed together with its package's base APK
 
@@ -51,14 +54,19 @@ def _manifest_from(root: ElementTree.Element) -> AppManifest:
     for element in root.iterfind("application/uses-native-library"):
         if name := element.get(f"{ANDROID}name"):
             vendor_libraries.append(name)
+    is_split = bool(root.get("split"))
+    min_sdk = _attribute(root, "uses-sdk", "minSdkVersion")
+    target_sdk = _attribute(root, "uses-sdk", "targetSdkVersion") or min_sdk
+    extract = _attribute(root, "application", "extractNativeLibs") or ("" if is_split else "true")
     manifest = AppManifest(
         vendor_libraries=tuple(vendor_libraries),
-        extracted=_attribute(root, "application", "extractNativeLibs") != "false",
+        extracted={"true": True, "false": False}.get(extract),
+        target_sdk=int(target_sdk) if _LEVEL.fullmatch(target_sdk) else None,
+        is_read=True,
         package=root.get("package", ""),
-        is_split=bool(root.get("split")),
+        is_split=is_split,
     )
-    min_sdk = _attribute(root, "uses-sdk", "minSdkVersion")
-    if re.fullmatch("[0-9]{1,5}", min_sdk):
+    if _LEVEL.fullmatch(min_sdk):
         return replace(manifest, floor=(max(int(min_sdk), _OLDEST_64_BIT_API),))
     if min_sdk:
         reason = f"its minSdkVersion is {min_sdk}, which is not a number"

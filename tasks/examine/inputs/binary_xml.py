@@ -4,7 +4,7 @@ The file is a row of chunks: a pool of strings, a table of resource ids, and one
 start tag and end tag. Android's ResourceTypes.h defines them.
 
 The published readers either need lxml or configure the process's logging when they are imported,
-which is too much to take on for three attributes.
+which is too much to take on for four attributes.
 """
 
 import struct
@@ -36,6 +36,7 @@ _TYPE_BOOLEAN = 0x12
 _ATTRIBUTE_NAMES = {
     0x01010003: f"{ANDROID}name",
     0x0101020C: f"{ANDROID}minSdkVersion",
+    0x01010270: f"{ANDROID}targetSdkVersion",
     0x010104EA: f"{ANDROID}extractNativeLibs",
 }
 

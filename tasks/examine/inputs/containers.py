@@ -1,7 +1,7 @@
 """Tells which files are archives, and opens a folder or an archive as a tree of files on disk."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -10,7 +10,7 @@ from ...findings import Finding
 from ...findings.rules import RuleId
 from ...host.archives import formats
 from ...host.archives.members import Budget
-from ...host.archives.reader import Archive, open_archive
+from ...host.archives.reader import open_archive
 from ...targets import is_named_as_library
 from .app_manifest import AppManifest, read_app_manifest
 
@@ -28,7 +28,8 @@ class Container:
     given: Path  # as the user knows it; an archive in an archive has a path through both
     root: Path  # where its files are: the folder itself, or where the archive was unpacked
     is_android_package: bool = False
-    findings: Mapping[Path, list[Finding]] = field(default_factory=dict)  # of packing, by folder
+    # For each file of an APK: where it starts, or None if it is compressed.
+    stored_at: Mapping[Path, int | None] = field(default_factory=dict)
     manifest: AppManifest | None = None
     within: Path | None = None  # the outermost archive that holds it, or else the named folder
 
@@ -50,8 +51,8 @@ def unpack(path: Path, given: Path, root: Path, budget: Budget) -> Container:
     manifest = read_app_manifest(root)
     has_manifest = "AndroidManifest.xml" in archive.members
     if suffix == ".apk" or (has_manifest and "classes.dex" in archive.members):
-        findings = _misaligned(archive, root)
-        return Container(given, root, True, findings, manifest)
+        stored_at = {root / name: member.stored_at for name, member in archive.members.items()}
+        return Container(given, root, True, stored_at, manifest)
     is_android_package = manifest is not None or suffix in (".aar", ".aab")
     return Container(given, root, is_android_package, manifest=manifest)
 
@@ -73,25 +74,28 @@ def join_splits(containers: Sequence[Container]) -> list[Container]:
     return joined
 
 
-def _misaligned(apk: Archive, root: Path) -> dict[Path, list[Finding]]:
-    """Android maps an uncompressed library straight from the APK, so it must start on a page."""
-    findings: dict[Path, list[Finding]] = {}
-    for name, member in apk.members.items():
-        if not name.startswith("lib/"):  # a file elsewhere, as in assets/, is only data to Android
+def check_packing(container: Container, libraries: Iterable[Path]) -> Iterator[Finding]:
+    """Unless Android extracts a library, it maps it straight from the APK."""
+    extracted = container.manifest.extracted if container.manifest else None
+    for path in libraries:
+        # A file elsewhere, as in assets/, is only data to Android.
+        is_installed = path.parent.parent == container.root / "lib" and is_named_as_library(
+            path.name
+        )
+        if extracted or not is_installed or path not in container.stored_at:
             continue
-        if not is_named_as_library(name) or member.stored_at is None:
-            continue
-        if member.stored_at % _APK_PAGE_SIZE != 0:
-            path = root / name
-            finding = Finding.of(
+        offset = container.stored_at[path]
+        if offset is None and extracted is False:
+            message = "It is compressed, and extractNativeLibs is false."
+            yield Finding.of(RuleId.APK_PACKING, path.name, message)
+        elif offset and offset % _APK_PAGE_SIZE:
+            yield Finding.of(
                 RuleId.PAGE_ALIGNMENT,
                 path.name,
-                f"It is stored at offset {member.stored_at:#x} of the APK, "
+                f"It is stored at offset {offset:#x} of the APK, "
                 f"which is no multiple of {_APK_PAGE_SIZE}.",
                 "Run `zipalign -P 16`, or build with Android Gradle Plugin 8.5.1 or newer.",
             )
-            findings.setdefault(path.parent, []).append(finding)
-    return findings
 
 
 def is_named_as_archive(name: str) -> bool:

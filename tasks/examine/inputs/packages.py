@@ -15,6 +15,10 @@ from ...loader.resolver import Nearby, Resolver
 _NPM_KEYS = ("dependencies", "optionalDependencies", "peerDependencies")
 
 
+def is_npm_package(root: Path) -> bool:
+    return any((package / "package.json").is_file() for package in (root, root / "package"))
+
+
 def dependency_folders(root: Path) -> list[Path]:
     """Where an installer would put the dependencies of the package that is unpacked in `root`."""
     folders = []

@@ -141,7 +141,7 @@ def _platform_of(library: Path) -> str | None:
         return system
     try:
         image = read_image(library)
-        if image.machine == EM_HEXAGON:  # these belong to an Android bundle
+        if image.machine == EM_HEXAGON:  # these belong to a bundle for a Qualcomm chip
             return None
         if image.machine not in (EM_AARCH64, EM_X86_64) or image.bits != 64:
             return image.machine_text

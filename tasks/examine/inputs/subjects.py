@@ -16,7 +16,7 @@ from ...host.archives.members import Budget
 from ...host.archives.reader import RefusedArchiveError
 from ...host.archives.wheel import unpacked_wheels
 from ...loader import google_play
-from ...loader.bundle import Bundle, read_bundle
+from ...loader.bundle import Bundle, is_program, read_bundle
 from ...loader.host_programs import HostProgram, find_hosts
 from ...loader.platform_names import target_named_by
 from ...loader.resolver import Nearby
@@ -27,15 +27,16 @@ from .app_manifest import read_app_manifest
 from .claims import Claim
 from .containers import (
     Container,
+    check_packing,
     is_archive,
     is_named_as_archive,
     join_splits,
     unpack,
     why_unreadable,
 )
-from .packages import dependency_folders
+from .packages import dependency_folders, is_npm_package
 from .platforms import infer_target
-from .survey import LibraryFolder, survey
+from .survey import A_PROGRAM, LibraryFolder, survey
 
 _MOST_NESTED_ARCHIVES = 4
 
@@ -57,6 +58,11 @@ class Subject:
     aar: Path | None = None  # the AAR of which it is an ABI folder
     shipped_in: Path | None = None  # the package or folder in which its archive was found
     dependencies: Sequence[Path] = ()  # where the packages that its package requires would lie
+
+    @property
+    def is_part_of_an_app(self) -> bool:
+        """Whether it is for Android, in someone else's AAR or npm package."""
+        return self.bundle.other_packages is not None
 
     @property
     def play_checks(self) -> bool:
@@ -93,16 +99,23 @@ def open_inputs(paths: Sequence[Path], target: Target | None = None) -> Iterator
         reader = _Reader(scratch, target)
         subjects: list[Subject] = []
         loose_files: dict[Target | None, list[Path]] = {}  # by the target that their folder names
+        programs = _Input(Path())
         for path in dict.fromkeys(paths):
             if not (path.is_dir() or path.is_file()):
                 raise BundlerError(f"{path} is not a file or a folder.", "Check the path.")
-            if _is_container(path):
+            if is_program(path):
+                programs.skip(path, A_PROGRAM)
+            elif _is_container(path):
                 subjects += reader.read_container(path)
             else:
                 named_target = target_named_by(path.absolute().parent.parts[-2:])
                 loose_files.setdefault(named_target, []).append(path)
         for named_target, group in loose_files.items():
             subjects.append(reader.read_loose_files(group, named_target))
+        if programs.unopened and not subjects:
+            raise BundlerError(f"{programs.unopened[0].reason}.", "Name its libraries.")
+        if programs.unopened:
+            subjects[0] = replace(subjects[0], unopened=[*subjects[0].unopened, *programs.unopened])
         if paths and not subjects:
             raise BundlerError(
                 f"{paths[0]} holds only debug files.", "Name the archive that they belong to."
@@ -179,7 +192,6 @@ class _Reader:
         subjects = []
         for folder, bundle in zip(folders, bundles, strict=True):
             path = container.known_path(folder.path)
-            packing = container.findings.get(folder.path, ())
             subject = Subject(
                 label=str(path if len(folders) > 1 else container.given),
                 folder=self._on_disk(folder),
@@ -189,7 +201,7 @@ class _Reader:
                 # One of our bundles has to load in any program.
                 hosts=hosts if folder.claim.digests is None else {},
                 container_findings=[
-                    *packing,
+                    *check_packing(container, folder.libraries),
                     *_unread_floor(folder, container),
                 ],
                 place=path.relative_to(source.path),
@@ -210,9 +222,11 @@ class _Reader:
     def _read_folder(self, folder: LibraryFolder, container: Container) -> Bundle:
         target = self._target_of(folder, container)
         bundle = read_bundle(self._on_disk(folder), target, without=folder.foreign)
+        if target.android and _is_part(folder, container):
+            return replace(bundle, other_packages={})
         # The setting counts in an app's `lib` folder. An AAR's is the app's to override.
         if folder.claim.app and folder.is_abi_folder and folder.path.parent.name == "lib":
-            return replace(bundle, extracted=folder.claim.app.extracted)
+            return replace(bundle, extracted=folder.claim.app.extracted is not False)
         return bundle
 
     def _inner_containers(
@@ -274,6 +288,15 @@ def _aar_of(folder: LibraryFolder, container: Container) -> Path | None:
     if folder.is_abi_folder and folder.path.parent == container.root / "jni":
         return container.given
     return None
+
+
+def _is_part(folder: LibraryFolder, container: Container) -> bool:
+    if folder.claim.digests is not None:  # one of our bundles, which has to be whole
+        return False
+    if folder.is_abi_folder and folder.path.parent.name == "lib":
+        return False
+    is_aar = container.given.suffix == ".aar" or (folder.is_abi_folder and folder.claim.app)
+    return bool(is_aar) or is_npm_package(container.root)
 
 
 def _label_of_files(paths: Sequence[Path]) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...host.content import is_macos_sidecar
-from ...loader.bundle import is_library
+from ...loader.bundle import is_library, is_program
 from ...loader.platform_names import OTHER_ANDROID_ABIS, target_named_by
 from ...manifests.archive import DEBUG_FOLDER
 from ...targets import TARGETS, Target
@@ -15,6 +15,7 @@ from .claims import Claim, aar_claims, app_claim, manifest_claim, wheel_claim
 from .containers import Container, is_archive, is_named_as_archive, why_unreadable
 from .platforms import foreign_libraries
 
+A_PROGRAM = "it is a program, and only libraries are checked"
 _ANDROID_ABIS = {target.abi for target in TARGETS.values() if target.abi} | {*OTHER_ANDROID_ABIS}
 
 
@@ -88,6 +89,8 @@ class _Search:
                 self._links.append(path)
             elif path.is_dir():
                 subfolders.append(path)
+            elif is_program(path):
+                self._found.unopened[path] = A_PROGRAM
             elif is_library(path):
                 libraries.append(path)
             else:

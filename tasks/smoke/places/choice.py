@@ -48,7 +48,9 @@ def find_places(
     elif target.runs_here:
         places.look_for(partial(find_host, target))
     elif usual_only:
-        places.lacking.append("this machine does not run it natively (use the smoke command)")
+        places.lacking.append(
+            "this machine has another CPU (run `litert-bundler smoke` to use qemu)"
+        )
     else:
         places.look_for(partial(find_qemu, target))
     if target.android and not usual_only:
@@ -65,5 +67,5 @@ def _add_roots(places: Places, target: Target, downloads: Path | None) -> None:
         places.look_for(partial(find_bionic, root, target))
     if not fitting:
         places.lacking.append(
-            "there is no whole root of Bionic (run `litert-bundler fetch-bionic`)"
+            "this machine lacks Android's linker (run `litert-bundler fetch-bionic`)"
         )

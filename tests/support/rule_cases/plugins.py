@@ -47,8 +47,8 @@ def a_plug_in_that_is_only_named(folder, bad):
 
 @case("plugin-unreachable", "has the DSP load libQnnHtpV79Skel.so")
 def a_stub_without_its_skel(folder, bad):
-    code = 'const char *uri = "file:///libQnnHtpV79Skel.so?skel_handle_invoke&_dom=cdsp";'
-    build(folder / "libQnnHtpV79Stub.so", code)
+    build(folder / "libQnnHtpV79Stub.so")
+    build(folder / "libQnnHtpV79CalculatorStub.so")
     build(folder / ("libQnnHtpV75Skel.so" if bad else "libQnnHtpV79Skel.so"))
 
 
@@ -56,6 +56,13 @@ def a_stub_without_its_skel(folder, bad):
 def a_sampler_for_another_gpu_api(folder, bad):
     runtime(folder, code=BUILT_IN_CODE)
     build(folder / (ACCELERATOR if bad else "libLiteRtOpenClAccelerator.so"))
+
+
+@case("sampler-exports", "looks up LiteRtTopKOpenClSampler_UpdateConfig")
+def a_short_sampler_beside_the_kotlin_runtime(folder, bad):
+    names = ["LiteRtTopKOpenClSampler_Create", "LiteRtTopKOpenClSampler_UpdateConfig"]
+    build(folder / "liblitertlm_jni.so", 'const char *names[] = {{"{}", "{}"}};'.format(*names))
+    build(folder / SAMPLER, defining(*names[: 1 if bad else 2]))
 
 
 @case("duplicate-litert", "needs libLiteRt.so, but libLiteRtLm.so has its own")

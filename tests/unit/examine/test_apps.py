@@ -18,8 +18,8 @@ MACH_O = b"\xcf\xfa\xed\xfe" + bytes(60)
 NOT_EXTRACTED = '<application android:extractNativeLibs="false"/>'
 
 
-def pack(path, members):
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+def pack(path, members, compression=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(path, "w", compression) as archive:
         for name, content in members.items():
             is_path = hasattr(content, "read_bytes")
             archive.writestr(name, content.read_bytes() if is_path else content)
@@ -105,7 +105,7 @@ def test_a_declared_vendor_library_is_a_system_library(tmp_path, libs, kind, fol
     declaration = "<uses-native-library android:name='libvendor.so'/>"
     assert found(package(declaration)) == []
     undeclared = package(f"<!-- {declaration} -->")
-    assert "--system-library" in audit([undeclared]).findings[0].remedy
+    assert "uses-native-library" in audit([undeclared]).findings[0].remedy
     assert found(undeclared, system_libraries=["libvendor.so"]) == []
 
 
@@ -138,6 +138,76 @@ def test_extract_native_libs(tmp_path, libs, extracted):
     with open_inputs([apk]) as (subject,):
         assert subject.bundle.extracted == extracted
     assert ("android-file-name" in dict(found(apk))) == extracted
+
+
+@pytest.mark.parametrize(
+    ("extracted", "compression", "rules"),
+    [
+        (False, zipfile.ZIP_DEFLATED, ["apk-packing"]),
+        (False, zipfile.ZIP_STORED, ["page-alignment"]),
+        (True, zipfile.ZIP_DEFLATED, []),
+        (True, zipfile.ZIP_STORED, []),
+    ],
+)
+def test_packing_goes_by_the_base_apks_setting(tmp_path, libs, extracted, compression, rules):
+    manifest = compiled(tmp_path, manifest_text(24, "" if extracted else NOT_EXTRACTED))
+    library = {
+        "lib/arm64-v8a/liba.so": libs["plain"],
+        "assets/libb.so": build(tmp_path / "libb.so"),
+    }
+    expected = [(rule, "liba.so") for rule in rules]
+    assert found(pack(tmp_path / "a.apk", {MANIFEST: manifest, **library}, compression)) == expected
+    of_split = compiled(tmp_path, manifest_text(attributes='split="config.arm64_v8a"'))
+    split = pack(tmp_path / "config.apk", {MANIFEST: of_split, **library}, compression)
+    base = pack(tmp_path / "base.apk", {MANIFEST: manifest})
+    assert found(pack(tmp_path / "a.xapk", {"config.apk": split, "x.y.apk": base})) == expected
+
+
+def declaring(tmp_path, kind, target_sdk, declared, opener="libLiteRt.so"):
+    names = '{"libOpenCL.so", "libOpenCL-pixel.so", "libcdsprpc.so"}'
+    library = build(tmp_path / opener, f"const char *names[] = {names};")
+    manifest = manifest_text(24, f"<application>{declared}</application>", target_sdk=target_sdk)
+    if kind == "apk":
+        manifest = compiled(tmp_path, manifest)
+    place = f"{'lib' if kind == 'apk' else 'jni'}/arm64-v8a/{opener}"
+    return pack(tmp_path / f"a.{kind}", {MANIFEST: manifest, place: library})
+
+
+@pytest.mark.parametrize(("kind", "target_sdk"), [("apk", 31), ("aar", None)])
+@pytest.mark.parametrize(
+    ("opener", "more"), [("libLiteRt.so", []), ("libLiteRtDispatch_Qualcomm.so", ["libcdsprpc.so"])]
+)
+def test_the_lines_to_paste_end_the_warning(tmp_path, kind, target_sdk, opener, more):
+    (finding,) = audit([declaring(tmp_path, kind, target_sdk, "", opener)]).findings
+    assert (finding.rule, finding.severity) == ("vendor-undeclared", "warning")
+    _advice, lines = finding.remedy.split("\n", 1)
+    assert re.findall('name="(.*?)"', lines) == ["libOpenCL.so", "libvndksupport.so", *more]
+    assert found(declaring(tmp_path, kind, target_sdk, lines, opener)) == []
+
+
+def test_an_app_for_an_older_or_unknown_level_need_not_declare(tmp_path):
+    assert found(declaring(tmp_path, "apk", 30, "")) == []
+    assert found(declaring(tmp_path, "apk", None, "")) == []
+    assert "libOpenCL.so" in skipped(declaring(tmp_path, "apk", "Baklava", ""), "vendor-undeclared")
+
+
+def test_abi_gap_counts_a_32_bit_folder_once(tmp_path, libs):
+    members = {"lib/arm64-v8a/liba.so": libs["plain"], "lib/x86_64/liba.so": libs["x64"]}
+    members["lib/armeabi-v7a/libapp.so"] = libs["arm32"]
+    gaps = [each.message for each in audit([pack(tmp_path / "a.apk", members)]).findings]
+    assert gaps.count("It is in arm64-v8a, x86_64, but not in armeabi-v7a.") == 1
+    members["lib/armeabi-v7a/liba.so"] = members.pop("lib/armeabi-v7a/libapp.so")
+    assert found(pack(tmp_path / "a.apk", members)) == []
+
+
+@pytest.mark.parametrize(("package", "count"), [("x.y", 0), ("x.other", 2)])
+def test_flavours_of_one_aar_do_not_collide(tmp_path, libs, package, count):
+    def aar(name, library, manifest):
+        return pack(tmp_path / name, {MANIFEST: manifest, "jni/arm64-v8a/liba.so": libs[library]})
+
+    one = aar("rt-regular.aar", "plain", manifest_text(28))
+    other = aar("rt-optimized.aar", "api28", manifest_text(28).replace("x.y", package))
+    assert found(one, other) == [("name-collision", "liba.so")] * count
 
 
 def test_abi_gap(tmp_path, libs):

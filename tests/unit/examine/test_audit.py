@@ -71,9 +71,9 @@ def test_each_abi_folder_is_one_bundle(tmp_path, kind):
     members = {str(path.relative_to(root)): path.read_bytes() for path in root.rglob("*.so")}
     if kind != "folder":
         (tmp_path / kind).write_bytes(tar_of(members.items()) if "tar" in kind else zip_of(members))
+    rules = ["missing-dependency"] + ["unresolved-symbol"] * (kind != "x.aar")
     assert found(audit([tmp_path / kind])) == [
-        ("android-x86_64", "liba.so", "missing-dependency"),
-        ("android-x86_64", "liba.so", "unresolved-symbol"),
+        ("android-x86_64", "liba.so", rule) for rule in rules
     ]
     assert audit([tmp_path / kind], TARGETS[ANDROID]).findings == []
 

@@ -185,3 +185,18 @@ def test_a_name_that_is_too_long_for_this_system_does_not_stop_an_audit(tmp_path
     members = {f"doc/{long}.txt": "", f"{long}/libbad.so": bad}
     (tmp_path / "a.zip").write_bytes(zip_of(members))
     assert found(audit([tmp_path / "a.zip"])) == BAD
+
+
+@pytest.mark.parametrize("name", ["tool", "libtool.so"])
+@pytest.mark.parametrize("kind", ["-pie", "-no-pie", "-static-pie"])
+def test_a_program_is_listed_as_skipped(folder, name, kind):
+    tool = folder / "sub" / name
+    run(program("gcc"), "-xc", "-", kind, "-o", tool, input="int main(void) { return 0; }")
+    for paths in ([folder], [tool, folder / "libgood.so"]):
+        report = audit(paths)
+        assert found(report) == []
+        assert [f"{name} was not opened: it is a program" in each for each in unopened(report)] == [
+            True
+        ]
+    with pytest.raises(BundlerError, match="it is a program"):
+        audit([tool])

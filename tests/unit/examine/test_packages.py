@@ -77,19 +77,75 @@ def test_a_search_path_may_lead_to_an_npm_dependency(
 
 
 @pytest.mark.parametrize(
-    ("folder", "needed", "failed"),
+    ("folder", "marker", "is_part"),
     [
-        ("jni", ["libjsi.so", "libjscexecutor.so", "libc++_shared.so"], set()),
-        ("jni", ["libc++_shared.so"], MISSING),
-        ("jni", ["libjsi.so", "libother.so"], {"missing-dependency"}),
-        ("lib", ["libjsi.so"], MISSING),
+        ("jni/arm64-v8a", "AndroidManifest.xml", True),
+        ("android/jniLibs/arm64-v8a", "package.json", True),
+        ("lib/arm64-v8a", "AndroidManifest.xml", False),
+        ("jni/arm64-v8a", "README", False),
     ],
 )
-def test_react_native_serves_an_aar_but_not_a_finished_app(tmp_path, folder, needed, failed):
-    symbols = ("serve", "_Znwm") if "libc++_shared.so" in needed else ("serve",)
-    tree = build_user(tmp_path, f"{folder}/arm64-v8a/libx.so", needed, ANDROID, symbols)
-    (tree / "AndroidManifest.xml").write_text("<manifest/>")
+def test_a_part_of_an_app_may_lack_libraries(tmp_path, folder, marker, is_part):
+    needed = ["libjsi.so", "libc++_shared.so"]
+    for name in ("libx.so", "liby.so"):
+        tree = build_user(tmp_path, f"{folder}/{name}", needed, ANDROID, ("serve", "_Znwm"))
+    (tree / marker).write_text("{}" if marker == "package.json" else "<manifest/>")
+    report = audit([tree])
+    assert errors(tree) == (set() if is_part else MISSING)
+    if is_part:
+        (warning,) = report.findings
+        assert "libjsi.so, libc++_shared.so" in warning.message
+        assert sum("serve" in each.reason for each in report.skipped) == 2
+
+
+@pytest.mark.parametrize(
+    ("needed", "symbol", "failed"),
+    [
+        ("libc++_shared.so", "__cxa_throw", set()),
+        ("libc++_shared.so", "__android_log_print", {"unresolved-symbol"}),
+        ("libjsi.so", "LiteRtCreateEnvironment", {"unresolved-symbol"}),
+        ("libLiteRt.so", "LiteRtCreateEnvironment", set()),
+    ],
+)
+def test_a_lacking_library_excuses_only_what_it_could_define(tmp_path, needed, symbol, failed):
+    tree = build_user(tmp_path, "arm64-v8a/libx.so", [needed], ANDROID, [symbol])
+    (tree / "package.json").write_text("{}")
     assert errors(tree) == failed
+
+
+@pytest.mark.parametrize(("offered", "rules"), [("serve", []), ("other", ["unresolved-symbol"])])
+def test_packages_that_are_named_together_serve_each_other(tmp_path, offered, rules):
+    back = build_user(tmp_path, "arm64-v8a/libback.so", ["libcore.so"], ANDROID)
+    core = stub(tmp_path / "core" / "arm64-v8a", "libcore.so", offered).parents[1]
+    for package in (back, core):
+        (package / "package.json").write_text("{}")
+    assert [finding.rule for finding in audit([back, core]).findings] == rules
+
+
+@pytest.mark.parametrize(
+    ("level", "tags", "failed"),
+    [(24, "enable", set()), (23, "enable", {"api-level"}), (24, "disable", MISSING)],
+)
+def test_bionic_follows_a_runpath_from_api_24(tmp_path, level, tags, failed):
+    link = [f"--{tags}-new-dtags", "-rpath", "$ORIGIN/../x.libs"]
+    tree = build_user(tmp_path, "x/libx.so", ["libdep-1a2b.so"], ANDROID, link=link)
+    stub(tree / "x.libs", "libdep-1a2b.so", "serve")
+    assert errors(as_wheel(tree, f"py3-none-android_{level}_arm64_v8a")) == failed
+
+
+@pytest.mark.parametrize(("target", "failed"), [("linux-arm64", set()), (LINUX, {"wrong-machine"})])
+def test_a_hexagon_file_is_right_on_arm64(tmp_path, target, failed):
+    build(tmp_path / "libQnnHtpV73Stub.so", target=target)
+    build(tmp_path / "libQnnHtpV73Skel.so", triple="hexagon-unknown-elf", page=4096)
+    assert errors(tmp_path, target) == failed
+
+
+@pytest.mark.parametrize(
+    ("name", "rules"), [("x.abi3.so", []), ("y.node", []), ("liby.so", ["soname"])]
+)
+def test_a_module_needs_no_soname(tmp_path, name, rules):
+    library = build(tmp_path / name, "void PyInit_x(void) {}", LINUX, soname=False)
+    assert [finding.rule for finding in audit([library]).findings] == rules
 
 
 @pytest.mark.parametrize(

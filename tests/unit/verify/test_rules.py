@@ -83,7 +83,9 @@ def test_every_rule_has_a_case():
         "stale-waiver",
         "dropped-file",
         "abi-break",
-        "android-file-name",  # these three are in tests/unit/examine/test_apps.py
+        "android-file-name",  # these five are in tests/unit/examine/test_apps.py
+        "vendor-undeclared",
+        "apk-packing",
         "abi-gap",
         "name-collision",
     }
