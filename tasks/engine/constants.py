@@ -36,6 +36,7 @@ _UNWIND_TABLES = (".eh_frame", ".eh_frame_hdr", ".gcc_except_table")  # large, a
 _LIBRARY_NAME = re.compile(r"lib[\w.+-]+\.so(?![\w.])", re.ASCII)
 # Matched in reversed data, where the NUL comes first and so can be searched for quickly.
 _REVERSED_IDENTIFIER = re.compile(rb"\0(\w{2,255})")
+_START_OF_A_PART = re.compile(r"^|(?<=_)|(?<=[a-z0-9])(?=[A-Z_])")
 
 _scanned: WeakKeyDictionary[Library, dict[Prefix, set[str]]] = WeakKeyDictionary()
 
@@ -60,11 +61,17 @@ def libraries_named_by(library: Library) -> set[str]:
 
 
 def identifiers_in(library: Library) -> set[str]:
-    """The last word of each string in its data, which may be the name of a symbol."""
+    """The last word of each string in its data, which may be the name of a symbol.
+
+    So may its last parts, since a linker stores "create" as the end of "plug_create".
+    """
     words = set()
     for chunk in _chunks(library, [*_constant_data(library), *_writable_data(library)]):
         words.update(_REVERSED_IDENTIFIER.findall(chunk[::-1]))
-    return {decode(word[::-1]) for word in words}
+    names: set[str] = set()
+    for word in (decode(each[::-1]) for each in words):
+        names.update(word[part.start() :] for part in _START_OF_A_PART.finditer(word))
+    return names
 
 
 def _scan(library: Library) -> dict[Prefix, set[str]]:

@@ -1,10 +1,12 @@
 """Our functions in the forms that doit calls: actions, `uptodate` checks and cleaners."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from doit.dependency import UptodateCalculator
 from doit.exceptions import TaskFailed
 
 from ..errors import BundlerError, os_errors
@@ -97,6 +99,30 @@ class UpToDate:
 
     def __repr__(self) -> str:
         return self._reason or "up to date"
+
+
+class MakersOf(UptodateCalculator):  # type: ignore[misc]
+    """The tasks that have one of these files as a target, however they spell its path.
+
+    doit shows all its tasks only to an `uptodate` check, so this is one, which never passes.
+    """
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        super().__init__()
+        self._paths = set(map(os.path.realpath, paths))
+        self._names: list[str] = []
+
+    def __call__(self) -> bool:
+        self._names = [
+            name
+            for name, task in self.tasks_dict.items()
+            if not info_of(task) and self._paths.intersection(map(os.path.realpath, task.targets))
+        ]
+        return False
+
+    def as_dependencies(self) -> dict[str, list[str]]:
+        """The action of a task that another has under `calc_dep`."""
+        return {"task_dep": self._names}
 
 
 class Cleaner:

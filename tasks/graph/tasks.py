@@ -15,12 +15,13 @@ from ..pipeline import Pipeline, RejectedError, TargetPipeline, cache_folder
 from ..pipeline.dist import ArtifactKind, wanted_artifacts
 from ..pipeline.receipts import Step
 from ..targets import advice_for_unknown_target, find_target
-from .adapters import META_KEY, Cleaner, Task, TaskInfo, UpToDate, new_task
+from .adapters import META_KEY, Cleaner, MakersOf, Task, TaskInfo, UpToDate, new_task
 from .command_line import CommandLine
 from .usage import STAGES
 
 _NEVER_UP_TO_DATE = UpToDate(lambda: "verify looks afresh on every run")
 _EXTRA = "extra"
+_EXTRA_MAKERS = "_extra_makers"
 
 
 class Graph:
@@ -46,6 +47,8 @@ class Graph:
         )
         # No target's failure can hold this back, so a run that packages leaves no outdated archive.
         yield new_task("_tidy", self._update_dist, task_dep=["_ready"])
+        if self.pipeline.pins.package.extra:
+            yield self._extra_makers_task()
         for stage, doc in STAGES.items():
             checks = _checks_of([task for task in subtasks.values() if task["basename"] == stage])
             meta = {META_KEY: TaskInfo()}
@@ -178,21 +181,17 @@ class Graph:
             TaskInfo(_EXTRA),
             name=_EXTRA,
             task_dep=[f"package:{name}" for name in pipeline.targets],
-            file_dep=[] if self.line.is_ours else self._extra_dependencies(),
+            calc_dep=[_EXTRA_MAKERS],
             targets=[f"dist/{posixpath.basename(path)}" for path in paths],
             uptodate=[*self._is_published.values(), UpToDate(why_stale)],
         )
 
-    def _extra_dependencies(self) -> list[str]:
-        """doit first runs the task that has one as a target. A merged file needs no task."""
-        try:
-            dist = self.pipeline.dist
-        except BundlerError:  # Running the task reports it.
-            return []
-        root = self.project.root
-        return [
-            path for name, path in dist.extra.items() if dist.source_of_extra(name) == root / path
-        ]
+    def _extra_makers_task(self) -> Task:
+        """Tells doit which tasks of the user's make an extra file, so that those run first."""
+        makers = MakersOf(self.project.root / path for path in self.pipeline.pins.package.extra)
+        return new_task(
+            _EXTRA_MAKERS, lambda: None, actions=[makers.as_dependencies], uptodate=[makers]
+        )
 
     def _make_artifact(self, file_name: str, kind: ArtifactKind) -> None:
         self._update_dist(kind if self.line.always else None)

@@ -26,7 +26,9 @@ _READ_SIZE = 1024 * 1024  # more than a pipe holds
 _NULL_SIGNAL = 0  # delivers nothing, and only tests that the process exists
 
 # SIGKILL gives us no time to stop a child, but it closes our end of this program's input.
-_GUARD = ("/bin/sh", "-c", 'read group && ! read dismissed && kill -s KILL -- "-$group"')
+# pkill also reaches a program that has made a group of its own, as `timeout` does.
+_KILL = 'kill -s KILL -- "-$group"; pkill -KILL -s "$group"'
+_GUARD = ("/bin/sh", "-c", f"if read group && ! read dismissed; then {_KILL}; fi")
 
 
 @dataclass(frozen=True)

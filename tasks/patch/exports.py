@@ -109,7 +109,7 @@ def _names_in_use(bundle: Bundle, library: Library, linkages: Mapping[str, Linka
                 symbol.name for symbol in (*user.symbols.exports(), *user.symbols.imports)
             )
             needed.update(_imports_beyond_the_system(user, resolver))
-    return needed | mentioned.difference(_system_names(bundle.target), PROTOBUF_INTERNALS)
+    return needed | mentioned.difference(_system_names(bundle.target))
 
 
 def _programs(folder: Path, bundle: Bundle) -> Iterator[Library]:
@@ -138,7 +138,7 @@ def _imports_beyond_the_system(user: Library, resolver: Resolver) -> Iterator[st
 
 def _system_names(target: Target) -> set[str]:
     names = {*libc_symbols("glibc", f"{target.cpu}-linux-gnu"), *system_names(target.cpu)}
-    return names.union(public_symbols(target.cpu)) if target.android else names
+    return names.union(public_symbols(target.cpu), PROTOBUF_INTERNALS) if target.android else names
 
 
 def _own_lookups(library: Library) -> set[str]:

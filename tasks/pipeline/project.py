@@ -82,6 +82,8 @@ class Project:
         def is_ours(path: Path) -> bool:
             if path.name in _WRITTEN_BY_TOOLS or path.name.startswith(".doit.db"):
                 return True
+            if path.name in ("cache", "dist") and Project(path.parent).pins.exists():
+                return True  # as of a project beside this one
             return (path.name in names or path.is_symlink()) and os.path.realpath(path) in places
 
         return files.files_under(self.root / name, skip=is_ours)

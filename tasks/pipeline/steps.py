@@ -75,8 +75,8 @@ class TargetPipeline:
 
     @property
     def _readers(self) -> list[Step[Any]]:
-        """The steps that read files of the user's which no digest in the pins stands for."""
-        return [*self.builds, self.patch, self.pack]
+        """The steps that make the bundle from files of the user's, beyond the pinned ones."""
+        return [*self.builds, self.patch]
 
     def _files_read(self) -> dict[str, str | None]:
         """What those steps declare, and what the builds found that they read besides."""
@@ -205,9 +205,9 @@ class TargetPipeline:
             after = [self.fetch, *(earlier.step for earlier in self._builds)]
 
         def run(folder: Path) -> StepOutput[Origins]:
-            origin, also_read = planned.run([step.folder for step in after], folder)
+            origin, read, changed = planned.run([step.folder for step in after], folder)
             shipped = [name for name in files.names_under(folder) if not is_debug_file(name)]
-            return StepOutput(dict.fromkeys(shipped, origin), also_read)
+            return StepOutput(dict.fromkeys(shipped, origin), read, changed)
 
         pinned = (build, target.page_size, target.floor, planned.symbols)
         step = Step(

@@ -56,7 +56,7 @@ def run(build: CommandBuild, context: BuildContext) -> BuildResult:
                 _take(path.relative_to(out), out, context.folder, build)
     # An argument may also name a file for the script to write.
     read = [path for path in named if path.exists() and path.stat().st_ctime_ns == changed_at[path]]
-    return BuildResult(origin, read)
+    return BuildResult(origin, read, [path for path in named if path not in read])
 
 
 def _take(place: Path, out: Path, folder: Path, build: CommandBuild) -> None:

@@ -54,6 +54,7 @@ class BuildContext:
 class BuildResult(NamedTuple):
     origin: Origin  # the record for the manifest
     files_read: list[Path]  # where the build read a file of the user's, or looked for one
+    files_changed: Sequence[Path] = ()  # those that it may have written
 
 
 def run_logged(

@@ -10,7 +10,8 @@ from workspace import CHECKOUT, Workspace, digest
 DOIT = [sys.executable, "-m", "doit"]
 OWN_TASKS = """
 def task_ios():
-    return {"targets": ["ios.tar"], "actions": ["(echo first; sleep 2; echo second) >ios.tar"]}
+    target = __import__("os").path.abspath("ios.tar")
+    return {"targets": [target], "actions": ["(echo first; sleep 2; echo second) >ios.tar"]}
 
 def task_upload():
     return {"file_dep": ["dist/SHA256SUMS"], "actions": ["cp -r dist uploaded"]}
@@ -35,6 +36,29 @@ def test_the_task_that_makes_one_runs_first(job, words, old):
     job.run(*words, command=DOIT)
     assert (job.dist / "ios.tar").read_text() == "first\nsecond\n"
     assert digest(b"first\nsecond\n") in (job.dist / "SHA256SUMS").read_text()
+
+
+def test_it_also_runs_first_after_a_merge(job, tmp_path):
+    job.run(f"package:{ANDROID}")
+    (tmp_path / "ios.tar").write_text("from the Mac")
+    job.run("merge", "dist", tmp_path)
+    (job.root / "dodo.py").write_text((CHECKOUT / "dodo.py").read_text() + OWN_TASKS)
+    job.run("ios", "package", command=DOIT)
+    assert (job.dist / "ios.tar").read_text() == "first\nsecond\n"
+
+
+def test_an_earlier_task_may_write_an_input(job):
+    for name in ("ios.tar", "used.txt"):
+        (job.root / name).write_text("litert_lm_engine_create")
+    entry = job.sound_pair() | {
+        "patch": {"libLiteRtLm.so": {"keep_exports": ["litert_lm_*"]}},
+        "require": {"exports": {"libLiteRtLm.so": "used.txt"}},
+    }
+    job.write({ANDROID: entry}, package={"extra": ["ios.tar"]})
+    task = "def task_gen():\n    return {'actions': ['echo >>used.txt']}\n"
+    (job.root / "dodo.py").write_text(f"from litert_bundler.graph import task_pipeline\n{task}")
+    job.run("gen", "package", command=DOIT)
+    assert len(job.published()) == 4
 
 
 def test_one_that_was_merged_stays_for_an_upload(job, tmp_path):

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from elfkit import program
 from litert_bundler.errors import BundlerError
 from litert_bundler.host import process
 from workspace import processes_in, wait_for
@@ -50,8 +51,10 @@ def test_a_run_ends_with_its_child_and_stops_the_rest(tmp_path, redirection):
     assert wait_for(lambda: not processes_in(tmp_path), 20)
 
 
-def test_children_do_not_outlive_our_sigkill(tmp_path):
-    code = "from litert_bundler.host import process; process.run(['sh', '-c', 'sleep 600 & wait'])"
+@pytest.mark.parametrize("script", ["sleep 600 & wait", "timeout 600 sleep 600 & wait"])
+def test_children_do_not_outlive_our_sigkill(tmp_path, script):
+    program("pkill")
+    code = f"from litert_bundler.host import process; process.run(['sh', '-c', {script!r}])"
     with subprocess.Popen([sys.executable, "-c", code], cwd=tmp_path) as parent:
         wait_for(lambda: processes_in(tmp_path, "sleep"))
         parent.kill()

@@ -73,6 +73,7 @@ def test_what_the_bundle_uses_is_kept(tmp_path):
         "__attribute__((weak)) int shared(void) { return 0; }",
         'void *slot; const struct { char name[32]; void **slot; } table[] = {{"shared", &slot}};',
         'char writable[] = "shared";',
+        'const char *names[] = {"plug_shared"};',
     ],
 )
 def test_a_name_that_a_sibling_defines_or_holds_is_kept(tmp_path, code):
