@@ -3,10 +3,9 @@
 import filecmp
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..elf.library import Library
 from ..engine import plugins
 from ..findings import Finding, Skipped
 from ..findings.rules import RuleId
@@ -24,24 +23,12 @@ class AndroidPackages:
     def __init__(self, subjects: Sequence[Subject]) -> None:
         self._by_parent: dict[Path, list[Subject]] = defaultdict(list)
         self._by_merged_file: dict[tuple[object, ...], list[Subject]] = defaultdict(list)
-        in_parts: dict[tuple[object, ...], dict[str, list[Library]]] = defaultdict(dict)
         for subject in subjects:
-            if subject.is_part_of_an_app:
-                for name, library in subject.bundle.libraries.items():
-                    in_parts[_app_of(subject)].setdefault(name, []).append(library)
             if subject.abi_folder:
                 self._by_parent[subject.folder.parent].append(subject)
             if subject.aar:
                 for path in subject.folder.iterdir():
-                    self._by_merged_file[_app_of(subject), path.name].append(subject)
-        # Where two packages have a file of one name, it is not known which the app will take.
-        self._merged = {
-            app: {name: found[0] for name, found in by_name.items() if len(found) == 1}
-            for app, by_name in in_parts.items()
-        }
-
-    def other_packages(self, subject: Subject) -> Mapping[str, Library] | None:
-        return self._merged.get(_app_of(subject), {}) if subject.is_part_of_an_app else None
+                    self._by_merged_file[subject.app_folder, path.name].append(subject)
 
     def check(self, subject: Subject) -> Iterator[Finding | Skipped]:
         if subject.abi_folder:
@@ -49,13 +36,8 @@ class AndroidPackages:
             yield from _check_abi_gaps(subject, self._by_parent[subject.folder.parent])
         if subject.aar:
             for name in [*subject.bundle.libraries, *subject.bundle.dsp_files]:
-                rivals = self._by_merged_file[_app_of(subject), name]
+                rivals = self._by_merged_file[subject.app_folder, name]
                 yield from _check_collision(subject, name, rivals)
-
-
-def _app_of(subject: Subject) -> tuple[object, ...]:
-    """It is equal for the folders that Gradle would merge into one folder of one app."""
-    return (subject.shipped_in, subject.bundle.target.name)
 
 
 def _check_declarations(subject: Subject) -> Iterator[Finding | Skipped]:
@@ -65,9 +47,9 @@ def _check_declarations(subject: Subject) -> Iterator[Finding | Skipped]:
     reachable = {*manifest.vendor_libraries, *bundle.libraries}
     openers: dict[str, list[str]] = defaultdict(list)  # by what they cannot open
     for name, library in bundle.libraries.items():
-        if _OPENCL in plugins.vendor_libraries(library) - reachable:
+        if _OPENCL in {*plugins.vendor_libraries(library), *library.linkage.needed} - reachable:
             openers[_OPENCL].append(name)
-        drivers = plugins.npu_drivers(library) - set(library.linkage.needed)
+        drivers = plugins.npu_drivers(library)
         if drivers.isdisjoint(reachable):
             for driver in sorted(drivers):
                 openers[driver].append(name)
@@ -143,7 +125,7 @@ def _check_collision(subject: Subject, name: str, rivals: Sequence[Subject]) -> 
 def _are_alternatives(one: Subject, other: Subject) -> bool:
     """An app takes only one version, build variant or flavour of an AAR."""
     names = {_artifact_name(one), _artifact_name(other)}
-    stems = {name.rpartition("-")[0] or name for name in names}
+    stems = {name.partition("-")[0] for name in names}
     packages = {each.claim.app.package if each.claim.app else "" for each in (one, other)}
     return len(names) == 1 or (len(stems) == len(packages) == 1 and "" not in packages)
 

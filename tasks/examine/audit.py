@@ -45,7 +45,6 @@ def audit(
             results = [*subject.container_findings, *packages.check(subject)]
             supplied = supplied_libraries(subject.bundle, subject.nearby, subject.dependencies)
             bundle = _with_system_libraries(subject.bundle, [*system_libraries, *supplied])
-            bundle = replace(bundle, other_packages=packages.other_packages(subject))
             completed = replace(subject, bundle=bundle, container_findings=results)
             part = audit_subject(completed, tools, load=load)
             skipped.update(dict.fromkeys(part.skipped))  # `extend` would search them each time

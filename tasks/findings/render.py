@@ -105,6 +105,7 @@ def _skipped_text(skipped: Sequence[Skipped]) -> str:
 def _what_was_run_text(report: Report) -> str:
     """Targets of which the same is to be said share a line. One that failed has its findings."""
     failed = {finding.target for finding in report.findings if finding.severity == "error"}
+    failed |= {finding.target for finding, _reason in report.waived if finding.rule in _RUNNING}
     targets: dict[str, list[str]] = {}
     for target in dict.fromkeys(summary.target for summary in report.bundles):
         if target not in failed:
@@ -125,7 +126,11 @@ def _what_was_run(report: Report, target: str) -> str:
 
 def _one_for_each_fault(findings: Sequence[Finding]) -> list[Finding]:
     """A library that was linked for smaller pages fails all the page rules, for that one cause."""
-    causes = {_place(each): each for each in findings if each.rule == RuleId.PAGE_ALIGNMENT}
+    causes = {}
+    for finding in findings:
+        # The rule is also about a library's place in an APK, which linking again does not mend.
+        if finding.rule == RuleId.PAGE_ALIGNMENT and "max-page-size" in finding.remedy:
+            causes[_place(finding)] = finding
     effects: dict[Finding, list[str]] = {}
     shown = []
     for finding in findings:

@@ -1,6 +1,7 @@
 """Finds the provider of each library and each symbol. The patcher and the verifier share it."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -20,6 +21,8 @@ from .linux import Linux
 from .system import NEVER, Floor, System
 
 _RUNPATH_SINCE = (24,)
+_INSTALLABLE = re.compile(r"lib[^/]*\.so")
+_CXX_NAME = re.compile(r"_Z|__cxa_|__gxx_|__dynamic_cast|__emutls_|_Unwind_")
 
 Find = Callable[[str, list[Library]], Library | None]
 """Finds the file for a DT_NEEDED name, as `Resolver.find` does."""
@@ -147,7 +150,7 @@ class Resolver:
         `hosts` has the program that opens a library, for those that can count on one.
         `other_packages` is as in `Bundle`.
         """
-        self.is_part_of_an_app = other_packages is not None
+        self._is_part_of_an_app = other_packages is not None
         self._other_packages = other_packages or {}
         self._hosts = hosts or {}
         self.target = target
@@ -249,11 +252,8 @@ class Resolver:
 
         if closure.host and closure.host.exports(symbol.name):
             return Binding(symbol, closure.host.name)
-        # A C++ library has its own `operator new`, which Android has in libstdc++.so too.
-        if self.is_part_of_an_app and not symbol.weak and owners.keys() <= {"libstdc++.so"}:
-            awaited = [name for name in closure.absent if _could_define(name, symbol, need)]
-            if awaited:
-                return Binding(symbol, " or ".join(awaited), assumed=True)
+        if awaited := self._awaited_providers(library, symbol, closure):
+            return Binding(symbol, " or ".join(awaited), assumed=True)
         if symbol.weak or owners or is_litert_symbol(symbol.name):
             return Binding(symbol, None)
 
@@ -262,6 +262,24 @@ class Resolver:
         if unknown and not self.exporters(library, symbol):
             return Binding(symbol, " or ".join(unknown), assumed=True)
         return Binding(symbol, None)
+
+    def is_awaited(self, name: str) -> bool:
+        """Whether another part of the app could supply a library that is not found."""
+        return self._is_part_of_an_app and _INSTALLABLE.fullmatch(name) is not None
+
+    def _awaited_providers(self, library: Library, symbol: Symbol, closure: Closure) -> list[str]:
+        """The libraries, of which only the names are known, that an import may come from."""
+        awaited = list(filter(self.is_awaited, closure.absent))
+        if symbol.weak or not awaited:
+            return []
+        if need := library.version_need(symbol):
+            return [name for name in awaited if name == need.file]
+        if is_litert_symbol(symbol.name):
+            return [name for name in awaited if "litert" in name.lower()]
+        # A known provider is what the library fails to link. C++ has many copies of one name.
+        known = {*self.system_owners(library, symbol), *self.exporters(library, symbol)}
+        is_explained = known and known.isdisjoint(awaited) and not _CXX_NAME.match(symbol.name)
+        return [] if is_explained else awaited
 
     def system_owners(self, library: Library, symbol: Symbol) -> dict[str, Version]:
         """The system libraries that could serve an import, needed or not."""
@@ -346,13 +364,6 @@ class Resolver:
     def _bundle_stands_in(self, name: str | None, since: Version) -> bool:
         """Whether every release before `since` lacks this library, and loads the bundle's copy."""
         return name in self.displaced and since == self.system.library_since(name)
-
-
-def _could_define(absent: str, symbol: Symbol, need: VersionNeed | None) -> bool:
-    """Whether an import may come from a library of which only the name is known."""
-    if need:
-        return need.file == absent
-    return not is_litert_symbol(symbol.name) or "litert" in absent.lower()
 
 
 def versioned_name(library: Library, symbol: Symbol) -> str:

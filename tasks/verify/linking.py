@@ -34,9 +34,11 @@ def check_linking(library: Library, resolver: Resolver) -> Iterator[Finding | Sk
 
 def check_awaited_libraries(libraries: Sequence[Library], resolver: Resolver) -> Iterator[Finding]:
     """One warning for all that a part of an app needs and lacks."""
-    missing = {library.name: resolver.closure(library).missing for library in libraries}
-    users = [name for name in missing if missing[name]]
-    if resolver.is_part_of_an_app and users:
+    missing = {
+        library.name: list(filter(resolver.is_awaited, resolver.closure(library).missing))
+        for library in libraries
+    }
+    if users := [name for name in missing if missing[name]]:
         names = listing(dict.fromkeys(name for user in users for name in missing[user]))
         yield Finding.of(
             RuleId.MISSING_DEPENDENCY,
@@ -187,8 +189,8 @@ def _check_search_path(library: Library) -> Iterator[Finding]:
 
 def _check_dependencies(library: Library, resolver: Resolver) -> Iterator[Finding]:
     closure = resolver.closure(library)
-    if not resolver.is_part_of_an_app:
-        for name in closure.missing:
+    for name in closure.missing:
+        if not resolver.is_awaited(name):
             yield _missing_library(library, name, resolver)
 
     android = resolver.target.android

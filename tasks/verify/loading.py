@@ -102,7 +102,7 @@ def _needed_from_elsewhere(library: Library, resolver: Resolver) -> list[str]:
     """A root of Bionic is given one folder."""
     closure = resolver.closure(library)
     names = [each.name for each in closure.libraries if each.path.parent != library.path.parent]
-    return [*names, *closure.absent] if resolver.is_part_of_an_app else names
+    return [*names, *filter(resolver.is_awaited, closure.absent)]
 
 
 def _excuse(library: Library, resolver: Resolver) -> None:

@@ -90,7 +90,7 @@ def verify_bundle(
         results += check_runtime(runtime, resolver)
         results += check_versions(runtime, versions or {})
     if runtime := engine.find_any_runtime(bundle.libraries.values()):
-        samplers = engine.samplers(runtime, bundle.libraries)
+        samplers = engine.samplers(runtime, {**(bundle.other_packages or {}), **bundle.libraries})
         results += check_samplers(runtime, samplers, resolver)
 
     results += check_stripping(checked.well_formed, edited, target, tools)

@@ -6,6 +6,7 @@ import shutil
 import signal
 import sys
 import threading
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -13,7 +14,7 @@ from elfkit import ANDROID, BUILT_IN_CODE, SAMPLER, build, calling, runtime
 from litert_bundler import cli
 from litert_bundler.host import log
 from litert_bundler.patch import lief_process
-from workspace import CHECKOUT, Workspace, processes_in
+from workspace import CHECKOUT, Workspace, processes_in, zip_of
 
 OTHER = "android-x86_64"
 DOIT = [sys.executable, "-m", "doit", "-f", str(CHECKOUT / "dodo.py"), "--dir", "."]
@@ -249,3 +250,12 @@ def test_it_runs_from_a_folder_that_is_gone(pair, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path / "gone")
     (tmp_path / "gone").rmdir()
     assert cli.main(["-C", str(pair.root), "fetch"]) == 0
+
+
+def test_a_librarys_place_in_an_apk_is_a_fault_of_its_own(project):
+    library = build(project.root / "libsmall.so", page=4096)
+    apk = zip_of({"lib/arm64-v8a/libsmall.so": library}, zipfile.ZIP_STORED)
+    (project.root / "a.apk").write_bytes(apk)
+    relink, place = project.run("audit", "a.apk", ok=False).stdout.split("error page-")[1:]
+    assert ("It also fails" in relink, "max-page-size" in relink) == (True, True)
+    assert ("It also fails" in place, "zipalign" in place) == (False, True)

@@ -16,7 +16,9 @@ _NPM_KEYS = ("dependencies", "optionalDependencies", "peerDependencies")
 
 
 def is_npm_package(root: Path) -> bool:
-    return any((package / "package.json").is_file() for package in (root, root / "package"))
+    """An app's own folder has a package.json too, which is marked as private."""
+    records = (root / "package.json", root / "package" / "package.json")
+    return any(path.is_file() and not files.read_record(path).get("private") for path in records)
 
 
 def dependency_folders(root: Path) -> list[Path]:

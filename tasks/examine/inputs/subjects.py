@@ -1,6 +1,7 @@
 """Turns the paths that a user names into bundles: one for each folder of libraries."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -65,6 +66,11 @@ class Subject:
         return self.bundle.other_packages is not None
 
     @property
+    def app_folder(self) -> tuple[object, ...]:
+        """It is equal for the folders that Gradle would merge into one folder of one app."""
+        return (self.shipped_in, self.bundle.target.name)
+
+    @property
     def play_checks(self) -> bool:
         """Whether it is one of our bundles, or a folder that Google Play would check."""
         if self.claim.digests is not None:
@@ -120,7 +126,25 @@ def open_inputs(paths: Sequence[Path], target: Target | None = None) -> Iterator
             raise BundlerError(
                 f"{paths[0]} holds only debug files.", "Name the archive that they belong to."
             )
-        yield subjects
+        yield _with_other_packages(subjects)
+
+
+def _with_other_packages(subjects: Sequence[Subject]) -> list[Subject]:
+    """The parts of one app get each other's libraries, except where two have the same name."""
+    offered: dict[tuple[object, ...], list[Library]] = {}
+    for subject in subjects:
+        if subject.is_part_of_an_app:
+            offered.setdefault(subject.app_folder, []).extend(subject.bundle.libraries.values())
+    merged = {}
+    for folder, libraries in offered.items():
+        counts = Counter(library.name for library in libraries)
+        merged[folder] = {each.name: each for each in libraries if counts[each.name] == 1}
+    return [
+        replace(each, bundle=replace(each.bundle, other_packages=merged[each.app_folder]))
+        if each.is_part_of_an_app
+        else each
+        for each in subjects
+    ]
 
 
 def _is_container(path: Path) -> bool:
@@ -197,7 +221,8 @@ class _Reader:
                 folder=self._on_disk(folder),
                 bundle=bundle,
                 claim=folder.claim,
-                nearby=nearby[bundle.target.name],
+                # Nothing else of its package is installed with an ABI folder.
+                nearby=None if folder.is_abi_folder else nearby[bundle.target.name],
                 # One of our bundles has to load in any program.
                 hosts=hosts if folder.claim.digests is None else {},
                 container_findings=[
@@ -221,7 +246,8 @@ class _Reader:
 
     def _read_folder(self, folder: LibraryFolder, container: Container) -> Bundle:
         target = self._target_of(folder, container)
-        bundle = read_bundle(self._on_disk(folder), target, without=folder.foreign)
+        path = self._on_disk(folder)
+        bundle = read_bundle(path, target, without=set(path.iterdir()) - set(folder.libraries))
         if target.android and _is_part(folder, container):
             return replace(bundle, other_packages={})
         # The setting counts in an app's `lib` folder. An AAR's is the app's to override.

@@ -26,7 +26,6 @@ class LibraryFolder:
     claim: Claim
     named_target: Target | None  # the target that its path names
     is_abi_folder: bool = False  # Gradle or Android's installer takes the libraries from it
-    foreign: dict[Path, str] = field(default_factory=dict)  # its other files, with their platforms
 
 
 @dataclass
@@ -118,7 +117,7 @@ class _Search:
             self._found.foreign[folder] = listing(dict.fromkeys(foreign.values()))
             return
         self._found.foreign |= foreign
-        found = LibraryFolder(folder, ours, claim, target, is_abi_folder, foreign)
+        found = LibraryFolder(folder, ours, claim, target, is_abi_folder)
         self._found.folders.append(found)
 
     def _is_abi_folder(self, folder: Path) -> bool:

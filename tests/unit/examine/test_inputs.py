@@ -190,7 +190,7 @@ def test_a_name_that_is_too_long_for_this_system_does_not_stop_an_audit(tmp_path
 @pytest.mark.parametrize("name", ["tool", "libtool.so"])
 @pytest.mark.parametrize("kind", ["-pie", "-no-pie", "-static-pie"])
 def test_a_program_is_listed_as_skipped(folder, name, kind):
-    tool = folder / "sub" / name
+    tool = folder / name
     run(program("gcc"), "-xc", "-", kind, "-o", tool, input="int main(void) { return 0; }")
     for paths in ([folder], [tool, folder / "libgood.so"]):
         report = audit(paths)

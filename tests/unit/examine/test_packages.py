@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from elfkit import ANDROID, LINUX, build, calling, stub
+from elfkit import ANDROID, LINUX, SAMPLER, build, calling, stub
 from litert_bundler.examine.audit import audit
 from litert_bundler.targets import TARGETS
 
@@ -105,12 +105,40 @@ def test_a_part_of_an_app_may_lack_libraries(tmp_path, folder, marker, is_part):
         ("libc++_shared.so", "__android_log_print", {"unresolved-symbol"}),
         ("libjsi.so", "LiteRtCreateEnvironment", {"unresolved-symbol"}),
         ("libLiteRt.so", "LiteRtCreateEnvironment", set()),
+        ("libOpenCL.so", "clGetPlatformIDs", set()),
+        ("libjsi.so", "of_a_sibling", {"unresolved-symbol"}),
+        ("libfoo.so.1", "serve", MISSING),
     ],
 )
 def test_a_lacking_library_excuses_only_what_it_could_define(tmp_path, needed, symbol, failed):
     tree = build_user(tmp_path, "arm64-v8a/libx.so", [needed], ANDROID, [symbol])
+    stub(tree / "arm64-v8a", "libsibling.so", "of_a_sibling __cxa_throw")
     (tree / "package.json").write_text("{}")
     assert errors(tree) == failed
+
+
+def test_an_apps_own_folder_is_no_npm_package(tmp_path):
+    tree = build_user(tmp_path, "jniLibs/arm64-v8a/libx.so", ["libcore.so"], ANDROID)
+    (tree / "package.json").write_text('{"private": true}')
+    assert errors(tree) == MISSING
+
+
+def test_an_apps_runpath_leads_nowhere(tmp_path):
+    link = ["--enable-new-dtags", "-rpath", "$ORIGIN/../../assets"]
+    tree = build_user(tmp_path, "lib/arm64-v8a/libx.so", ["libdep.so"], ANDROID, link=link)
+    stub(tree / "assets", "libdep.so", "serve")
+    (tree / "AndroidManifest.xml").write_text("<manifest/>")
+    assert errors(tree) == MISSING
+
+
+def test_a_runtime_is_judged_with_another_packages_sampler(tmp_path):
+    names = '{"LiteRtTopKOpenClSampler_Create", "LiteRtTopKOpenClSampler_Destroy"}'
+    build(tmp_path / "a" / "arm64-v8a" / "liblitertlm_jni.so", f"const char *names[] = {names};")
+    stub(tmp_path / "b" / "arm64-v8a", SAMPLER, "LiteRtTopKOpenClSampler_Create")
+    for name in "ab":
+        (tmp_path / name / "package.json").write_text("{}")
+    report = audit([tmp_path / "a", tmp_path / "b"])
+    assert [(each.rule, each.file) for each in report.findings] == [("sampler-exports", SAMPLER)]
 
 
 @pytest.mark.parametrize(("offered", "rules"), [("serve", []), ("other", ["unresolved-symbol"])])
