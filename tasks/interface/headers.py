@@ -45,12 +45,14 @@ def read_headers(folder: Path, names: Sequence[str], target: Target) -> Declarat
     """
     headers = [name for name in names if name.endswith(HEADER_SUFFIXES)]
     by_path = {(folder / name).resolve(): name for name in headers}
+    # Any folder above a header may be the one that users put on their include path.
+    parents = list(dict.fromkeys(parent for name in headers for parent in Path(name).parents))
     reader = _Reader()
     unparsed: dict[str, str] = {}
     reached: set[str] = set()
     for name in headers:
         try:
-            tree, included = _parse(_command(folder.resolve(), name, headers, target), by_path)
+            tree, included = _parse(_command(folder.resolve(), name, parents, target), by_path)
         except _ParseError as error:
             cause = one_line(str(error).replace(f"{folder.resolve()}/", ""))
             unparsed[name] = f"cannot be parsed as C: {cause}"
@@ -66,7 +68,7 @@ def read_headers(folder: Path, names: Sequence[str], target: Target) -> Declarat
     return found
 
 
-def _command(folder: Path, header: str, names: Sequence[str], target: Target) -> list[str | Path]:
+def _command(folder: Path, header: str, parents: list[Path], target: Target) -> list[str | Path]:
     """zig has none of Bionic's headers. musl's stand in for every libc: its C types are alike."""
     zig = zig_folder()
     system = "android" if target.android else "gnu"
@@ -77,11 +79,7 @@ def _command(folder: Path, header: str, names: Sequence[str], target: Target) ->
     for name in (f"{target.cpu}-linux-musl", "generic-musl", f"{kernel}-linux-any"):
         command += ["-isystem", zig / "lib/libc/include" / name]
     command += ["-isystem", zig / "lib/libc/include/any-linux-any"]
-    # Any folder above a header may be the one that users put on their include path.
-    parents: list[Path] = []
-    for name in [header, *names]:
-        parents += Path(name).parents
-    for parent in dict.fromkeys(parents):
+    for parent in dict.fromkeys([*Path(header).parents, *parents]):
         command += ["-idirafter", folder / parent]
     return [*command, "-include", folder / header]
 
