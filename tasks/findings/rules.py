@@ -390,7 +390,8 @@ RULES: dict[str, Rule] = {rule.id: rule for rule in _TABLE}
 
 def as_markdown() -> str:
     """The table in docs/rules.md."""
-    lines = ["| rule | severity | cause | remedy |", "|---|---|---|---|"]
+    lines = ["| rule | cause |", "|---|---|"]
     for rule in _TABLE:
-        lines.append(f"| `{rule.id}` | {rule.severity} | {rule.cause} | {rule.remedy} |")
+        mark = " (warning)" if rule.severity == "warning" else ""
+        lines.append(f"| `{rule.id}`{mark} | {rule.cause} |")
     return "\n".join(lines)

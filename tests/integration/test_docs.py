@@ -2,7 +2,7 @@ import re
 
 import pytest
 from elfkit import ANDROID, SAMPLER
-from litert_bundler.findings.rules import as_markdown
+from litert_bundler.findings import rules, symptoms
 from litert_bundler.graph.usage import COMMANDS
 from litert_bundler.pins import load_pins
 from litert_bundler.pins.document import Document
@@ -10,7 +10,8 @@ from litert_bundler.pins.parse import parse_pins
 from workspace import CHECKOUT
 
 PAGES = {
-    path: path.read_text() for path in [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+    path: path.read_text()
+    for path in [*sorted(CHECKOUT.glob("*.md")), *sorted(CHECKOUT.glob("docs/**/*.md"))]
 }
 
 
@@ -22,19 +23,23 @@ def yaml_blocks(name):
     return re.findall(r"```yaml\n(.*?)```", page(name), re.DOTALL)
 
 
-def test_the_readme_lists_every_page():
-    listed = re.findall(r"^\| \[.*?\]\((docs/.*?)\)", page("README.md"), re.MULTILINE)
-    assert {CHECKOUT / name for name in listed} == set(CHECKOUT.glob("docs/*.md"))
+@pytest.mark.parametrize(
+    ("index", "pages"), [("README.md", "docs/*.md"), ("CONTRIBUTING.md", "docs/contributing/*.md")]
+)
+def test_every_page_is_listed(index, pages):
+    listed = re.findall(r"^\| \[.*?\]\((docs/.*?)\)", page(index), re.MULTILINE)
+    assert {CHECKOUT / name for name in listed} == set(CHECKOUT.glob(pages))
 
 
-def test_the_rule_page_is_the_rule_table():
-    assert as_markdown() in page("docs/rules.md")
+def test_the_generated_pages_are_their_tables():
+    assert rules.as_markdown() in page("docs/rules.md")
+    assert symptoms.as_markdown() in page("docs/troubleshooting.md")
 
 
 def test_every_command_and_variable_is_documented():
     source = "".join(path.read_text() for path in CHECKOUT.glob("tasks/**/*.py"))
     for name in (*COMMANDS, *re.findall(r"LITERT_BUNDLER_[A-Z_]+", source)):
-        assert f"`{name}" in page("docs/commands.md")
+        assert f"`{name}" in page("docs/commands.md") + page("docs/builds.md")
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
@@ -50,17 +55,17 @@ def test_links_lead_somewhere(path):
 def test_the_pins_in_the_docs_and_examples_can_be_read():
     whole, *fragments = yaml_blocks("docs/pins.md")
     fragments += yaml_blocks("docs/patches.md")
-    for builds in yaml_blocks("docs/builds.md") + yaml_blocks("docs/bazel.md"):
+    for builds in yaml_blocks("docs/builds.md"):
         pins = parse_pins(Document("pins.yaml", whole + "".join(fragments) + builds))
         assert pins.targets[ANDROID].waivers
     assert len([load_pins(path) for path in CHECKOUT.glob("examples/*/pins.yaml")]) == 3
 
 
 def test_each_step_of_the_migration_can_be_read():
-    script, bazel, shim, gates, release = yaml_blocks("docs/migrating.md")
-    whole = bazel.replace("    build: [runtime]\n", f"    build: [runtime, proxy]\n{gates}")
+    script, builds, shim = yaml_blocks("docs/migrating.md")
+    bazel = script.partition("\nbuilds:")[0] + builds
     kinds = []
-    for text in (script, bazel, whole + shim + release):
+    for text in (script, bazel, bazel.replace("[runtime]", "[runtime, proxy]") + shim):
         pins = parse_pins(Document("pins.yaml", text))
         kinds.append([build.kind for build in pins.targets[ANDROID].builds])
     assert kinds == [["command"], ["bazel"], ["bazel", "cc"]]

@@ -377,7 +377,7 @@ def test_our_declarations_match_vulkans_header(tmp_path):
 
 def example(language):
     return re.search(
-        rf"```{language}\n(.*?)```", (CHECKOUT / "docs" / "preflight.md").read_text(), re.DOTALL
+        rf"```{language}\n(.*?)```", (CHECKOUT / "docs" / "using.md").read_text(), re.DOTALL
     )[1]
 
 

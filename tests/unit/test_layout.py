@@ -1,4 +1,4 @@
-"""The shape of the source tree, as docs/architecture.md gives it."""
+"""The shape of the source tree, as CONTRIBUTING.md gives it."""
 
 import ast
 import graphlib
@@ -57,8 +57,8 @@ def test_imports_point_down_and_make_no_cycle():
 
 
 def test_the_manual_has_the_same_layers():
-    page = (CHECKOUT / "docs" / "architecture.md").read_text()
-    table = page.split("\n## ")[0]
+    page = (CHECKOUT / "CONTRIBUTING.md").read_text()
+    table = page.split("\n## ")[1]
     documented = []
     for first_cell in re.findall(r"^\| (`.*?) \|", table, re.MULTILINE):
         documented.append(set(re.findall(r"`(\w+)", first_cell)))

@@ -1,1 +1,1 @@
-"""The editor: a new linkage, or fewer exports. docs/editor.md explains both."""
+"""The editor: a new linkage, or fewer exports. See docs/contributing/editor.md."""

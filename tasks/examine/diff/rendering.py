@@ -56,7 +56,7 @@ def _without_repeats(comparison: Comparison) -> Comparison:
 
 
 def as_json(pairs: Sequence[Pair], report: Report) -> dict[str, Any]:
-    """docs/bumping.md describes the fields. No list in it is cut short."""
+    """docs/outputs.md describes the fields. No list in it is cut short."""
     verdict = report.as_json()
     return {
         "schema": 1,
