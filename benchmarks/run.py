@@ -1,9 +1,10 @@
 """Measures the pipeline beside the shell script that it replaces.
 
-docs/performance.md has the method. Needs Linux, patchelf, pigz, unzip and binutils.
-Exits with 1 if a bar is missed.
+docs/contributing/performance.md has the method. Needs Linux, patchelf, pigz, unzip and binutils.
+Exits with 1 if a ratio is above its goal.
 """
 
+import hashlib
 import os
 import random
 import shutil
@@ -22,7 +23,7 @@ DOIT = [sys.executable, "-m", "doit"]
 BUNDLER = [sys.executable, "-m", "litert_bundler"]
 ROUNDS = 3
 RUNTIME = "libLiteRtLm.so"
-RUNTIME_SIZE_BARS = {
+RUNTIME_SIZE_GOALS = {
     "android-arm64": 0.73,
     "android-x86_64": 0.75,  # it has the same tables to lose, and more code
     "linux-arm64": 0.83,
@@ -40,11 +41,11 @@ class Row(NamedTuple):
     ours: str
     reference: str
     figure: float
-    bar: float  # the highest figure that passes
+    goal: float  # the highest figure that passes
 
     @property
     def missed(self) -> bool:
-        return self.figure > self.bar
+        return self.figure > self.goal
 
 
 def measure(command: Sequence[str | Path], folder: Path) -> Cost:
@@ -83,8 +84,8 @@ def from_nothing(command: Sequence[str | Path], folder: Path) -> Callable[[], Co
     return run
 
 
-def ratio(case: str, ours: float, reference: float, unit: str, bar: float) -> Row:
-    return Row(case, f"{ours:.2f} {unit}", f"{reference:.2f} {unit}", ours / reference, bar)
+def ratio(case: str, ours: float, reference: float, unit: str, goal: float) -> Row:
+    return Row(case, f"{ours:.2f} {unit}", f"{reference:.2f} {unit}", ours / reference, goal)
 
 
 def gzip_6_size(archive: Path) -> int:
@@ -120,8 +121,8 @@ def runtimes_against_googles(project: Path) -> list[Row]:
         target = work.parent.name
         ours = total_megabytes([work / RUNTIME])
         googles = total_megabytes([work.parent / "fetched" / RUNTIME])
-        bar = RUNTIME_SIZE_BARS[target]
-        rows.append(ratio(f"the {target} runtime, against Google's", ours, googles, "MB", bar))
+        goal = RUNTIME_SIZE_GOALS[target]
+        rows.append(ratio(f"the {target} runtime, against Google's", ours, googles, "MB", goal))
     return rows
 
 
@@ -136,7 +137,7 @@ def cost_of_generating(project: Path) -> Row:
     return ratio("time that generating on the CPU adds, against a second", added, 1, "s", 1)
 
 
-def full_build_bar() -> float:
+def full_build_goal() -> float:
     """We hash far more than the script does, which costs little on a CPU with SHA instructions."""
     features = Path("/proc/cpuinfo").read_text().split()
     return 0.25 if "sha_ni" in features or "sha2" in features else 0.33
@@ -162,7 +163,7 @@ def default_pins(root: Path) -> list[Row]:
     peak = max(build.megabytes, verify.megabytes)
     return [
         ratio(
-            "full build, against the script", build.seconds, plain.seconds, "s", full_build_bar()
+            "full build, against the script", build.seconds, plain.seconds, "s", full_build_goal()
         ),
         ratio(
             "full build, against the script with pigz, two at a time",
@@ -277,9 +278,9 @@ def with_headers(folder: Path, count: int) -> Path:
         for number in range(count):
             archive.writestr(f"h{number}.h", "")
     pins = folder / "pins.yaml"
-    source = '{path: headers.zip, files: {"*.h": include/}}'
+    digest = hashlib.sha256((folder / "headers.zip").read_bytes()).hexdigest()
+    source = f'{{path: headers.zip, sha256: {digest}, files: {{"*.h": include/}}}}'
     pins.write_text(pins.read_text().replace("sources: [", f"sources: [{source}, "))
-    measure([*BUNDLER, "bump", "1"], folder)
     return folder
 
 
@@ -298,7 +299,19 @@ def many_files(root: Path) -> list[Row]:
     few_audit, many_audit = medians(
         auditing(library, root / "few-folders", 100), auditing(library, root / "many-folders", 1000)
     )
+    fewer = with_headers(root / "100-headers", 100)
+    accept = [*BUNDLER, "accept"]  # It parses each header, which costs far more than packing one.
+    fewer_accept, few_accept = medians(
+        from_nothing(accept, fewer), from_nothing(accept, few), rounds=1
+    )
     return [
+        ratio(
+            "`accept` of 1,000 headers, against 100",
+            few_accept.seconds,
+            fewer_accept.seconds,
+            "s",
+            12,
+        ),
         ratio("10,000 headers, against 1,000", many_build.seconds, few_build.seconds, "s", 12),
         ratio(
             "an audit of 1,000 folders, against 100", many_audit.seconds, few_audit.seconds, "s", 12
@@ -311,12 +324,12 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as temporary:
         root = Path(temporary)
         rows = default_pins(root) + scaling(root) + many_files(root)
-    print("| case | litert-bundler | reference | ratio | bar |\n|---|---|---|---|---|")
+    print("| case | litert-bundler | reference | ratio | goal |\n|---|---|---|---|---|")
     for row in rows:
-        bar = f"{row.bar:.2f}"
+        goal = f"{row.goal:.2f}"
         if row.missed:
-            bar += ", missed"
-        print(f"| {row.case} | {row.ours} | {row.reference} | {row.figure:.2f} | {bar} |")
+            goal += ", missed"
+        print(f"| {row.case} | {row.ours} | {row.reference} | {row.figure:.2f} | {goal} |")
     return 1 if any(row.missed for row in rows) else 0
 
 
