@@ -193,7 +193,10 @@ def test_a_runtime_that_is_trimmed_of_its_markers_is_not_taken_for_an_older_one(
     kept = tuple(name for name in names if dropped not in name)
     patch_folder(trimmed, TARGETS[LINUX], [Edits("libLiteRtLm.so", keep_exports=kept)])
     assert "do not tell how to call it" in project.run("smoke", "--backend=cpu", trimmed).stdout
-    assert "abi-break" not in project.run("diff", "--check", whole, trimmed, ok=False).stdout
+    compared = json.loads(project.run("diff", "--check", "--json", whole, trimmed, ok=False).stdout)
+    rules = {each["rule"] for each in compared["findings"]}
+    assert "dropped-file" in rules
+    assert "abi-break" not in rules
 
 
 @pytest.mark.slow

@@ -278,7 +278,7 @@ def test_a_declared_system_library_is_trusted_and_the_report_says_so(project):
     }
     project.write({ANDROID: entry}).run(ok=False)
     said = project.write({ANDROID: entry | {"system_libraries": ["libvendor.so"]}}).run().stdout
-    assert "unresolved-symbol" in said
+    assert "Some other checks were made only in part" in said
     assert "is taken to get vendor_call from libvendor.so" in str(project.report()["skipped"])
 
 

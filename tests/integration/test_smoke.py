@@ -131,7 +131,8 @@ def test_what_cannot_run_is_skipped_unless_the_pins_ask_for_it(project):
     done = project.run("smoke", "--json", ok=False)
     assert (json.loads(done.stdout)["ok"], "Nothing could be run" in done.stderr) == (False, True)
     said = project.write({ANDROID: entry | {"smoke": ["cpu"]}}).run(ok=False).stderr
-    assert "`smoke` of android-arm64 names cpu, which cannot be run: there is no whole root" in said
+    assert "`smoke` of android-arm64 names cpu, which cannot be run" in said
+    assert "litert-bundler fetch-bionic" in said
 
 
 def test_one_good_run_does_not_speak_for_a_damaged_bundle_or_an_unused_device(project):
