@@ -80,7 +80,8 @@ SYMPTOMS = (
         "litert-bundler diff --check last-release/ dist/",
         "A function may have kept its name and changed its arguments, or a plug-in may come from "
         "another release. Run `litert-bundler accept` on a good release, and every later run "
-        "refuses such a break. If only one model fails, try `litert-bundler smoke --model FILE`.",
+        "refuses such a break. If only one model fails, try "
+        "`litert-bundler smoke --model FILE --prompt Hello`.",
         (RuleId.ABI_BREAK, RuleId.DROPPED_FILE, RuleId.MIXED_VERSIONS, RuleId.GENERATE_FAILED),
     ),
 )
