@@ -1,5 +1,6 @@
 """Runs lief_child.py. One child serves all of our threads, a file at a time, until we exit."""
 
+import atexit
 import importlib.util
 import json
 import subprocess
@@ -92,6 +93,13 @@ def _idle_child() -> _Child:
     if _child is None:
         _child = _Child()
     return _child
+
+
+@atexit.register
+def _stop_at_exit() -> None:
+    """Otherwise the garbage collector would stop the child, when Python can no longer import."""
+    if _child:
+        _child.stop()
 
 
 def _directory_of_lief() -> str:
