@@ -34,6 +34,15 @@ def server():
         yield running
 
 
+@pytest.fixture
+def secure_server(tmp_path, monkeypatch):
+    """An https server whose certificate requests and git trust."""
+    with serving(certificate_in=tmp_path) as running:
+        for variable in ("REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO"):
+            monkeypatch.setenv(variable, str(running.certificate))
+        yield running
+
+
 @pytest.fixture(scope="session")
 def google_wheel(tmp_path_factory):
     """Google's 0.18.1 wheel for a platform, under its own name."""

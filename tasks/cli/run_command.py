@@ -51,7 +51,9 @@ def run_command(line: CommandLine, typed_in: Path) -> int:
         words.insert(0, "--json")
     if line.wants_help:
         words.insert(0, "--help")
-    options = parser.parse_intermixed_args(words)
+    options, unknown = parser.parse_known_intermixed_args(words)
+    if unknown:
+        parser.refuse(unknown)
     folder = Path()
     if directory := options.directory or line.directory:
         folder = typed_in / directory
@@ -70,12 +72,17 @@ def _below(folder: Path, value: object) -> object:
 
 
 class _Parser(argparse.ArgumentParser):
-    def error(self, message: str) -> NoReturn:
-        """One line and a suggestion, in place of the whole usage. The status is argparse's."""
-        hint = f"`{self.prog} --help` lists its options."
-        if unknown := re.search(r"unrecognized arguments: (--[\w-]+)", message):
-            names = re.findall(r"--[\w-]+", self.format_help())
-            if close := nearest(unknown[1], names):
-                hint = f"Did you mean '{close}'?"
+    """Answers a mistake with one line and a hint, in place of the whole usage."""
+
+    def refuse(self, unknown: list[str]) -> NoReturn:
+        option = unknown[0].partition("=")[0]
+        close = None
+        if option.startswith("--"):
+            close = nearest(option, re.findall(r"--[\w-]+", self.format_help()))
+        hint = f"Did you mean '{close}'?" if close else ""
+        self.error(f"unrecognized arguments: {' '.join(unknown)}", hint)
+
+    def error(self, message: str, hint: str = "") -> NoReturn:
+        hint = hint or f"`{self.prog} --help` lists its options."
         log.error(f"{message}.\n{hint}")
-        raise SystemExit(2)
+        raise SystemExit(2)  # as argparse does

@@ -25,7 +25,7 @@ def fetch_roots(store: Store) -> None:
 def _receive(pin: PinnedFile, path: Path, stream: IO[bytes]) -> None:
     log.info("fetching", source=pin.url)
     try:
-        http.download(pin.url, stream, pin.size)
+        http.download(pin.url, stream, pin.size, http.Request(has_digest=True))
     except BundlerError as error:
         raise BundlerError(error.problem, _REMEDY) from error
     stream.flush()

@@ -7,6 +7,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from http import HTTPStatus
 from typing import IO, Never
 from urllib.parse import urlsplit
@@ -51,6 +52,7 @@ class Request:
     headers: Mapping[str, str] = field(default_factory=dict)  # for the URL's own host only
     body: bytes | None = None  # makes it a POST
     authorized: bool = False  # The URL or the headers grant access, so ~/.netrc must not apply.
+    has_digest: bool = False  # The caller checks the answer, so it may be redirected to plain http.
 
 
 class AccessDeniedError(BundlerError):
@@ -135,7 +137,7 @@ def _attempt(
             headers=headers,
             stream=True,
             timeout=timeout,
-            hooks={"response": _before_redirect},
+            hooks={"response": partial(_before_redirect, session.wanted)},
         ) as response:
             _accept(url, response, stream)
             _copy_body(response, stream, max_bytes, bar)
@@ -178,18 +180,22 @@ def _copy_body(
         raise _Retry("the answer ended early")
 
 
-def _before_redirect(response: requests.Response, **_options: object) -> None:
-    """A POST is redirected as git-lfs does it: with its body, and never from https to http."""
+def _before_redirect(wanted: Request, response: requests.Response, **_options: object) -> None:
     if not response.is_redirect:
         return
     response.raw.close()  # requests would read the body into memory, however long.
-    if response.request.method == "POST":
-        location = response.headers["Location"]
-        if (urlsplit(response.url).scheme, urlsplit(location).scheme) == ("https", "http"):
-            raise BundlerError(
-                f"{response.url} redirects from https to http.", "Tell the server's owner."
-            )
-        response.status_code = HTTPStatus.TEMPORARY_REDIRECT  # After a 301, requests sends a GET.
+    schemes = (urlsplit(response.url).scheme, urlsplit(response.headers["Location"]).scheme)
+    if schemes == ("https", "http") and not wanted.has_digest:
+        raise BundlerError(
+            f"{response.url} redirects from https to http, "
+            "and there is no digest to check the answer against.",
+            "Use an address that stays on https. For a source, you can also pin a `sha256` "
+            "that its publisher gives.",
+        )
+    if (
+        response.request.method == "POST"
+    ):  # git-lfs keeps the body. After a 301, requests would not.
+        response.status_code = HTTPStatus.TEMPORARY_REDIRECT
 
 
 def _total_size(response: requests.Response) -> int | None:

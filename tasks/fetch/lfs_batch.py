@@ -71,8 +71,9 @@ def download(endpoint: str, sha256: str, size: int, stream: IO[bytes]) -> None:
         url = action.href if authorized else with_credentials_of(endpoint, action.href)
         stream.seek(0)
         stream.truncate()
+        request = http.Request(headers, authorized=authorized, has_digest=True)
         try:
-            http.download(url, stream, size, http.Request(headers, authorized=authorized))
+            http.download(url, stream, size, request)
             return
         except http.AccessDeniedError:
             if is_last:

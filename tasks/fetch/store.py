@@ -176,7 +176,8 @@ class Store:
             from . import http  # requests is slow to import, and a warm cache does not need it
 
             limit = self.size_limit()
-            http.download(location, stream, min(source.size or limit, limit))
+            request = http.Request(has_digest=bool(source.sha256))
+            http.download(location, stream, min(source.size or limit, limit), request)
 
 
 def _local_file(source: Source, path: Path) -> Path:

@@ -128,8 +128,7 @@ def _one_for_each_fault(findings: Sequence[Finding]) -> list[Finding]:
     """A library that was linked for smaller pages fails all the page rules, for that one cause."""
     causes = {}
     for finding in findings:
-        # The rule is also about a library's place in an APK, which linking again does not mend.
-        if finding.rule == RuleId.PAGE_ALIGNMENT and "max-page-size" in finding.remedy:
+        if finding.rule == RuleId.PAGE_ALIGNMENT and not finding.is_about_packing:
             causes[_place(finding)] = finding
     effects: dict[Finding, list[str]] = {}
     shown = []

@@ -23,6 +23,8 @@ class Finding:
     symbols: tuple[str, ...] = ()  # those that it is about, for a waiver's `symbol`
     # Writes the message for a part of `symbols`. It is not part of the JSON either.
     describe: Describe | None = field(default=None, compare=False, repr=False)
+    # The fault is in how an APK stores the file, and not in the file. Not part of the JSON.
+    is_about_packing: bool = False
 
     @classmethod
     def of(
@@ -226,8 +228,8 @@ def _finding_from(record: dict[str, Any]) -> Finding:
 
 def _as_json(item: Finding | Summary | Run) -> dict[str, Any]:
     record = dict(vars(item))
-    record.pop("audit_remedy", None)
-    record.pop("describe", None)
+    for name in ("audit_remedy", "describe", "is_about_packing"):
+        record.pop(name, None)
     if symbols := record.pop("symbols", ()):
         record["symbols"] = list(symbols)
     if not item.bundle:

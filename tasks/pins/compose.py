@@ -39,11 +39,13 @@ def compose(file: str, text: str) -> yaml.Node:
 def _explain(error: yaml.MarkedYAMLError, file: str, text: str) -> BundlerError:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     problem = ", ".join(part for part in (error.context, error.problem) if part)
-    if "'\\t'" in problem:
+    position = error.problem_mark.index if error.problem_mark else len(text)
+    character = text[position : position + 1]
+    if character == "\t":
         return BundlerError(
             f"{file}:{line}: a tab, which YAML does not allow there.", "Use spaces."
         )
-    if "'`'" in problem:
+    if character == "`":
         return BundlerError(f"{file}:{line}: {problem}.", "Remove the Markdown fence.")
     if space := _SPECIAL_SPACE_OUTSIDE_COMMENT.search(text):
         line = _line_at(text, space.end())

@@ -223,7 +223,7 @@ def _refusal(trial: Trial, step: Step | None, error: str, log: EngineLog) -> _Fa
     problem = f"it failed: {error.replace(f'{BUNDLE}/', '').strip().rstrip('.')}."
     if log.last_error.rpartition(": ")[2] not in error:  # each layer puts its own words first
         problem += f"\nThe engine's last error: {log.last_error}"
-    if _TEMPLATE_ADDS_STRINGS in problem:
+    if _TEMPLATE_ADDS_STRINGS in error + log.last_error:  # Only the engine's text tells.
         return _Failure(step, problem, _TEMPLATE_REMEDY)
     return _Failure(step, problem, _MODEL_REMEDY if trial.users_model and step else None)
 

@@ -2,8 +2,11 @@
 
 import contextlib
 import re
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from elfkit import program, run
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -60,8 +63,20 @@ def endless(handler):
         handler.wfile.write(bytes(65536))
 
 
+def _use_tls(server, folder):
+    key, server.certificate = folder / "key.pem", folder / "certificate.pem"
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -subj /CN=test"
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", server.certificate]
+    run(program("openssl"), *request.split(), *names)
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(server.certificate, key)
+    server.socket = context.wrap_socket(server.socket, server_side=True)
+    server.url = server.url.replace("http:", "https:")
+
+
 @contextlib.contextmanager
-def serving():
+def serving(certificate_in=None):
+    """Given a folder, it serves https, and leaves its certificate there as `server.certificate`."""
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.routes, server.requests, server.fallback, server.closing = (
             {},
@@ -70,6 +85,8 @@ def serving():
             threading.Event(),
         )
         server.url = f"http://127.0.0.1:{server.server_port}"
+        if certificate_in:
+            _use_tls(server, certificate_in)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield server
         server.closing.set()

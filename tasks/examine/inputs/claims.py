@@ -91,14 +91,18 @@ def app_claim(manifest: AppManifest) -> Claim:
 def manifest_claim(folder: Path) -> Claim | None:
     """The claim of a folder that holds one of our archives, unpacked. None for any other."""
     path = folder / MANIFEST
-    if not path.is_file() or path.stat().st_size > _LARGEST_MANIFEST:
-        return None
-    if f'"generator": "{GENERATOR}"' not in files.start_of(path):
-        return None
-    if "artifacts" in files.read_record(path):  # the manifest of dist/, not of an archive
+    if not path.is_file() or not _is_archive_manifest(path):
         return None
     present = {str(each.relative_to(folder)): each for each in files.files_under(folder)}
     return replace(_read_claim(path), present=present)
+
+
+def _is_archive_manifest(path: Path) -> bool:
+    """Whether litert-bundler wrote it for an archive. The manifest of dist/ has `artifacts`."""
+    content = files.read_record(path) if path.stat().st_size <= _LARGEST_MANIFEST else {}
+    if not content:  # Damage must not turn off the check of the digests either.
+        return GENERATOR in files.start_of(path)
+    return content.get("generator") == GENERATOR and "artifacts" not in content
 
 
 def aar_claims(root: Path) -> dict[Path, Claim]:

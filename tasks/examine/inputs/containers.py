@@ -89,13 +89,14 @@ def check_packing(container: Container, libraries: Iterable[Path]) -> Iterator[F
             message = "It is compressed, and extractNativeLibs is false."
             yield Finding.of(RuleId.APK_PACKING, path.name, message)
         elif offset and offset % _APK_PAGE_SIZE:
-            yield Finding.of(
+            unaligned = Finding.of(
                 RuleId.PAGE_ALIGNMENT,
                 path.name,
                 f"It is stored at offset {offset:#x} of the APK, "
                 f"which is no multiple of {_APK_PAGE_SIZE}.",
                 "Run `zipalign -P 16`, or build with Android Gradle Plugin 8.5.1 or newer.",
             )
+            yield replace(unaligned, is_about_packing=True)
 
 
 def is_named_as_archive(name: str) -> bool:

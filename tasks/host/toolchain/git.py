@@ -12,6 +12,7 @@ from .. import process
 from .programs import require_git
 
 _REMOTE_COMMANDS = ("fetch", "ls-remote")
+_NO_REDIRECT_TO_HTTP = "protocol.http.allow=user"  # No digest vouches for a list of tags.
 
 # These describe another repository, as when a hook starts us. A remote command keeps all other
 # variables, because a credential helper may read any.
@@ -46,7 +47,9 @@ def git(
         changes = {name: None for name in os.environ if name.startswith("GIT_")}
         changes.update(_NO_SETTINGS)
     changes.update(env or {}, LC_ALL="C", GIT_TERMINAL_PROMPT="0")
-    no_hooks = ["-c", f"core.hooksPath={os.devnull}"]
+    settings = ["-c", f"core.hooksPath={os.devnull}"]
+    if command == "ls-remote" and not arguments[-1].startswith("http://"):
+        settings += ["-c", _NO_REDIRECT_TO_HTTP]
     return process.run(
-        [require_git(), *no_hooks, command, *arguments], cwd=cwd, env=changes, limit=None
+        [require_git(), *settings, command, *arguments], cwd=cwd, env=changes, limit=None
     )

@@ -1,4 +1,8 @@
+import json
+
 import pytest
+from elfkit import ANDROID
+from litert_bundler.examine.audit import audit
 from litert_bundler.examine.inputs.claims import wheel_claim
 
 
@@ -26,3 +30,21 @@ def test_a_renamed_wheel_is_known_by_its_metadata(tmp_path):
 
 def test_a_wheel_for_another_system_claims_nothing(tmp_path):
     assert wheel_claim(tmp_path, "demo-1.0-py3-none-win_amd64.whl") is None
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda manifest: json.dumps(manifest, separators=(",", ":")).encode(),
+        lambda manifest: json.dumps(manifest, indent="\t", sort_keys=True).encode("utf-16"),
+    ],
+)
+def test_a_manifest_is_known_by_its_content(project, save):
+    project.write({ANDROID: project.sound_pair()}).run()
+    folder = project.unpack()
+    (folder / "manifest.json").write_bytes(save(project.manifest()))
+    assert audit([folder]).ok
+    (folder / "NOTICE").write_text("edited")
+    assert [(each.rule, each.file) for each in audit([folder]).findings] == [
+        ("checksum-mismatch", "NOTICE")
+    ]

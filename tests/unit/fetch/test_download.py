@@ -7,7 +7,8 @@ import termios
 from contextlib import suppress
 
 import pytest
-from elfkit import ANDROID, BUILT_IN_CODE, runtime
+from elfkit import ANDROID, BUILT_IN_CODE, program, runtime
+from litert_bundler.bump.releases import tags
 from litert_bundler.errors import BundlerError
 from litert_bundler.fetch import http
 from litert_bundler.fetch.store import Store
@@ -214,3 +215,22 @@ def test_a_source_without_a_digest_is_never_fetched(project, server):
         in project.write({ANDROID: {"sources": [{"url": f"{server.url}/a"}]}}).run(ok=False).stderr
     )
     assert not server.requests
+
+
+def test_https_is_left_for_http_only_with_a_digest(project, server, secure_server, get):
+    server.routes["/a"] = BODY
+    secure_server.routes["/a"] = status(302, Location="/b")
+    secure_server.routes["/b"] = status(302, Location=f"{server.url}/a")
+    project.write({ANDROID: {"sources": [{"url": f"{secure_server.url}/a"}]}})
+    assert "redirects from https to http" in project.run("bump", "1.0.0", ok=False).stderr
+    assert server.requests == []
+    assert get(f"{secure_server.url}/a") == BODY
+
+
+def test_a_list_of_tags_is_not_taken_from_plain_http(project, server, secure_server):
+    program("git")
+    server.fallback = f"{'1' * 40}\trefs/tags/v1.0.0\n".encode()
+    secure_server.fallback = status(302, Location=f"{server.url}/info/refs?service=git-upload-pack")
+    with pytest.raises(BundlerError, match="asked for the tags"):
+        tags(secure_server.url, project.root)
+    assert secure_server.requests and not server.requests

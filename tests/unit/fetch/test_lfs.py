@@ -5,11 +5,10 @@ import hashlib
 import json
 import os
 import random
-import ssl
 import subprocess
 
 import pytest
-from elfkit import ANDROID, program, run
+from elfkit import ANDROID, program
 from litert_bundler.errors import BundlerError, NotPublishedError
 from litert_bundler.fetch import fetch_target, http, lfs, unpack_source
 from litert_bundler.fetch.store import Store
@@ -241,24 +240,11 @@ def test_a_redirected_batch_request_stays_a_post_and_its_password_stays_with_its
     assert "Authorization" not in headers_at(other, BATCH)[0]
 
 
-def test_a_batch_request_is_not_redirected_from_https_to_http(
-    upstream, server, tmp_path, monkeypatch
-):
-    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
-    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=test"]
-    request += ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    run(program("openssl"), *request)
-    monkeypatch.setenv("REQUESTS_CA_BUNDLE", str(certificate))
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
-    with serving() as secure:
-        listener = context.wrap_socket(secure.socket.dup(), server_side=True)
-        secure.get_request = listener.accept
-        secure.routes[BATCH] = status(307, Location=server.url + BATCH)
-        upstream.lfs_url = f"https://me:secret@127.0.0.1:{secure.server_port}/lfs"
-        with pytest.raises(BundlerError, match="redirects from https to http") as raised:
-            upstream.fetch()
-        listener.close()
+def test_a_batch_request_is_not_redirected_from_https_to_http(upstream, server, secure_server):
+    secure_server.routes[BATCH] = status(307, Location=server.url + BATCH)
+    upstream.lfs_url = f"https://me:secret@127.0.0.1:{secure_server.server_port}/lfs"
+    with pytest.raises(BundlerError, match="redirects from https to http") as raised:
+        upstream.fetch()
     assert not server.requests
     assert "secret" not in str(raised.value)
 
