@@ -4,7 +4,7 @@ import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from .text import redact
+from .addresses import redact
 
 
 class BundlerError(Exception):

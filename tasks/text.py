@@ -4,15 +4,7 @@ import difflib
 import re
 from collections.abc import Iterable, Sequence
 
-_USERINFO = re.compile(r"(?<=://)(?:[^/\s:]*:(?!\d+/)\S*|[^/\s]*)@")
-_QUERY = re.compile(r"((?:://|url: /)[^\s?]*)\?[^\s'\"]+")
-_HEADER_FLAG = re.compile(r"(--\w*header[= ][^=\s]+=).*")
 _COLON_COMMAND = re.compile(r"^(\s*)::", re.MULTILINE)  # as in GitHub's "::error::"
-
-
-def redact(text: str) -> str:
-    """Remove the places where credentials travel: a URL's user and query, and header flags."""
-    return _HEADER_FLAG.sub(r"\1***", _QUERY.sub(r"\1?***", _USERINFO.sub("***@", text)))
 
 
 def one_line(text: str) -> str:

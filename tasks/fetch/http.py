@@ -17,9 +17,9 @@ import urllib3
 from tqdm import tqdm
 
 from .. import __version__
+from ..addresses import public_address
 from ..errors import BundlerError, NotPublishedError
 from ..host import files, log, settings
-from ..text import redact
 
 _MAX_ATTEMPTS = 50
 _MAX_ATTEMPTS_WITHOUT_PROGRESS = 5
@@ -93,7 +93,7 @@ class _Retry(Exception):
 def download(url: str, stream: IO[bytes], max_bytes: int, request: Request | None = None) -> None:
     """Write the body to the empty file `stream`. Stop once that holds more than `max_bytes`."""
     most_received = failures = 0
-    _, _, name = redact(url).rpartition("/")
+    _, _, name = public_address(url).rpartition("/")
     with (
         _Session(request or Request()) as session,
         tqdm(desc=name, unit="B", unit_scale=True, leave=False, disable=None) as bar,
@@ -112,7 +112,7 @@ def download(url: str, stream: IO[bytes], max_bytes: int, request: Request | Non
                     raise BundlerError(problem, _REMEDY) from None
                 backoff = _FIRST_PAUSE_SECONDS * 2 ** (failures - 1)
                 pause = min(max(retry.pause, backoff), _LONGEST_PAUSE_SECONDS)
-                log.warning("retrying", url=redact(url), reason=str(retry), seconds=pause)
+                log.warning("retrying", url=url, reason=str(retry), seconds=pause)
                 time.sleep(pause)
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ..addresses import public_remote
 from ..errors import NotPublishedError
 from ..host import files, log, process
 from ..host.toolchain.git import git
 from ..pins import GitSource
-from ..text import redact
 from .store import Store
 
 _REMEDY = "Check `git` and `commit` in pins.yaml, and the network."
@@ -103,7 +103,7 @@ def cached_repository(source: GitSource, store: Store) -> Repository:
     cached = Repository(source, store, store.folder / f"git-{source.commit}")
     if _is_intact(cached):
         return cached
-    log.info("fetching", source=redact(source.repository), commit=source.commit)
+    log.info("fetching", source=public_remote(source.repository), commit=source.commit)
     with files.scratch(store.scratch) as fresh:
         _fetch(Repository(source, store, fresh))
         with files.locked(store.folder / "git.lock"):

@@ -10,7 +10,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from ..text import one_line, printable, redact
+from ..addresses import redact
+from ..text import one_line, printable
 
 _labels: ContextVar[tuple[tuple[str, str], ...]] = ContextVar("labels", default=())
 _quiet = False
@@ -19,7 +20,7 @@ _quiet = False
 def _logger() -> Any:
     import structlog
 
-    processors: list[Any] = [structlog.processors.add_log_level, _add_labels]
+    processors: list[Any] = [structlog.processors.add_log_level, _add_labels, _redact]
     if os.environ.get("LITERT_BUNDLER_LOG") == "json":
         processors += [structlog.processors.TimeStamper("iso"), structlog.processors.JSONRenderer()]
     else:
@@ -35,11 +36,15 @@ def _readable(_logger: object, _method: str, entry: dict[str, Any]) -> str:
     for key, value in entry.items():
         text = f"[{', '.join(value)}]" if isinstance(value, tuple) else value
         words.append(one_line(f"{key}={text}"))
-    return printable(redact(" ".join(words))).replace("\n", "\n  ")
+    return printable(" ".join(words)).replace("\n", "\n  ")
 
 
 def _add_labels(_logger: object, _method: str, entry: dict[str, Any]) -> dict[str, Any]:
     return entry | dict(_labels.get())
+
+
+def _redact(_logger: object, _method: str, entry: dict[str, Any]) -> dict[str, Any]:
+    return {key: redact(value) if isinstance(value, str) else value for key, value in entry.items()}
 
 
 @contextmanager

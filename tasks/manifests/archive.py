@@ -41,10 +41,13 @@ class Origin(Struct, frozen=True, omit_defaults=True, kw_only=True):
     sources: dict[str, str] | None = None
     patches: dict[str, str] | None = None
     overlay: dict[str, str] | None = None
+    # Arguments and flags can hold tokens. So these two have only the program's name, and
+    # `arguments_sha256` stands for the rest. Manifests of earlier releases have whole commands.
     command: list[str] | None = None
-    prepare: list[str] | None = None  # the command; `sources` has the files that it names
+    prepare: list[str] | None = None  # `sources` has the files that its arguments name
     label: str | None = None
-    flags: list[str] | None = None
+    flags: list[str] | None = None  # only in manifests of earlier releases
+    arguments_sha256: str | None = None
     api_level: int | None = None  # where it was written into a Bazel workspace
     tools: dict[str, str] | None = None
 

@@ -145,7 +145,8 @@ def _changes(name: str, record: Provenance) -> list[str]:
     changes += [f"built with the patch {patch}" for patch in source.patches or ()]
     changes += [f"built with the added file {path}" for path in source.overlay or ()]
     if source.prepare:
-        changes.append(f"built from source that was changed by `{' '.join(source.prepare)}`")
+        scripts = ", ".join(source.sources or source.prepare)
+        changes.append(f"built from source that was changed by {scripts}")
     return changes + record.edits
 
 

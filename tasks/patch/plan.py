@@ -3,7 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
-from ..elf.dynamic import Linkage
+from ..addresses import public_path
+from ..elf.dynamic import Linkage, Tag
 from ..elf.library import Library
 from ..elf.symbols import Symbol
 from ..engine import plugins
@@ -202,8 +203,8 @@ def _without_repeats(names: list[str]) -> tuple[str, ...]:
 def describe(old: Linkage, new: Linkage) -> list[str]:
     """The edits, as the log, the manifest and the notice tell them."""
     before, after = old.entries(), new.entries()
-    edits = [f"removed DT_{tag.name} {text}" for tag, text in before if (tag, text) not in after]
-    edits += [f"added DT_{tag.name} {text}" for tag, text in after if (tag, text) not in before]
+    edits = [f"removed {_entry_text(*entry)}" for entry in before if entry not in after]
+    edits += [f"added {_entry_text(*entry)}" for entry in after if entry not in before]
     version_edits = []
     new_files = new.version_files
     for need in old.version_needs:
@@ -211,10 +212,19 @@ def describe(old: Linkage, new: Linkage) -> list[str]:
         if new_file == need.file:
             continue
         if new_file:
-            version_edits.append(f"moved version needs from {need.file} to {new_file}")
+            version_edits.append(f"moved version needs from {_shown(need.file)} to {new_file}")
         else:
-            version_edits.append(f"removed version needs on {need.file}")
+            version_edits.append(f"removed version needs on {_shown(need.file)}")
     return [*edits, *_without_repeats(version_edits)]
+
+
+def _entry_text(tag: Tag, value: str) -> str:
+    return f"DT_{tag.name} {':'.join(map(_shown, value.split(':')))}"
+
+
+def _shown(path: str) -> str:
+    """An absolute path is the build machine's, and a manifest is published."""
+    return f".../{public_path(path)}" if path.startswith("/") else path
 
 
 def _set_search_paths(bundle: Bundle, plan: dict[str, Linkage]) -> None:

@@ -6,10 +6,10 @@ from typing import ClassVar
 
 from msgspec import structs
 
+from ..addresses import public_address, public_path, public_remote
 from ..findings import Waiver
 from ..manifests.archive import Origin
 from ..targets import Target
-from ..text import redact
 from .document import Value
 from .gates import Gates, RequiredExports
 
@@ -55,7 +55,7 @@ class Source:
         """The same, for one of its mirrors."""
         if self.is_wheel:
             return f"{location}=={self.version} ({self.platform})"
-        return redact(location)
+        return location if self.local_path else public_address(location)
 
     @property
     def downloads(self) -> tuple["Source", ...]:
@@ -68,7 +68,9 @@ class Source:
     def origin(self) -> Origin:
         """The source as a manifest records it. The location goes in the field named as the kind."""
         origin = Origin(platform=self.platform, version=self.version, sha256=self.sha256)
-        return structs.replace(origin, **{self.kind: redact(self.locations[0])})
+        location = self.locations[0]
+        shown = public_address(location) if self.kind == "url" else public_path(location)
+        return structs.replace(origin, **{self.kind: shown})
 
 
 @dataclass(frozen=True)
@@ -95,7 +97,7 @@ class GitSource:
 
     @property
     def label(self) -> str:
-        return f"{redact(self.repository)} at {self.commit}"
+        return f"{public_remote(self.repository)} at {self.commit}"
 
     @property
     def downloads(self) -> tuple[Source, ...]:
@@ -106,7 +108,7 @@ class GitSource:
         return (self,)
 
     def origin(self) -> Origin:
-        return Origin(git=redact(self.repository), commit=self.commit, version=self.version)
+        return Origin(git=public_remote(self.repository), commit=self.commit, version=self.version)
 
 
 @dataclass(frozen=True)

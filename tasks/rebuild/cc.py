@@ -49,7 +49,10 @@ def run(build: CcBuild, context: BuildContext) -> BuildResult:
     for path in [*(root / source for source in build.sources), *_users(read, context)]:
         digests[context.manifest_name(path)] = files.sha256(path)
     origin = Origin(
-        build=build.name, toolchain=compiler.description, sources=digests, flags=list(build.flags)
+        build=build.name,
+        toolchain=compiler.description,
+        sources=digests,
+        arguments_sha256=files.fingerprint(*build.flags),
     )
     return BuildResult(origin, _users(read | searched | named, context))
 

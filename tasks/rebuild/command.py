@@ -9,7 +9,7 @@ from ..host.toolchain.compiler import BUILD_ID_FLAG, page_size_flags
 from ..manifests.archive import DEBUG_FOLDER, Origin
 from ..pins import CommandBuild
 from ..pins.model import RESERVED_NAMES
-from ..text import listing, redact
+from ..text import listing
 from .context import BuildContext, BuildResult, failure, run_logged
 
 
@@ -23,7 +23,8 @@ def run(build: CommandBuild, context: BuildContext) -> BuildResult:
     log_path = home / f"{name}.log"
     origin = Origin(  # A program that is named by an absolute path is the machine's, as on PATH.
         build=build.name,
-        command=[redact(word) for word in build.run],
+        command=[Path(build.run[0]).name],
+        arguments_sha256=files.fingerprint(*build.run[1:]),
         sources={
             context.manifest_name(path): files.sha256(path)
             for path in context.inputs
@@ -87,7 +88,7 @@ def _environment(context: BuildContext, sources: Path, out: Path) -> dict[str, s
 def _run_script(
     build: CommandBuild, context: BuildContext, env: dict[str, str], log_path: Path
 ) -> None:
-    program, target = build.run[0], context.target.name
+    program, target = Path(build.run[0]).name, context.target.name
     log.info(f"running {program}", target=target, log=str(log_path))
     title = f"{build.name} for {target}"
     status = run_logged(build.run, title=title, cwd=context.root, env=env, log_path=log_path)

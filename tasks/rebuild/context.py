@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
+from ..addresses import redact
 from ..errors import BundlerError
 from ..fetch.store import Store
 from ..host import process
@@ -15,7 +16,7 @@ from ..host.toolchain.compiler import Compiler
 from ..host.toolchain.programs import Ndk
 from ..manifests.archive import Origin
 from ..targets import Target
-from ..text import last_lines, one_line, redact
+from ..text import last_lines, one_line
 
 _LOG_LIMIT = 16 * 1024 * 1024  # of its start, and again of its end
 _SHOWN = 200  # characters of the latest line
@@ -67,15 +68,17 @@ def run_logged(
     append: bool = False,
 ) -> int:
     """Run `command`, write what it prints to `log_path`, and return its exit status."""
-    unfinished = ""  # A secret is recognised only in a whole line.
+    unfinished: list[str] = []  # An address is recognised only in a whole line.
 
     def write(text: str) -> None:
-        nonlocal unfinished
-        *lines, unfinished = (unfinished + text).split("\n")
-        for line in map(redact, lines):
-            log_file.write(f"{line}\n")
-            bar.set_postfix_str(one_line(line[:_SHOWN].strip()), refresh=False)
-        bar.refresh()
+        finished, line_end, rest = text.rpartition("\n")
+        if line_end:
+            lines = redact("".join([*unfinished, finished]))
+            unfinished.clear()
+            log_file.write(f"{lines}\n")
+            latest = lines.rpartition("\n")[2]
+            bar.set_postfix_str(one_line(latest[:_SHOWN].strip()))
+        unfinished.append(rest)
 
     with (
         log_path.open("a" if append else "w", encoding="utf-8", buffering=1) as log_file,
@@ -90,7 +93,7 @@ def run_logged(
             limit=_LOG_LIMIT,
             write=write,
         )
-        log_file.write(redact(unfinished))
+        log_file.write(redact("".join(unfinished)))
     assert ended.status is not None  # It has no time limit.
     return ended.status
 

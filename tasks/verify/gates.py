@@ -2,19 +2,19 @@
 
 import fnmatch
 import os
-import shlex
 import shutil
 import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from ..addresses import redact
 from ..findings import Finding
 from ..findings.rules import RuleId
 from ..host import files, process
 from ..host.toolchain.faults import check_host
 from ..loader.bundle import Bundle
 from ..pins.gates import Gates
-from ..text import last_lines, listing, redact
+from ..text import last_lines, listing
 
 CHECK_SECONDS = 1800
 _LINES_SHOWN = 10
@@ -59,7 +59,7 @@ def run_checks(
             outcome = _run(command, copy, root, bundle.target.name)
         if outcome.status != 0:
             output = last_lines(outcome.stdout.replace(str(copy), "<bundle>"), _LINES_SHOWN)
-            message = f"`{shlex.join(command)}` {outcome.ending}.\n{output}".strip()
+            message = f"The check {outcome.ending}.\n{output}".strip()
             yield Finding.of(RuleId.CHECK_FAILED, _name_of(command, root), redact(message))
 
 

@@ -157,7 +157,7 @@ def assert_the_first_release(project):
     }
     assert list(origin["patches"]) == ["patches/environment.patch"]
     assert origin["tools"]["bazel"].startswith("7.")
-    assert "--linkopt=-Wl,-z,common-page-size=16384" in origin["flags"]
+    assert "flags" not in origin and len(origin["arguments_sha256"]) == 64
     assert "hunter" not in str(origin)
 
 

@@ -60,8 +60,9 @@ def test_a_check_gets_a_copy_and_runs_again_when_it_changes(project):
 
 def test_a_failed_check_shows_no_credentials(project):
     check = [sys.executable, "-c", "import sys; sys.exit(sys.argv[1])", "https://me:secret@host/"]
+    check.append("--key=secret")
     said = gated(project, checks=[check]).run("verify", ok=False).stdout
-    assert said.count("https://***@host/") == 2
+    assert "https://host/" in said
     assert "secret" not in str(project.report())
 
 

@@ -65,7 +65,7 @@ def test_files_come_from_a_bare_repository_and_then_from_the_cache(project, upst
     commit = pin(project, upstream, bare.as_uri())
     project.run()
     assert origin_of(project, SAMPLER) == {
-        "git": bare.as_uri(),
+        "git": "file:///.../a%20bare.git",
         "commit": commit,
         "version": "1.0.0",
         "member": SAMPLER_PATH,

@@ -1,10 +1,10 @@
 """The `bazel` build kind: builds labels in a private copy of a pinned source tree."""
 
 import os
-import re
 from dataclasses import replace
 from pathlib import Path
 
+from ...addresses import public_path
 from ...errors import BundlerError
 from ...host import files, log
 from ...host.content import is_lfs_pointer
@@ -13,7 +13,7 @@ from ...host.toolchain.programs import require_bazel
 from ...manifests.archive import Origin
 from ...pins import BazelBuild
 from ...targets import Target, is_named_as_library
-from ...text import listing, redact
+from ...text import listing
 from ..context import BuildContext, BuildResult, failure, run_logged
 from . import results
 from .events import BuildEvents, read_events
@@ -80,9 +80,10 @@ def _origin(
     overlay = {}
     for _, local in build.overlay:
         for path in files.files_under(root / local):
-            overlay[os.path.relpath(path, root)] = files.sha256(path)
+            overlay[context.manifest_name(path)] = files.sha256(path)
     for _, source in build.overlay_downloads:
-        overlay[source.label] = context.store.get(source).name  # The store names it by its digest.
+        digest = context.store.get(source).name  # The store names a file by its digest.
+        overlay[public_path(source.label)] = digest
     scripts = {}
     for word in files.words_naming_files(build.prepare, root):
         if not os.path.isabs(word):
@@ -93,28 +94,17 @@ def _origin(
     return Origin(
         build=build.name,
         source=build.source.origin(),
-        patches={patch: files.sha256(root / patch) for patch in build.patches},
+        patches={public_path(patch): files.sha256(root / patch) for patch in build.patches},
         overlay=overlay,
         sources=scripts or None,
-        prepare=_without_secrets(list(build.prepare)) or None,
+        prepare=[Path(build.prepare[0]).name] if build.prepare else None,
         api_level=api_level,
         label=build.label,
-        flags=_without_secrets(_bazel_arguments(build, context.target)),
+        arguments_sha256=files.fingerprint(
+            build.prepare[1:], _bazel_arguments(build, context.target)
+        ),
         tools=tools,
     )
-
-
-def _without_secrets(flags: list[str]) -> list[str]:
-    redacted = []
-    previous = ""
-    for flag in flags:
-        # The value of a flag such as --remote_header can be given as the next word.
-        if re.fullmatch(r"--\w*header", previous):
-            redacted.append("***")
-        else:
-            redacted.append(redact(flag))
-        previous = flag
-    return redacted
 
 
 def _run_bazel(build: BazelBuild, context: BuildContext, tree: Path, log_path: Path) -> BuildEvents:

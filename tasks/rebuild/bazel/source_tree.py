@@ -6,6 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
+from ...addresses import redact
 from ...errors import BundlerError
 from ...fetch import unpack_source
 from ...fetch.store import Store
@@ -13,7 +14,7 @@ from ...host import files, log, process
 from ...host.toolchain.git import git
 from ...pins import BazelBuild
 from ...targets import Target
-from ...text import last_lines, redact
+from ...text import last_lines
 
 _WARNING = re.compile(r"\bwarn(ing)?\b|\u26a0", re.IGNORECASE)  # the word, or the sign
 
