@@ -20,6 +20,8 @@ CHUNK = 1024 * 1024
 DATA = Path(__file__).parent.parent / "data"
 PARTIAL = ".litert-bundler-partial-"
 
+_ARGUMENT_SEPARATORS = re.compile(r"""[\s=,:;'"<>|&()]+""")
+_PATH_OPTION = re.compile(r"^(@|-(isystem|iquote|include|[A-Za-z]))")
 _CANONICAL_JSON = json.JSONEncoder(sort_keys=True, default=repr)
 
 
@@ -75,6 +77,19 @@ def files_under(
 def words_naming_files(words: Iterable[str], root: Path) -> list[str]:
     """Those of a command's words that are the path of a file, as seen from `root`."""
     return [word for word in words if os.path.isfile(root / word)]
+
+
+def paths_in_arguments(arguments: Iterable[str]) -> list[str]:
+    """Each part of a command's arguments that could be a path.
+
+    That covers `FILE`, `--config=FILE`, `NAME=FILE`, `-IFOLDER`, `@FILE`, `-Wl,-T,FILE`, a list
+    such as `A:B`, and the words of a script for `sh -c`.
+    """
+    parts = []
+    for argument in arguments:
+        for part in [argument, argument.partition("=")[2], *_ARGUMENT_SEPARATORS.split(argument)]:
+            parts += [part, _PATH_OPTION.sub("", part)]
+    return list(dict.fromkeys(filter(None, parts)))
 
 
 def temporary(path: Path) -> AbstractContextManager[Path]:

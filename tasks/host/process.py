@@ -22,6 +22,7 @@ _START_REMEDY = "Check that it is installed, and may be run."
 _GRACE_SECONDS = 5  # between SIGTERM and SIGKILL
 _POLL_SECONDS = 0.01
 _LAST_WORDS_SECONDS = 0.2  # for what a filter such as `tee` still holds when the child ends
+_LEFTOVER_SECONDS = 1  # for such a filter to end by itself
 _READ_SIZE = 1024 * 1024  # more than a pipe holds
 _NULL_SIGNAL = 0  # delivers nothing, and only tests that the process exists
 
@@ -38,6 +39,7 @@ class Completed:
     status: int | None  # None: it ran past its time limit
     stdout: str
     stderr: str
+    left_running: tuple[str, ...] = ()  # the programs that it started, and that had to be stopped
 
     @property
     def ending(self) -> str:
@@ -175,11 +177,12 @@ def run(
     stderr: int = subprocess.PIPE,
     limit: int | None = DEFAULT_LIMIT,
     write: Callable[[str], object] | None = None,
+    name_leftovers: bool = False,
 ) -> Completed:
     """Run a child to its end. Whatever it has left running is then stopped.
 
     Of each stream, only the first and the last `limit` bytes are kept. `write` gets the standard
-    output as it comes, which is then not in the result.
+    output as it comes, which is then not in the result. `name_leftovers` fills in `left_running`.
     """
     output: list[str] = []
     errors: list[str] = []
@@ -187,9 +190,31 @@ def run(
         sinks = [(child.stdout, write or output.append), (child.stderr, errors.append)]
         captures = {pipe.fileno(): Capture(sink, limit) for pipe, sink in sinks if pipe}
         status = _read_until_it_ends(child, captures, timeout)
+        leftovers = _stop_leftovers(child.pid) if name_leftovers else ()
     for capture in captures.values():
         capture.close()
-    return Completed(status, "".join(output), "".join(errors))
+    return Completed(status, "".join(output), "".join(errors), leftovers)
+
+
+def _stop_leftovers(session: int) -> tuple[str, ...]:
+    """Stop what still runs in a child's session after a short wait, and return the names."""
+    import psutil  # only builds need it
+
+    def running() -> list[psutil.Process]:
+        found = []
+        for each in psutil.process_iter(["name", "status"]):
+            with suppress(OSError):
+                if os.getsid(each.pid) == session and each.info["status"] != psutil.STATUS_ZOMBIE:
+                    found.append(each)
+        return found
+
+    deadline = time.monotonic() + _LEFTOVER_SECONDS
+    while (leftovers := running()) and time.monotonic() < deadline:
+        time.sleep(_POLL_SECONDS)
+    for each in leftovers:  # It may have left the child's process group, as `timeout` does.
+        with suppress(psutil.Error):
+            each.terminate()
+    return tuple(sorted({each.info["name"] for each in leftovers}))
 
 
 def _read_until_it_ends(

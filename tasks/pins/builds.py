@@ -47,7 +47,8 @@ def _command(entry: _Entry) -> CommandBuild:
             "`run` must list a program and its arguments. No shell reads it.",
             "Write it as in `run: [./build.sh, --release]`.",
         )
-    return CommandBuild(entry.name, entry.outputs, run=run, inputs=fields["inputs"].texts())
+    inputs = fields["inputs"].texts() if "inputs" in fields else None
+    return CommandBuild(entry.name, entry.outputs, run=run, inputs=inputs)
 
 
 def _bazel(entry: _Entry) -> BazelBuild:

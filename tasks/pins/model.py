@@ -194,11 +194,11 @@ class CcBuild(Build):
 class CommandBuild(Build):
     kind: ClassVar[str] = "command"
     run: tuple[str, ...]  # the program and its arguments
-    inputs: tuple[str, ...]
+    inputs: tuple[str, ...] | None  # None where the pins do not say what it reads
 
     @property
     def local_paths(self) -> tuple[str, ...]:
-        return self.inputs
+        return self.inputs or ()
 
     @property
     def reads_bundle(self) -> bool:

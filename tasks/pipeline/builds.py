@@ -6,6 +6,7 @@ It is here, not in rebuild/, so that a run with nothing to do imports nothing fr
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,10 +15,17 @@ from ..host import files
 from ..host.toolchain import programs
 from ..pins import BazelBuild, Build, CcBuild, CommandBuild
 from ..targets import Target, is_cxx_source
+from .digests import Digests
 from .project import Project
 
 if TYPE_CHECKING:
     from ..rebuild.context import BuildResult
+
+_COMPILER_VARIABLES = (
+    *("CC", "CXX", "AR", "LD", "*FLAGS", "CPATH", "*_INCLUDE_PATH", "LIBRARY_PATH"),
+    *("ANDROID_*", "CMAKE_*", "CARGO_*"),
+    *("CC_*", "CXX_*", "*FLAGS_*"),  # cargo's build scripts read these for one target
+)
 
 
 def _bazel_tools(build: BazelBuild, target: Target) -> list[object]:
@@ -55,6 +63,17 @@ def _command_tools(build: CommandBuild, _target: Target) -> list[object]:
             f"Install it. For a script beside pins.yaml, write ./{program}.",
         )
     return programs.identity(found)
+
+
+def _compiler_environment() -> object:
+    """The variables that compilers and their build systems read, and the compilers themselves."""
+    variables = {
+        name: value
+        for name, value in os.environ.items()
+        if any(fnmatchcase(name, pattern) for pattern in _COMPILER_VARIABLES)
+    }
+    commands = f"{variables.get('CC', 'cc gcc clang')} {variables.get('CXX', 'c++')}"
+    return variables, [programs.identity(programs.find_program(word)) for word in commands.split()]
 
 
 def _command_scripts(build: CommandBuild, root: Path) -> list[Path]:
@@ -149,6 +168,22 @@ class PlannedBuild:
         if self._kind.more_inputs:
             found.update(self._kind.more_inputs(self.build, self.project.root))
         return sorted(found)
+
+    @property
+    def why_every_run(self) -> str | None:
+        if isinstance(self.build, CommandBuild) and self.build.inputs is None:
+            return f"build {self.build.name} has no `inputs`, so it runs every time"
+        return None
+
+    def surroundings(self, digests: Digests) -> dict[str, object]:
+        """What a `command` may read besides its `inputs`, by the words that `info` uses for it."""
+        if not isinstance(self.build, CommandBuild):
+            return {}
+        named = self.project.files_named_by(self.build.run)
+        return {
+            "a compiler, or a variable that it reads": _compiler_environment(),
+            "a file that `run` names": {str(path): digests(path) for path in named},
+        }
 
     def tool_versions(self) -> object:
         """What changes when a tool that the build uses is upgraded. A missing tool is an error."""

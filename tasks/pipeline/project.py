@@ -88,18 +88,24 @@ class Project:
 
         return files.files_under(self.root / name, skip=is_ours)
 
-    def files_named_by(self, words: Sequence[str]) -> list[Path]:
-        """The files that a command's words name, and those in the user's folders that they name."""
-        found = [self.root / word for word in files.words_naming_files(words, self.root)]
-        for word in words:
-            path = Path(os.path.normpath(self.root / word))
-            if os.path.isdir(path) and self._is_users_folder(path):
-                found += self.users_files(path)
+    def files_named_by(self, arguments: Sequence[str]) -> list[Path]:
+        """The files that a command's arguments name, and those in the folders that they name."""
+        found = []
+        for name in files.paths_in_arguments(arguments):
+            if os.path.isfile(self.root / name):
+                found.append(self.root / name)
+            elif self._is_users_folder(name):
+                found += self.users_files(os.path.normpath(self.root / name))
         return found
 
-    def _is_users_folder(self, path: Path) -> bool:
-        is_ours = path.is_relative_to(self.cache) or path.is_relative_to(self.dist)
-        return self.root in path.parents and not is_ours
+    def _is_users_folder(self, name: str) -> bool:
+        """Not one that holds the whole project, nor one of the machine's, such as an SDK."""
+        path = Path(os.path.normpath(self.root / name))
+        if not os.path.isdir(path) or self.root.is_relative_to(path):
+            return False
+        if os.path.isabs(name) and not path.is_relative_to(self.root):
+            return False
+        return not path.is_relative_to(self.cache) and not path.is_relative_to(self.dist)
 
     @contextmanager
     def exclusive(self) -> Iterator[None]:

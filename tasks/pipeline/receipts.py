@@ -7,8 +7,9 @@ at any moment leaves it stale. The receipt has a digest of all that the step rea
 
 import functools
 import os
+import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -59,6 +60,8 @@ class Step(Generic[Result]):
     inputs: Callable[[], Sequence[Path]] = tuple  # the user's files
     side_outputs: Sequence[Path] = ()  # what it writes outside its folder
     quiet: bool = False
+    why_every_run: str | None = None  # set where no receipt can show that it is up to date
+    _has_run: threading.Event = field(default_factory=threading.Event)  # in this process
 
     def why_stale(self) -> str | None:
         """The first reason to run the step, for a person to read. None if it is up to date."""
@@ -135,6 +138,7 @@ class Step(Generic[Result]):
             record = msgspec.to_builtins(receipt)
             sealed = {"receipt": record, "seal": files.fingerprint(record)}
             files.write(self._receipt_path, files.json_bytes(sealed))
+        self._has_run.set()
         self.digests.save()
 
     def _with_earlier_steps(self) -> dict[Path, "Step[Any]"]:
@@ -148,6 +152,8 @@ class Step(Generic[Result]):
         receipt = self._read_receipt()
         if not receipt:
             return f"{self.name} has not run to its end"
+        if self.why_every_run and not self._has_run.is_set():
+            return self.why_every_run
         for what, digest in self._settings().items():
             if receipt.settings.get(what) != digest:
                 return f"{what} changed"

@@ -205,10 +205,12 @@ class TargetPipeline:
             after = [self.fetch, *(earlier.step for earlier in self._builds)]
 
         def run(folder: Path) -> StepOutput[Origins]:
-            origin, read, changed = planned.run([step.folder for step in after], folder)
+            origin, read = planned.run([step.folder for step in after], folder)
             shipped = [name for name in files.names_under(folder) if not is_debug_file(name)]
-            return StepOutput(dict.fromkeys(shipped, origin), read, changed)
+            return StepOutput(dict.fromkeys(shipped, origin), read)
 
+        # Read once, before the build: it may write there, and so may its run for another target.
+        surroundings = functools.cache(lambda: planned.surroundings(self.digests))
         pinned = (build, target.page_size, target.floor, planned.symbols)
         step = Step(
             name=f"rebuild:{target.name} {build.name}",
@@ -216,10 +218,11 @@ class TargetPipeline:
             folder=self._work / "built" / f"{build.name}.d",
             action=run,
             result_type=Origins,
-            settings=lambda: self._settings(pinned, planned.tool_versions()),
+            settings=lambda: self._settings(pinned, planned.tool_versions()) | surroundings(),
             digests=self.digests,
             after=after,
             inputs=functools.cache(planned.input_files),
+            why_every_run=planned.why_every_run,
         )
         return _BuildStep(planned, step)
 

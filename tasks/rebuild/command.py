@@ -1,5 +1,6 @@
 """The `command` build kind: runs the user's own script, and takes the files that it leaves."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from ..manifests.archive import DEBUG_FOLDER, Origin
 from ..pins import CommandBuild
 from ..pins.model import RESERVED_NAMES
 from ..text import listing
-from .context import BuildContext, BuildResult, failure, run_logged
+from .context import BuildContext, BuildResult, check_finished, failure, run_logged
 
 
 def run(build: CommandBuild, context: BuildContext) -> BuildResult:
@@ -31,7 +32,8 @@ def run(build: CommandBuild, context: BuildContext) -> BuildResult:
             if path != Path(build.run[0])
         },
     )
-    named = [context.root / word for word in files.words_naming_files(build.run, context.root)]
+    named = [context.root / word for word in files.paths_in_arguments(build.run)]
+    named = [path for path in named if os.path.isfile(path)]
     changed_at = {path: path.stat().st_ctime_ns for path in named}
     with files.locked(home / ".lock"), files.temporary(home / f"{name}.d") as folder:
         sources, out = folder / "sources", folder / "out"
@@ -43,21 +45,36 @@ def run(build: CommandBuild, context: BuildContext) -> BuildResult:
                 earlier, sources, ignore=shutil.ignore_patterns(DEBUG_FOLDER), dirs_exist_ok=True
             )
         _run_script(build, context, _environment(context, sources, out), log_path)
-        for pattern in build.outputs:
-            found = [path for path in sorted(out.glob(pattern)) if path.is_file()]
-            if not found:
-                left = listing(files.names_under(out)) or "nothing"
-                raise BundlerError(
-                    f"Build {build.name} for {context.target.name} left no {pattern} "
-                    f"in $LITERT_BUNDLER_OUT. It left {left} there.",
-                    f"Have {build.run[0]} put the file there, or correct `output`. "
-                    f"The whole log is {log_path}.",
-                )
-            for path in found:
-                _take(path.relative_to(out), out, context.folder, build)
+        for path in _outputs(build, out, f"Build {build.name} for {context.target.name}", log_path):
+            _take(path.relative_to(out), out, context.folder, build)
     # An argument may also name a file for the script to write.
     read = [path for path in named if path.exists() and path.stat().st_ctime_ns == changed_at[path]]
-    return BuildResult(origin, read, [path for path in named if path not in read])
+    return BuildResult(origin, read)
+
+
+def _outputs(build: CommandBuild, out: Path, subject: str, log_path: Path) -> list[Path]:
+    """The files that `output` matches. Any other match would be dropped, which is an error."""
+    matches: list[Path] = []
+    for pattern in build.outputs:
+        found = sorted(out.glob(pattern))
+        if not found:
+            left = listing(files.names_under(out)) or "nothing"
+            raise BundlerError(
+                f"{subject} left no {pattern} in $LITERT_BUNDLER_OUT. It left {left} there.",
+                f"Have {build.run[0]} put the file there, or correct `output`. "
+                f"The whole log is {log_path}.",
+            )
+        matches += found
+    taken = set(filter(Path.is_file, matches))
+    dropped = {path for match in matches for path in files.files_under(match)} - taken
+    if dropped or not taken:
+        names = listing(sorted(str(path.relative_to(out)) for path in dropped or matches))
+        raise BundlerError(
+            f"{subject}: `output` matches {names}, which would be left out of the bundle. "
+            "A glob takes only files, and not a folder's contents or a link that leads nowhere.",
+            "Add a glob for each folder, as in include/sub/*, repair the link, or narrow `output`.",
+        )
+    return sorted(taken)
 
 
 def _take(place: Path, out: Path, folder: Path, build: CommandBuild) -> None:
@@ -91,6 +108,8 @@ def _run_script(
     program, target = Path(build.run[0]).name, context.target.name
     log.info(f"running {program}", target=target, log=str(log_path))
     title = f"{build.name} for {target}"
-    status = run_logged(build.run, title=title, cwd=context.root, env=env, log_path=log_path)
-    if status != 0:
-        raise failure(f"{program}, building {title},", status, log_path)
+    ended = run_logged(build.run, title=title, cwd=context.root, env=env, log_path=log_path)
+    subject = f"{program}, building {title},"
+    if ended.status != 0:
+        raise failure(subject, ended, log_path)
+    check_finished(subject, ended)

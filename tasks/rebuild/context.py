@@ -16,7 +16,7 @@ from ..host.toolchain.compiler import Compiler
 from ..host.toolchain.programs import Ndk
 from ..manifests.archive import Origin
 from ..targets import Target
-from ..text import last_lines, one_line
+from ..text import last_lines, listing, one_line
 
 _LOG_LIMIT = 16 * 1024 * 1024  # of its start, and again of its end
 _SHOWN = 200  # characters of the latest line
@@ -55,7 +55,6 @@ class BuildContext:
 class BuildResult(NamedTuple):
     origin: Origin  # the record for the manifest
     files_read: list[Path]  # where the build read a file of the user's, or looked for one
-    files_changed: Sequence[Path] = ()  # those that it may have written
 
 
 def run_logged(
@@ -66,8 +65,8 @@ def run_logged(
     env: Mapping[str, str | None],
     log_path: Path,
     append: bool = False,
-) -> int:
-    """Run `command`, write what it prints to `log_path`, and return its exit status."""
+) -> process.Completed:
+    """Run `command`, and write what it prints to `log_path`."""
     unfinished: list[str] = []  # An address is recognised only in a whole line.
 
     def write(text: str) -> None:
@@ -92,17 +91,29 @@ def run_logged(
             stderr=subprocess.STDOUT,
             limit=_LOG_LIMIT,
             write=write,
+            name_leftovers=True,
         )
         log_file.write(redact("".join(unfinished)))
-    assert ended.status is not None  # It has no time limit.
-    return ended.status
+    return ended
 
 
-def failure(subject: str, status: int, log_path: Path, advice: str = "") -> BundlerError:
+def check_finished(subject: str, ended: process.Completed) -> None:
+    """A process that had to be stopped may have written only a part of its output."""
+    if ended.left_running:
+        raise BundlerError(
+            f"{subject} exited while {listing(ended.left_running)} was still running. "
+            "That was stopped, so the output may be incomplete.",
+            "End the script with `wait`. Stop any server that it starts, or start that with "
+            "`setsid`.",
+        )
+
+
+def failure(
+    subject: str, ended: process.Completed, log_path: Path, advice: str = ""
+) -> BundlerError:
     """The error that says how `subject` ended, with the last lines of its log."""
-    ending = process.Completed(status, "", "").ending
     output = log_path.read_text(encoding="utf-8")
     return BundlerError(
-        f"{subject} {ending}:\n{last_lines(output)}",
+        f"{subject} {ended.ending}:\n{last_lines(output)}",
         f"{advice} The whole log is {log_path}.".lstrip(),
     )

@@ -131,10 +131,10 @@ def _run_bazel(build: BazelBuild, context: BuildContext, tree: Path, log_path: P
         # With a cache, Bazel otherwise leaves there all but the labels' own outputs.
         command.append("--remote_download_outputs=all")
     title = f"{build.name} for {target.name}"
-    status = run_logged(command, title=title, cwd=tree, env=env, log_path=log_path, append=True)
-    if status != 0:
+    ended = run_logged(command, title=title, cwd=tree, env=env, log_path=log_path, append=True)
+    if ended.status != 0:
         subject = f"Bazel, building {build.label} for {target.name},"
-        raise failure(subject, status, log_path, _lfs_advice(tree, log_path))
+        raise failure(subject, ended, log_path, _lfs_advice(tree, log_path))
     return read_events(context.private / "events")
 
 

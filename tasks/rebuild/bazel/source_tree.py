@@ -15,6 +15,7 @@ from ...host.toolchain.git import git
 from ...pins import BazelBuild
 from ...targets import Target
 from ...text import last_lines
+from ..context import check_finished
 
 _WARNING = re.compile(r"\bwarn(ing)?\b|\u26a0", re.IGNORECASE)  # the word, or the sign
 
@@ -113,9 +114,10 @@ def run_prepare(build: BazelBuild, target: Target, root: Path, tree: Path, log_p
     }
     what = f"`prepare` of build {build.name}"
     remedy = f"Write {what} as a program and its arguments, as in [bash, tools/prepare.sh]."
-    outcome = process.run(command, remedy=remedy, cwd=tree, env=env)
+    outcome = process.run(command, remedy=remedy, cwd=tree, env=env, name_leftovers=True)
     log_path.write_text(redact(outcome.stdout + outcome.stderr), encoding="utf-8")
     outcome.check(f"{what}, for {target.name},", f"It ran in {tree}, which is left as it is.")
+    check_finished(f"{what}, for {target.name},", outcome)
     lines = (outcome.stdout + outcome.stderr).splitlines()
     warnings = [line for line in lines if _WARNING.search(line)]
     other_errors = [line for line in outcome.stderr.splitlines() if not _WARNING.search(line)]
