@@ -26,6 +26,14 @@ class InTheWayError(BundlerError):
         )
 
 
+class ToolError(BundlerError):
+    """A tool is there and does not work. That says nothing about a bundle, so dist/ must stay."""
+
+
+class NotCheckedError(BundlerError):
+    """Under --strict, a check that a bundle needs was not made."""
+
+
 class NotPublishedError(BundlerError):
     """The server answered, and has no such file."""
 

@@ -42,8 +42,8 @@ jobs:
       - uses: ./.github/actions/litert-bundler
         with:
           target: ${{ matrix.target }}
-      - run: litert-bundler "package:$TARGET"
-      - name: Generate text, and fail if a Linux run could not be made
+      - run: litert-bundler "package:$TARGET" --strict
+      - name: Generate text on each backend that the runner has, and with the pinned models
         run: python -m litert_bundler.ci smoke "$TARGET"
       - uses: actions/upload-artifact@v6
         with:

@@ -2,7 +2,7 @@
 #
 # This pair is a demonstration, not a release. The sampler is from 0.10.1 and the runtime from 0.11.0: they
 # generate the right text with our tiny model (`litert-bundler smoke`), but the 0.12.0 runtime crashes with the
-# same sampler. That is what the `mixed-versions` warning is about.
+# same sampler. That is why `mixed-versions` is an error, which this example waives.
 schema: 1
 version: 0.11.0
 
@@ -25,6 +25,8 @@ targets:
         files:
           litert_lm/libLiteRtTopKWebGpuSampler.so: libLiteRtTopKWebGpuSampler.so
     build: [preflight]
+    waive:
+      - {rule: mixed-versions, reason: "This pair generates the right text on SwiftShader."}
     patch:
       # What the sampler imports from the runtime is kept too.
       libLiteRtLm.so:

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from ..examine.diff import Change, Comparison, compare_interfaces
 from ..findings import Report, Waiver
+from ..findings.rules import BUMP_RULES
 from ..host import files
 from ..interface import Interface, check_compatibility, read_record
 from ..pins import load_pins
 from ..pipeline import Pipeline, TargetPipeline
 from ..pipeline.project import Project
 from ..text import listing
-from ..verify import BUMP_RULES
 
 
 @dataclass
@@ -26,8 +26,8 @@ def accept(project: Project) -> Acceptance:
     pins = load_pins(project.pins)
     outcome = Acceptance()
     recorded = {name: read_record(project.record(name)) for name in project.recorded_targets()}
-    with project.exclusive(), files.scratch(project.scratch) as no_records:
-        targets = Pipeline(replace(project, trial_records=no_records), pins).targets
+    with project.exclusive():
+        targets = Pipeline(project, pins).targets
         for target in targets.values():
             target.check_ready("verify")
         with ThreadPoolExecutor(len(targets)) as pool:
@@ -51,7 +51,7 @@ def accept(project: Project) -> Acceptance:
 
 def _examine(target: TargetPipeline) -> tuple[Report, Interface | None]:
     target.bring_up_to_date()
-    report = target.examine()
+    report = target.examine(compare=False)
     return report, target.interface() if report.ok else None
 
 

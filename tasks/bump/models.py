@@ -6,7 +6,8 @@ from pathlib import Path
 
 from ..examine import smoke
 from ..examine.diff import Change
-from ..findings import Report, Run
+from ..findings import Report, Run, Skipped
+from ..findings.rules import RuleId
 from ..pipeline import Pipeline
 from ..verify.generating import SmokePlan
 
@@ -22,8 +23,7 @@ def try_models(new: Pipeline, old_bundles: Mapping[str, Path]) -> tuple[list[Cha
     for model in smoke.pinned_models(new):
         has_run = False
         for name, target in new.targets.items():
-            plan = SmokePlan.for_pins(target.entry.smoke)
-            plan = replace(plan, users_model=model, required=False)  # qemu runs no real model
+            plan = SmokePlan.for_pins(target.entry.smoke).for_pinned_model(model)
             result = smoke.smoke_target(target, [plan])
             report.extend(result)
             for run in result.runs:
@@ -32,6 +32,9 @@ def try_models(new: Pipeline, old_bundles: Mapping[str, Path]) -> tuple[list[Cha
         if not has_run:
             text = f"{model.name} was run on no target, so it is untried; the report says why"
             changes.append(Change("WARNING", text))
+            report.add(
+                "any target", [Skipped.of(RuleId.GENERATE_FAILED, text, model.name, gap=True)]
+            )
     return changes, report
 
 

@@ -76,7 +76,7 @@ def _is_release_of(bundle: OldBundle, pins: Pins) -> bool:
 
 def take_snapshot(target: TargetPipeline) -> tuple[diff.Snapshot, Report]:
     folder = target.bring_up_to_date()
-    report = target.examine()
+    report = target.examine(compare=False)
     bundle = read_bundle(folder, target.target)
     return diff.take_snapshot(folder, bundle, report, target.interface()), report
 

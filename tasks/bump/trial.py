@@ -10,16 +10,22 @@ from ..examine import diff
 from ..examine.diff import Change, Comparison
 from ..fetch.store import Store
 from ..findings import Finding, Report, Skipped
-from ..findings.rules import RuleId
+from ..findings.rules import BUMP_RULES, RuleId
 from ..host import files, log
-from ..interface import Interface, check_compatibility, check_targets_remain
+from ..interface import (
+    Interface,
+    check_baseline_is_current,
+    check_compatibility,
+    check_targets_remain,
+    read_record,
+)
 from ..pins import Pins, TargetPins, Waiver
 from ..pins.document import Document
 from ..pins.parse import UNKNOWN_COMMIT, parse_pins
 from ..pipeline import Pipeline, RejectedError, TargetPipeline
 from ..pipeline.project import Project
 from ..targets import RUNTIME
-from ..verify import BUMP_RULES, apply_waivers
+from ..verify import apply_waivers
 from .models import try_models
 from .old_bundle import OldBundle, find_old_bundle, pinned_part, pins_before_edit, take_snapshot
 from .releases import newer_releases, tagged_commit, tags
@@ -31,6 +37,7 @@ class Bump:
     old_version: str
     new_version: str
     changed: bool = False  # whether the text of pins.yaml differs
+    is_refused: bool = False
     passed_over: dict[str, str] = field(default_factory=dict)  # newer releases, and why not
     comparison: Comparison = field(default_factory=dict)
     report: Report = field(default_factory=Report)
@@ -72,12 +79,14 @@ def bump(
     pre: bool = False,
     accept: bool = False,
     commit: str | None = None,
+    strict: bool = False,
 ) -> Bump:
     """Try the new pins. If they pass, and this is no dry run, write them, the records and dist/.
 
     With `pre` and no `version`, pre-releases and nightly builds count as releases.
     `commit` takes the place of the tag of `version`.
     With `accept`, what the new bundles take away from the old ones is no error.
+    With `strict`, a check that was not made refuses the new pins.
     """
     Document.read(project.pins)  # fail before the lock creates a cache in a folder with no pins
     with project.exclusive(), files.scratch(project.scratch) as new_records:
@@ -118,7 +127,8 @@ def bump(
         if warnings := _unmoved_extra_files(old.pins, new.pins):
             outcome.comparison["extra files"] = warnings
 
-        if outcome.report.ok and not dry_run:
+        outcome.is_refused = outcome.report.fails_strict if strict else not outcome.report.ok
+        if not outcome.is_refused and not dry_run:
             _adopt(project, new, document, edited)
         return outcome
 
@@ -269,6 +279,11 @@ def _losses(trial: _Trial, before: OldBundle | None, after: Interface) -> Report
         losses.add(target, [Skipped.of(rule, not_compared) for rule in BUMP_RULES])
     waivers = [waiver for waiver in new.waivers if waiver.rule in BUMP_RULES]
     apply_waivers(losses, target, waivers, BUMP_RULES if not_compared or not before else ())
+    old_interface = None  # The new bundle may offer more, since a bump that passes records it.
+    if before and before.snapshot and before.version == trial.old.pins.version:
+        old_interface = before.snapshot.interface
+    baseline = read_record(trial.project.record(target))
+    losses.add(target, check_baseline_is_current(baseline, old_interface))
     if trial.accept:
         losses.waive([Waiver(rule, None, "accepted with --accept") for rule in BUMP_RULES])
     return losses

@@ -51,7 +51,7 @@ def start_project(project: Project, version: str | None, *, ci: bool) -> None:
     if not project.recorded_targets():
         log.result(
             "Run `litert-bundler accept` and commit interface/, so that no break of the C API "
-            "gets past `verify`."
+            "gets past `verify`. The workflows and `--strict` fail without it."
         )
 
 

@@ -11,6 +11,7 @@ from ..host.toolchain import programs
 from ..pins import BazelBuild, CommandBuild, Pins, TargetPins
 from ..pipeline import Pipeline
 from ..pipeline.project import Project
+from ..text import listing
 from ..verify.generating import SmokePlan
 
 BACKENDS_ON_RUNNERS = {"linux-x86_64": ("cpu", "gpu"), "linux-arm64": ("cpu",)}
@@ -73,31 +74,43 @@ def obstacles(pins: Pins) -> list[str]:
                     f"`smoke` of {name} names {backend}, which GitHub's runners cannot run. "
                     "Its jobs will fail until you give them a runner of your own."
                 )
+        if name == "linux-arm64" and entry.target.system_libraries and entry.smoke != ():
+            found.append(
+                f"{name} has `system_libraries`, which qemu's sysroot may lack. If the bundle "
+                "links one, the weekly bump cannot run it, and fails until you drop its `--strict`."
+            )
     for path in pins.package.extra:
         found.append(f"`extra` names {path}. Commit it, or add a step that builds it to the jobs.")
     return found
 
 
 def require_generation(project: Project, pins: Pins) -> None:
-    """Generate on every backend that a runner has for each target."""
+    """Generate on every backend that a runner has for each target, and run the pinned models.
+
+    Those run on the CPU only, since SwiftShader is too slow for a real model.
+    """
     for name, entry in pins.targets.items():
         if entry.smoke == ():
-            log.result(f"{name} was not run: its pins have `smoke: []`.")
-        elif name not in BACKENDS_ON_RUNNERS:
-            log.result(
-                f"{name} needs a device for the GPU. The step before ran it on the CPU if it could."
-            )
-        else:
-            plan = SmokePlan(BACKENDS_ON_RUNNERS[name])
-            report = smoke.smoke_project(Pipeline(project, select(pins, name)), [plan])
-            render.print_report(report, smoke.rows(report))
-            _check(name, plan, report)
+            log.result(f"{name} was not run, with any model: its pins have `smoke: []`.")
+            continue
+        pipeline = Pipeline(project, select(pins, name))
+        plan = SmokePlan(BACKENDS_ON_RUNNERS.get(name, _BACKENDS_ON_BIONIC), usual_only=True)
+        models = smoke.pinned_models(pipeline)
+        on_cpu = replace(plan, backends=("cpu",))
+        report = smoke.smoke_project(pipeline, [plan, *map(on_cpu.for_pinned_model, models)])
+        render.print_report(report, smoke.rows(report))
+        if not_run := smoke.models_not_run(report, models):
+            text = f"This job did not run {listing(not_run)} on {name}."
+            log.result(text)
+            render.annotate("warning", "litert-bundler", text)
+        _check(name, plan, report)
 
 
 def _check(target: str, plan: SmokePlan, report: Report) -> None:
     ran = [run.backend for run in report.runs]
     missing = [backend for backend in plan.backends if backend not in ran]
-    if missing:
+    is_accepted = bool(report.gaps) and not report.fails_strict
+    if missing and not is_accepted:
         raise BundlerError(
             f"{target} was not run on {' or '.join(missing)}, so it has not passed.",
             "Give the job what the report above says it lacks, or set `smoke: []` for the target.",

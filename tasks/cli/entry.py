@@ -184,9 +184,16 @@ def _check_for_doit(line: CommandLine) -> None:
             f"`{line.command}` has no lasting effect here. "
             "Use a waiver to accept a finding, or -a to run again."
         )
-    if line.as_json:
-        stages = {word.partition(":")[0] for word in line.words}
-        if line.command != "run" or not stages <= {"verify", "package"}:
-            raise BundlerError("--json needs a step that gives a report.", "Use `verify --json`.")
-        if "reporter" in line.doit_values:
-            raise BundlerError("--json and -r both choose the output.", "Leave one of them out.")
+    _check_report_options(line)
+
+
+def _check_report_options(line: CommandLine) -> None:
+    stages = {word.partition(":")[0] for word in line.words}
+    gives_report = line.command == "run" and stages <= {"verify", "package"}
+    for option, is_given in (("--json", line.as_json), ("--strict", line.strict)):
+        if is_given and not gives_report:
+            raise BundlerError(
+                f"{option} needs a step that gives a report.", f"Use `verify {option}`."
+            )
+    if line.as_json and "reporter" in line.doit_values:
+        raise BundlerError("--json and -r both choose the output.", "Leave one of them out.")

@@ -49,6 +49,8 @@ def run_command(line: CommandLine, typed_in: Path) -> int:
     words = list(line.words)
     if line.as_json:
         words.insert(0, "--json")
+    if line.strict:
+        words.insert(0, "--strict")
     if line.wants_help:
         words.insert(0, "--help")
     options, unknown = parser.parse_known_intermixed_args(words)

@@ -97,7 +97,9 @@ def rows(report: Report) -> list[tuple[str, ...]]:
         if summary.floor_set_by:
             floor += f" ({summary.floor_set_by})"
         samplers = render.samplers_text(summary.samplers)
-        verdict = render.verdict(parts[summary.bundle, summary.target])
+        gaps = [gap for gap in report.gaps if gap.target == summary.target]  # only with --load
+        part = replace(parts[summary.bundle, summary.target], skipped=gaps, bundles=[summary])
+        verdict = render.verdict(part)
         cpu = render.cpu_text(summary)
         table.append((summary.bundle, summary.target, floor, cpu, samplers, verdict))
     return table

@@ -1,6 +1,6 @@
 """`smoke`: generates text with a project's bundles, or with anyone's."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -23,6 +23,7 @@ def smoke_inputs(paths: Sequence[Path], plan: SmokePlan, logs: Path | None = Non
             result.add(subject.bundle.target.name, subject.unopened)
             _add_unreadable(result, subject.bundle)
             result.waive(subject.claim.waivers)
+            result.accept_gaps(subject.claim.waivers)
             report.extend(result, subject.label)
     return report
 
@@ -48,6 +49,7 @@ def smoke_target(target: TargetPipeline, plans: Sequence[SmokePlan]) -> Report:
         )
     _add_unreadable(report, bundle)
     report.waive(target.entry.waivers)
+    report.accept_gaps(target.entry.opt_outs)
     return report
 
 
@@ -60,6 +62,11 @@ def pinned_models(pipeline: Pipeline) -> list[UsersModel]:
         locate = cache(partial(store.get_model, each.source))
         models.append(UsersModel(each.source.label, locate, each.prompt, each.expect))
     return models
+
+
+def models_not_run(report: Report, models: Iterable[UsersModel]) -> list[str]:
+    ran = {run.model for run in report.runs}
+    return list(dict.fromkeys(model.name for model in models if model.name not in ran))
 
 
 def _add_unreadable(report: Report, bundle: Bundle) -> None:

@@ -1,5 +1,5 @@
 """The rule table, the report, and its forms as text."""
 
-from .report import Finding, Report, Run, Skipped, Summary, Waiver
+from .report import Finding, Outcome, Report, Run, Skipped, Summary, Waiver
 
-__all__ = ["Finding", "Report", "Run", "Skipped", "Summary", "Waiver"]
+__all__ = ["Finding", "Outcome", "Report", "Run", "Skipped", "Summary", "Waiver"]

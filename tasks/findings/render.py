@@ -13,10 +13,10 @@ from ..errors import BundlerError, os_errors
 from ..host import log
 from ..targets import TARGETS
 from ..text import one_line
-from .report import Finding, Report, Skipped, Summary
-from .rules import RuleId
+from . import verdicts
+from .report import Finding, Outcome, Report, Skipped, Summary
+from .rules import RUNNING_RULES, RuleId
 
-_RUNNING = (RuleId.LOAD_FAILED, RuleId.GENERATE_FAILED, RuleId.SAMPLER_FALLBACK)
 _EFFECTS_OF_ALIGNMENT = (RuleId.PAGE_OFFSET, RuleId.PAGE_OVERLAP, RuleId.RELRO_OVERRUN)
 
 _MARKDOWN_SPECIAL = re.compile(
@@ -42,11 +42,14 @@ def print_report(
     """
     log.result(_findings_text(report))
     _annotate_findings(report, sys.stdout)
-    in_full = [each for each in report.skipped if not reasons_in or each.rule in spelled_out]
+    partial = [each for each in report.skipped if not each.gap]
+    in_full = report.skipped
+    if reasons_in:
+        in_full = [each for each in partial if each.rule in spelled_out]
     log.result(_skipped_text(in_full))
     if reasons_in and not log.is_quiet():
         log.result(_what_was_run_text(report))
-        if any(each.rule not in (*_RUNNING, *spelled_out) for each in report.skipped):
+        if any(each.rule not in (*RUNNING_RULES, *spelled_out) for each in partial):
             log.result(f"Some other checks were made only in part. See {reasons_in}.")
     if rows[1:]:
         log.result("\n" + table_text(rows))
@@ -55,7 +58,12 @@ def print_report(
 
 def print_json_report(report: Report, rows: Sequence[Sequence[str]], *, done: bool = True) -> None:
     """The same for --json. Unless all that was asked for was `done`, the report is not `ok`."""
-    print(json.dumps(report.as_json() | {"ok": report.ok and done}, indent=2))
+    record = report.as_json()
+    if not done:
+        record["ok"] = False
+        if report.outcome is Outcome.PASSED:
+            record["outcome"] = Outcome.NOT_CHECKED
+    print(json.dumps(record, indent=2))
     _annotate_findings(report, sys.stderr)
     _summarise_step(rows)
 
@@ -103,25 +111,19 @@ def _skipped_text(skipped: Sequence[Skipped]) -> str:
 
 
 def _what_was_run_text(report: Report) -> str:
-    """Targets of which the same is to be said share a line. One that failed has its findings."""
+    """The gaps, and where text was generated. A target that failed has its findings instead."""
     failed = {finding.target for finding in report.findings if finding.severity == "error"}
-    failed |= {finding.target for finding, _reason in report.waived if finding.rule in _RUNNING}
+    gaps = [gap for gap in report.gaps if gap.target not in failed]
     targets: dict[str, list[str]] = {}
-    for target in dict.fromkeys(summary.target for summary in report.bundles):
-        if target not in failed:
-            targets.setdefault(_what_was_run(report, target), []).append(target)
-    return "\n".join(one_line(f"{', '.join(names)}: {text}.") for text, names in targets.items())
-
-
-def _what_was_run(report: Report, target: str) -> str:
-    reasons = {each.rule: each.reason for each in reversed(report.skipped) if each.target == target}
-    backends = dict.fromkeys(run.backend for run in report.runs if run.target == target and run.ok)
-    if backends:
-        text = f"loaded, and generated text on the {' and the '.join(map(str.upper, backends))}"
-        return text if "gpu" in backends else f"{text} (run `litert-bundler smoke` to try the GPU)"
-    if RuleId.LOAD_FAILED in reasons:
-        return f"not run here: {reasons[RuleId.LOAD_FAILED]}"
-    return f"loaded, with {reasons.get(RuleId.GENERATE_FAILED, 'no text generated')}"
+    for target in dict.fromkeys(run.target for run in report.runs if run.target not in failed):
+        runs = [run for run in report.runs if run.target == target and run.ok]
+        if backends := list(dict.fromkeys(run.backend.upper() for run in runs)):
+            text = f"generated text on the {' and the '.join(backends)}"
+            if "GPU" not in backends:
+                text += " (run `litert-bundler smoke` to try the GPU)"
+            targets.setdefault(text, []).append(target)
+    generated = [f"{', '.join(names)}: {text}." for text, names in targets.items()]
+    return "\n".join([*generated, *verdicts.gap_lines(gaps)])
 
 
 def _one_for_each_fault(findings: Sequence[Finding]) -> list[Finding]:
@@ -148,8 +150,8 @@ def _place(finding: Finding) -> tuple[str, str, str]:
     return finding.bundle, finding.target, finding.file
 
 
-def verdict(report: Report) -> str:
-    """For example, "passed" or "FAILED (2 errors, 1 skipped)"."""
+def verdict(report: Report, *, strict: bool = False) -> str:
+    """For example, "passed", "checked, not run" or "FAILED (2 errors)"."""
     severities = [finding.severity for finding in _one_for_each_fault(report.findings)]
     details = []
     for severity in ("error", "warning"):
@@ -160,14 +162,9 @@ def verdict(report: Report) -> str:
             details.append(f"{count} {severity}s")
     if report.waived:
         details.append(f"{len(report.waived)} waived")
-    if report.skipped:
-        details.append(f"{len(report.skipped)} skipped")
     if generated := [run.backend for run in report.runs if run.ok]:
         details.insert(0, f"generated on {' and '.join(dict.fromkeys(generated))}")
-    text = "passed" if report.ok else "FAILED"
-    if details:
-        text += f" ({', '.join(details)})"
-    return text
+    return verdicts.verdict(report, details, strict=strict)
 
 
 def samplers_text(samplers: Mapping[str, str]) -> str:

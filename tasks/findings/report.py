@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from enum import StrEnum
 from fnmatch import fnmatchcase
 from typing import Any, NamedTuple
 
-from .rules import RULES, RuleId, Severity
+from .rules import RULES, RUNNING_RULES, RuleId, Severity
 
 Describe = Callable[[Sequence[str]], str]
 
@@ -70,6 +71,14 @@ class Finding:
         return replace(self, remedy=self.audit_remedy or self.remedy)
 
 
+class Outcome(StrEnum):
+    """How the checks of a report came out. A tool that is broken gives none: it raises."""
+
+    PASSED = "passed"
+    FAILED = "failed"
+    NOT_CHECKED = "not checked"  # nothing failed, but there is a gap
+
+
 @dataclass(frozen=True)
 class Skipped:
     """A check that could not be made, or only in part."""
@@ -77,11 +86,16 @@ class Skipped:
     rule: str
     target: str
     reason: str
+    file: str = ""  # the library or the model, where it is about one
+    # A gap keeps the bundle from passing: a library that was loaded nowhere, no text generated, or
+    # no current API baseline. `--strict` fails on it, unless the pins have accepted it.
+    gap: bool = False
+    accepted: bool = False
 
     @classmethod
-    def of(cls, rule: RuleId, reason: str) -> "Skipped":
+    def of(cls, rule: RuleId, reason: str, file: str = "", *, gap: bool = False) -> "Skipped":
         """`Report.add` fills in the target."""
-        return cls(rule.value, "", reason)
+        return cls(rule.value, "", reason, file, gap)
 
 
 @dataclass(frozen=True)
@@ -138,6 +152,20 @@ class Report:
     def ok(self) -> bool:
         return all(finding.severity != "error" for finding in self.findings)
 
+    @property
+    def gaps(self) -> list[Skipped]:
+        return [skipped for skipped in self.skipped if skipped.gap]
+
+    @property
+    def outcome(self) -> Outcome:
+        if not self.ok:
+            return Outcome.FAILED
+        return Outcome.NOT_CHECKED if self.gaps else Outcome.PASSED
+
+    @property
+    def fails_strict(self) -> bool:
+        return not self.ok or not all(gap.accepted for gap in self.gaps)
+
     def add(self, target: str, results: Iterable[Finding | Skipped]) -> None:
         """Add the results for one target, each only once."""
         for result in dict.fromkeys(results):
@@ -176,10 +204,23 @@ class Report:
         self.findings = remaining
         return [waiver for waiver in waivers if waiver not in used]
 
+    def accept_gaps(self, waivers: Sequence[Waiver]) -> None:
+        """What may fail to load or to generate may also go untried."""
+        for index, skipped in enumerate(self.skipped):
+            is_waived = any(
+                waiver.rule == skipped.rule
+                and waiver.file in (None, skipped.file)
+                and waiver.symbol is None
+                for waiver in waivers
+            )
+            if skipped.gap and skipped.rule in RUNNING_RULES and is_waived:
+                self.skipped[index] = replace(skipped, accepted=True)
+
     def as_json(self) -> dict[str, Any]:
         return {
             "schema": 1,
             "ok": self.ok,
+            "outcome": self.outcome.value,
             "findings": [_as_json(finding) for finding in self.findings],
             "skipped": [asdict(skipped) for skipped in self.skipped],
             "waived": [_as_json(finding) | {"reason": reason} for finding, reason in self.waived],

@@ -55,6 +55,13 @@ class RuleId(StrEnum):
     STALE_WAIVER = "stale-waiver"
 
 
+RUNNING_RULES = (RuleId.LOAD_FAILED, RuleId.GENERATE_FAILED, RuleId.SAMPLER_FALLBACK)
+"""Rules that run a bundle's code."""
+
+BUMP_RULES = (RuleId.DROPPED_FILE, RuleId.ABI_BREAK)
+"""Rules that compare two releases. Their waivers outlive a bump, so only a bump finds one stale."""
+
+
 @dataclass(frozen=True)
 class Rule:
     id: RuleId
@@ -315,9 +322,11 @@ _TABLE = (
     Rule(
         RuleId.MIXED_VERSIONS,
         "A plug-in and the runtime are pinned to different upstream versions. "
-        "They may link, and still disagree about the structures that they share.",
-        "Pin both to one version.",
-        "warning",
+        "They may link, and still disagree about the structures that they share. "
+        "It is only a warning if the bundle generated text on the GPU in the same run.",
+        "Pin both to one version, or show that they work together with `smoke: [cpu, gpu]`. "
+        "If you have tried them on a device, or the library is not upstream's, waive this.",
+        audit_remedy="Take both from one release.",
     ),
     Rule(
         RuleId.STRIP_DAMAGE,

@@ -29,6 +29,7 @@ class TaskInfo:
     target: str = ""
     report: Path | None = None  # where the task's verdict is written, if it gives one
     archive: Path | None = None
+    strict: bool = False
     prints_findings: bool = True  # our reporter turns this off, and prints them at the end
 
 

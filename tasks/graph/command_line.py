@@ -25,6 +25,7 @@ _OWN_OPTIONS = (
     {"name": "help", "short": "h", "long": "help", "type": bool, "default": False},
     {"name": "quiet", "short": "q", "long": "quiet", "type": bool, "default": False},
     {"name": "json", "long": "json", "type": bool, "default": False},
+    {"name": "strict", "long": "strict", "type": bool, "default": False},
     {"name": "directory", "short": "C", "long": "directory", "default": None},
 )
 _DODO_OPTIONS = CmdParse(map(CmdOption, DodoTaskLoader.cmd_options))  # -f, -d and -k
@@ -43,6 +44,7 @@ class CommandLine:
     directory: Path | None = None
     quiet: bool = False
     as_json: bool = False
+    strict: bool = False
     wants_help: bool = False
     mistake: BundlerError | None = None  # at which the reading stopped
 
@@ -117,6 +119,8 @@ def _set_own_option(line: CommandLine, name: str, value: str) -> None:
         line.quiet = True
     elif name == "json":
         line.as_json = True
+    elif name == "strict":
+        line.strict = True
     else:
         line.wants_help = True
 

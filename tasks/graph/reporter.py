@@ -27,6 +27,7 @@ class _Progress:
     all_up_to_date: bool = True
     report: Path | None = None
     archive: Path | None = None
+    strict: bool = False
 
 
 class Reporter(ConsoleReporter):  # type: ignore[misc]
@@ -77,6 +78,7 @@ class Reporter(ConsoleReporter):  # type: ignore[misc]
         progress = self._targets.setdefault(info.target, _Progress())
         progress.report = info.report or progress.report
         progress.archive = info.archive or progress.archive
+        progress.strict = info.strict
         return progress
 
     def complete_run(self) -> None:
@@ -119,8 +121,8 @@ def _row(target: str, progress: _Progress, report: Report | None) -> tuple[str, 
 
 
 def _result(progress: _Progress, report: Report | None) -> str:
-    if report and not report.ok:
-        return render.verdict(report)
+    if report and (not report.ok or (progress.strict and report.fails_strict)):
+        return render.verdict(report, strict=progress.strict)
     if progress.failed_stage:
         return f"FAILED in {progress.failed_stage}"
     result = render.verdict(report) if report else "done"

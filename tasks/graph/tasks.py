@@ -3,16 +3,19 @@
 import fnmatch
 import posixpath
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from doit.exceptions import InvalidCommand
 
-from ..errors import BundlerError, InTheWayError
-from ..host import log
+from ..errors import BundlerError, InTheWayError, NotCheckedError, ToolError, os_errors
+from ..findings import Report
+from ..findings.verdicts import require_checked
+from ..host import files, log
 from ..pipeline import Pipeline, RejectedError, TargetPipeline, cache_folder
-from ..pipeline.dist import ArtifactKind, wanted_artifacts
+from ..pipeline.dist import ArtifactKind, Dist, wanted_artifacts
 from ..pipeline.receipts import Step
 from ..targets import advice_for_unknown_target, find_target
 from .adapters import META_KEY, Cleaner, MakersOf, Task, TaskInfo, UpToDate, new_task
@@ -27,6 +30,7 @@ _EXTRA_MAKERS = "_extra_makers"
 class Graph:
     def __init__(self, pipeline: Pipeline, line: CommandLine) -> None:
         self.pipeline, self.project, self.line = pipeline, pipeline.project, line
+        self._is_packaging = self._has_broken_tool = False
         self._is_published = {
             name: UpToDate(partial(self._why_unpublished, target))
             for name, target in pipeline.targets.items()
@@ -39,14 +43,14 @@ class Graph:
 
     def tasks(self) -> Iterator[Task]:
         subtasks = {f"{task['basename']}:{task['name']}": task for task in self._subtasks()}
-        selected = [subtasks[name]["meta"][META_KEY] for name in _select(self.line.words, subtasks)]
+        names = _select(self.line.words, subtasks)
+        self._is_packaging = any(name.startswith("package:") for name in names)
+        selected = [subtasks[name]["meta"][META_KEY] for name in names]
         yield new_task(
             "_ready",
             partial(self._get_ready, selected),
             clean=[Cleaner("our files in cache/work and cache/reports", self._clean_cache)],
         )
-        # No target's failure can hold this back, so a run that packages leaves no outdated archive.
-        yield new_task("_tidy", self._update_dist, task_dep=["_ready"])
         if self.pipeline.pins.package.extra:
             yield self._extra_makers_task()
         for stage, doc in STAGES.items():
@@ -74,7 +78,7 @@ class Graph:
                 "package",
                 target,
                 partial(self._package, target),
-                task_dep=["_tidy", f"patch:{name}"],
+                task_dep=[f"patch:{name}"],
                 targets=published,
                 uptodate=self._dist_checks([name]),
                 clean=[Cleaner(", ".join(published), partial(self._withdraw, target))],
@@ -106,14 +110,13 @@ class Graph:
         def locked_work() -> None:
             with self.project.working_on(name):
                 try:
-                    work()
-                except RejectedError:
-                    raise
-                except BundlerError:
-                    report.unlink(missing_ok=True)  # an earlier report must not speak for this run
+                    with os_errors(self.project.root):
+                        work()
+                except BundlerError as error:
+                    self._after_failure(error, report)
                     raise
 
-        info = TaskInfo(stage, name)
+        info = TaskInfo(stage, name, strict=self.line.strict)
         if stage in ("verify", "package"):
             info.report = report
         if stage == "package":
@@ -203,24 +206,50 @@ class Graph:
 
     def _update_dist(self, remake: ArtifactKind | None = None) -> None:
         with self.project.working_on("dist"):
-            self.pipeline.dist.update(remake=remake, read_extra=self._reads_extra)
+            self._dist.update(remake=remake, read_extra=self._reads_extra)
+
+    @property
+    def _dist(self) -> Dist:
+        """For changing it. A tool that is broken ends that, for every target."""
+        if self._has_broken_tool:
+            raise ToolError("dist/ is left as it is, since a tool failed.", "Fix that tool first.")
+        return self.pipeline.dist
+
+    def _after_failure(self, error: BundlerError, report: Path) -> None:
+        if not isinstance(error, RejectedError | NotCheckedError):
+            report.unlink(missing_ok=True)  # an earlier report must not speak for this run
+        if isinstance(error, ToolError):
+            self._has_broken_tool = True
+        elif self._is_packaging:  # Even a run that fails leaves no archive of outdated pins.
+            with suppress(BundlerError):  # `error` is the one to report
+                self._update_dist()
 
     def _verify(self, target: TargetPipeline) -> None:
         log.info(f"verify:{target.target.name}")
         target.verify(self.pipeline.dist.check(target.target.name))
+        self._require_checked(target)
+
+    def _require_checked(self, target: TargetPipeline) -> None:
+        """Under --strict. The report is this run's, or one that the pack step's receipt covers."""
+        if self.line.strict:
+            path = self.project.report(target.target.name)
+            require_checked(Report.from_json(files.read_record(path)))
 
     def _why_unpublished(self, target: TargetPipeline) -> str | None:
         if reason := target.pack.why_stale():
             return reason
+        self._require_checked(target)
         return self.pipeline.dist.why_unpublished(target.pack.recorded_result())
 
     def _package(self, target: TargetPipeline) -> None:
         try:
             target.pack.ensure(always=self.line.always)
         except RejectedError:
-            self.pipeline.dist.update(withdrawn=[target.target.name], read_extra=self._reads_extra)
+            if not self._has_broken_tool:
+                self._dist.update(withdrawn=[target.target.name], read_extra=self._reads_extra)
             raise
-        self.pipeline.dist.update([target.packed()], read_extra=self._reads_extra)
+        self._require_checked(target)
+        self._dist.update([target.packed()], read_extra=self._reads_extra)
         self._is_complete.forget()  # it may have passed only because dist/ had no archive
 
     def _withdraw(self, target: TargetPipeline) -> None:

@@ -49,7 +49,10 @@ _OPTIONS = [
     ("  -q", "print only the findings and the table"),
     ("  -C DIR", "run in that folder"),
 ]
-_JSON_OPTION = ("  --json", "print the report as JSON, in place of the findings and the table")
+_REPORT_OPTIONS = [
+    ("  --json", "print the report as JSON, in place of the findings and the table"),
+    ("  --strict", "fail if a bundle was not loaded, not run, or has no current API baseline"),
+]
 
 
 def usage(words: Sequence[str] = ()) -> str:
@@ -72,7 +75,7 @@ def usage(words: Sequence[str] = ()) -> str:
 
 
 def _stage_usage(stage: str) -> str:
-    options = [*_OPTIONS, _JSON_OPTION] if stage in ("verify", "package") else _OPTIONS
+    options = [*_OPTIONS, *_REPORT_OPTIONS] if stage in ("verify", "package") else _OPTIONS
     summary = STAGES[stage]
     text = f"{summary[0].upper()}{summary[1:]}. {_STAGE_DETAILS[stage]}"
     text += f" Earlier steps run first if they are stale. A TARGET is one of {', '.join(TARGETS)}."

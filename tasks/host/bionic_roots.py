@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from ..errors import ToolError
 from . import files
 
 LINKER = "bin/linker64"
@@ -60,6 +61,19 @@ class RootFiles:
         return all(
             path.is_file() and files.sha256(path) == path.name for path in self.paths.values()
         )
+
+
+def fetched_root(cpu: str, downloads: Path) -> RootFiles | None:
+    """The built-in root, or None before `fetch-bionic`. A part of one is an error."""
+    root = built_in_root(cpu, downloads)
+    if not any(map(os.path.lexists, root.paths.values())):
+        return None
+    if not root.is_intact():
+        raise ToolError(
+            f"The Android sysroot for {cpu} in {downloads} has a damaged or missing file.",
+            "Run `litert-bundler fetch-bionic`, which repairs it.",
+        )
+    return root
 
 
 def built_in_root(cpu: str, downloads: Path) -> RootFiles:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
-from ..errors import BundlerError
+from ..errors import BundlerError, ToolError
 from ..text import last_lines
 from . import cleanup
 from .capture import DEFAULT_LIMIT, Capture
@@ -145,7 +145,7 @@ def started(
             if str(error.filename) != str(command[0]):  # as when the machine is out of memory
                 raise
             problem = f"{command[0]} cannot be started: {error.strerror}."
-            raise BundlerError(problem, remedy) from None
+            raise ToolError(problem, remedy) from None
         _tell(guard, child.pid)
         return _Group(child, guard)
 

@@ -1,11 +1,12 @@
 """What a bundle offers to the code that uses it, as a record, and the one comparison of two."""
 
-from .breaks import check_compatibility, check_targets_remain
+from .breaks import check_baseline_is_current, check_compatibility, check_targets_remain
 from .reading import interface_of, wheel_bindings
 from .record import Interface, read_record
 
 __all__ = [
     "Interface",
+    "check_baseline_is_current",
     "check_compatibility",
     "check_targets_remain",
     "interface_of",

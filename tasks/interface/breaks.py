@@ -5,7 +5,7 @@ from functools import partial
 
 from ..engine.c_api import Shape, functions_changed
 from ..findings import Finding, Skipped
-from ..findings.rules import RuleId
+from ..findings.rules import BUMP_RULES, RuleId
 from ..text import listing, one_line
 from .c_types import TypeComparison
 from .headers import HEADER_SUFFIXES
@@ -20,6 +20,36 @@ def check_compatibility(old: Interface, new: Interface) -> Iterator[Finding | Sk
     yield from _check_prototypes(old, new)
     yield from _check_declared(old, new)
     yield from _not_compared(old, new)
+
+
+def check_baseline_is_current(
+    baseline: Interface | None, bundle: Interface | None
+) -> list[Skipped]:
+    """What a baseline lacks could be lost again unseen. `bundle` is None if it is not at hand."""
+    if not baseline:
+        problem = "there is no API baseline to compare with"
+    elif bundle and (added := _offered(bundle) - _offered(baseline)):
+        names = name_list({name for _kind, name in added})
+        problem = one_line(f"the API baseline lacks {names}, which the bundle now offers")
+    else:
+        return []
+    reason = f"{problem} (run `litert-bundler accept`, and commit interface/)"
+    return [Skipped.of(rule, reason, gap=True) for rule in BUMP_RULES]
+
+
+def _offered(interface: Interface) -> set[tuple[str, str]]:
+    """Each thing that a comparison protects, as its kind and its name."""
+    offered = set()
+    for file, functions in interface.files.items():
+        offered.add(("file", interface.key_of(file)))
+        offered.update((f"export of {interface.key_of(file)}", name) for name in functions)
+    for source, declarations in (("header", interface.headers), ("wheel", interface.wheel)):
+        offered.update((source, name) for name in declarations.functions)
+        for tag, members in declarations.tags.items():
+            offered.add((source, tag))
+            if tag.startswith("enum "):
+                offered.update((tag, member.partition(":")[0]) for member in members[1:])
+    return offered
 
 
 def check_targets_remain(recorded: Iterable[str], pinned: Collection[str]) -> Iterator[Finding]:

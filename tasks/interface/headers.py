@@ -8,6 +8,7 @@ from typing import Any
 
 from ..host import files, process
 from ..host.toolchain.compiler import UNSET_VARIABLES
+from ..host.toolchain.faults import check_host, tool_failure
 from ..host.toolchain.programs import zig_folder
 from ..targets import Target
 from ..text import one_line
@@ -19,6 +20,7 @@ Node = dict[str, Any]
 
 HEADER_SUFFIXES = (".h", ".hh", ".hpp", ".hxx")
 _TIME_LIMIT_SECONDS = 60
+_CLANG_REMEDY = "Run again. If it still fails, install litert-bundler again with pip."
 _FIRST_ERROR = re.compile(r"error: (.*)")
 # As in `union Outer::(anonymous at api.h:3:24)`, with any number of outer scopes.
 _UNNAMED = re.compile(
@@ -91,9 +93,11 @@ def _parse(command: list[str | Path], by_path: dict[Path, str]) -> tuple[Node, s
         outcome = process.run(
             [*command, "-"], cwd=empty, env=env, timeout=_TIME_LIMIT_SECONDS, limit=None
         )
-    if outcome.status != 0:
-        error = _FIRST_ERROR.search(outcome.stderr)
-        raise _ParseError(error[1] if error else f"clang {outcome.ending}")
+    check_host("clang", outcome)
+    if outcome.status == 1 and (error := _FIRST_ERROR.search(outcome.stderr)):
+        raise _ParseError(error[1])
+    if outcome.status != 0 or not outcome.stdout:  # Only a diagnostic speaks of the header.
+        raise tool_failure(f"clang, reading {Path(command[-1]).name},", outcome, _CLANG_REMEDY)
     included: set[str] = set()
     current = ""
 

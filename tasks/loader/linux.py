@@ -13,7 +13,7 @@ from .manylinux import RELR_SINCE, version_since
 from .system import NEVER, Family, Floor, System, owners_by_family
 
 _LOADERS = {"x86_64": "ld-linux-x86-64.so.2", "aarch64": "ld-linux-aarch64.so.1"}
-_GLIBC = {
+GLIBC_LIBRARIES = {
     "c": "libc.so.6",
     "m": "libm.so.6",
     "dl": "libdl.so.2",
@@ -67,7 +67,7 @@ class Linux(System):
 
     def __init__(self, target: Target) -> None:
         super().__init__(target)
-        self._glibc = {**_GLIBC, "ld": _LOADERS[target.cpu]}
+        self._glibc = {**GLIBC_LIBRARIES, "ld": _LOADERS[target.cpu]}
         self.always_loaded = (self._glibc["c"], self._glibc["ld"])
 
     def library_since(self, name: str) -> Version | None:

@@ -8,6 +8,7 @@ from msgspec import structs
 
 from ..addresses import public_address, public_path, public_remote
 from ..findings import Waiver
+from ..findings.rules import RUNNING_RULES
 from ..manifests.archive import Origin
 from ..targets import Target
 from .document import Value
@@ -267,6 +268,13 @@ class TargetPins:
         """What `require` asks of the libraries that are trimmed."""
         trimmed = {edits.file for edits in self.edits if edits.keep_exports}
         return tuple(each for each in self.gates.required_exports if each.library in trimmed)
+
+    @property
+    def opt_outs(self) -> tuple[Waiver, ...]:
+        """What `--strict` lets go untried. `smoke: []` asks for no run at all."""
+        if self.smoke == ():
+            return tuple(Waiver(rule, None, "`smoke: []`") for rule in RUNNING_RULES)
+        return self.waivers
 
     @property
     def dist_names(self) -> list[str]:

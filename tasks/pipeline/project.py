@@ -18,9 +18,7 @@ _WRITTEN_BY_TOOLS = (".git", "__pycache__")
 @dataclass(frozen=True)
 class Project:
     root: Path
-    trial_records: Path | None = (
-        None  # stands in for interface/ while a bump or `accept` tries pins
-    )
+    trial_records: Path | None = None  # stands in for interface/ while a bump tries pins
 
     @property
     def pins(self) -> Path:

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import BundlerError
 from ..findings import Finding, Report, Skipped
-from ..host import files
-from ..host.bionic_roots import built_in_root, roots_in_environment
+from ..host import files, run_environments
 from ..host.toolchain import programs
 from ..manifests.archive import Origins, Provenance, is_debug_file
 from ..manifests.index import Artifact, ArtifactFile
@@ -111,8 +110,11 @@ class TargetPipeline:
             step.ensure()
         return self.patch.folder
 
-    def examine(self, dist_findings: Sequence[Finding] = ()) -> Report:
-        """Check the bundle afresh. `dist_findings` are those on what dist/ holds of it."""
+    def examine(self, dist_findings: Sequence[Finding] = (), *, compare: bool = True) -> Report:
+        """Check the bundle afresh. `dist_findings` are those on what dist/ holds of it.
+
+        Without `compare`, the API baseline is left to the caller.
+        """
         from ..verify import Tools, verify_pinned
 
         project = self.project
@@ -124,11 +126,11 @@ class TargetPipeline:
             self.entry,
             provenance,
             tools,
-            [*dist_findings, *self._check_record()],
+            [*dist_findings, *(self._check_record() if compare else ())],
             project.reports,
             version=self.pins.version,
             root=project.root,
-            has_record=project.record(self.target.name).exists(),
+            has_record=compare and project.record(self.target.name).exists(),
         )
 
     def interface(self) -> "Interface":
@@ -145,10 +147,18 @@ class TargetPipeline:
         return interface_of(self.patch.folder, bundle, bindings)
 
     def _check_record(self) -> Iterator[Finding | Skipped]:
-        from ..interface import check_compatibility, check_targets_remain, read_record
+        from ..interface import (
+            check_baseline_is_current,
+            check_compatibility,
+            check_targets_remain,
+            read_record,
+        )
 
+        offered = None
         if recorded := read_record(self.project.record(self.target.name)):
-            yield from check_compatibility(recorded, self.interface())
+            offered = self.interface()
+            yield from check_compatibility(recorded, offered)
+        yield from check_baseline_is_current(recorded, offered)
         if self.target.name == next(iter(self.pins.targets)):  # One target speaks for those gone.
             yield from check_targets_remain(self.project.recorded_targets(), self.pins.targets)
 
@@ -258,7 +268,9 @@ class TargetPipeline:
                 **self._settings(self.recipe(), self._verification_tools()),
                 "the files that the steps read": self._files_read(),
                 "the recorded interface": self._records(),
-                "the roots of Bionic": self._bionic_roots(),
+                "what this machine can run": run_environments.identity(
+                    self.target, self.project.downloads
+                ),
             },
             digests=self.digests,
             after=[self.patch, *self.builds],  # The builds hold the debug files.
@@ -300,15 +312,6 @@ class TargetPipeline:
         ndk = programs.optional_ndk(self.pins.ndk)
         used = (programs.require_readelf(ndk), programs.find_strip(ndk))
         return [programs.identity(program) for program in used]
-
-    def _bionic_roots(self) -> object:
-        """What changes when there is another place to run an Android bundle in."""
-        if not self.target.android:
-            return None
-        roots = [built_in_root(self.target.cpu, self.project.downloads), *roots_in_environment()]
-        contents = [self.digests(path) for root in roots for path in root.paths.values()]
-        qemu = programs.identity(programs.find_qemu_program(self.target.cpu))
-        return contents, qemu, os.environ.get("QEMU_CPU")
 
 
 class Pipeline:

@@ -1,6 +1,5 @@
 """Has a bundle generate text once, and judges what came of it."""
 
-import re
 import signal
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +11,6 @@ from ..findings import Finding, Run
 from ..findings.rules import RuleId
 from ..host import files
 from ..loader.bundle import Bundle
-from ..loader.linux import Linux
 from ..loader.resolver import Resolver
 from . import model
 from .dialogue import UsersModel, text_of, why_no_conversation, wrong_answer
@@ -30,13 +28,10 @@ from .runner import (
     generate_arguments,
     run_job,
 )
+from .shortfalls import check_machine_suffices
 
 TINY_MODEL_SECONDS = 120  # SwiftShader on a busy machine takes about ten
 USERS_MODEL_SECONDS = 900
-
-_GLIBC_TOO_OLD = re.compile(r"version `(GLIBC|GLIBCXX|CXXABI)_[\d.]+' not found")
-_GLIBC_FINDS_NO_FILE = re.compile(r"(\S+): cannot open shared object file: No such file")
-
 
 _TEMPLATE_ADDS_STRINGS = "+ operator on unsupported types string and sequence"
 
@@ -91,10 +86,11 @@ class _Failure:
 
 def generate(trial: Trial, backend: str) -> Generation:
     """Raises CannotRunError if it turns out that the place or the runner cannot try the bundle."""
-    if lacking := trial.place.missing_libraries(trial.bundle.target.system_libraries):
-        raise CannotRunError(f"{trial.place.name} lacks {', '.join(lacking)}")
-    if not trial.place.has_gpu and backend == "gpu":
-        raise CannotRunError(f"there is no GPU under {trial.place.name}")
+    if backend == "gpu":
+        if not trial.place.has_gpu:
+            raise CannotRunError(f"there is no GPU under {trial.place.name}")
+        if lacking := trial.place.missing_libraries(trial.bundle.target.system_libraries):
+            raise trial.place.lacks(lacking)  # The engine may open a driver only as it starts.
     if trial.place.is_emulated and trial.users_model:
         raise CannotRunError("a real model is too slow under qemu")
     outcome = _start_runner(trial, backend)
@@ -171,30 +167,20 @@ def _start_runner(trial: Trial, backend: str) -> Outcome:
             app=app_for(resolver, [trial.runtime]),
             cache=trial.cache,
         )
-        return run_job(trial.place, job)
+        outcome = run_job(trial.place, job)
+    check_machine_suffices(trial.place, resolver, [trial.runtime], outcome)
+    return outcome
 
 
 def _why_not_tried(trial: Trial, backend: str, output: RunnerOutput, log: EngineLog) -> str | None:
     if output.unknown_abi:
         return f"the runtime has a C ABI that this release does not know ({output.unknown_abi})"
-    if not output.loaded and _GLIBC_TOO_OLD.search(output.error or ""):
-        return f"the system libraries of {trial.place.name} are older than the bundle needs"
-    if not output.loaded and (library := _absent_system_library(trial, output.error or "")):
-        return f"{trial.place.name} lacks {library}"
     if backend == "gpu" and output.error and not output.replies:
         if trial.bundle.target.android and log.found_no_opencl:
             return f"{trial.place.name} has no OpenCL driver"
         if log.found_no_vulkan_adapter:
             return "there is no Vulkan driver that the engine accepts (SwiftShader would do)"
     return None
-
-
-def _absent_system_library(trial: Trial, error: str) -> str | None:
-    """One that every distribution has, but a bare sysroot or a slim container may not."""
-    absent = _GLIBC_FINDS_NO_FILE.search(error)
-    if not absent or absent[1] in trial.bundle.libraries:
-        return None
-    return absent[1] if Linux(trial.bundle.target).has(absent[1]) else None
 
 
 def _early_end(trial: Trial, outcome: Outcome, log: EngineLog) -> _Failure | None:

@@ -14,8 +14,9 @@ from typing import NamedTuple
 
 from ..engine.c_api import Shape
 from ..engine.runtime import SAMPLERS
-from ..errors import BundlerError
+from ..errors import ToolError
 from ..host import files, process
+from ..host.run_environments import GLIBC_LOADERS
 from ..host.toolchain.compiler import DL_FUNCTIONS, Compiler, page_size_flags
 from ..host.toolchain.faults import check_host
 from ..targets import TARGETS, Target
@@ -56,7 +57,6 @@ _LIBC_FUNCTIONS = (
     "usleep",
     "write",
 )
-_GLIBC_LOADERS = {"x86_64": "/lib64/ld-linux-x86-64.so.2", "aarch64": "/lib/ld-linux-aarch64.so.1"}
 
 
 class Step(StrEnum):
@@ -93,6 +93,7 @@ class RunnerOutput:
     no_namespace: bool = False  # it stopped, since the system cannot isolate it as it does an app
     isolated: bool = False
     page_size: int | None = field(default=None, compare=False)
+    cpu_registers: bytes = field(default=b"", compare=False)  # for cpu.py
     loaded: int = 0  # how many of the libraries
     error: str | None = None  # dlerror's text, or the call that failed
     unknown_abi: str | None = None  # the C API's version, if that kept the runner from generating
@@ -115,16 +116,16 @@ def run_job(place: Place, job: Job) -> Outcome:
     """Raises if the place or the runner is at fault. Any other failure is the bundle's."""
     try:
         ended = place.run(job)
-    except NotStartedError:
-        if fallback := place.fallback():
-            return run_job(fallback, job)
+    except NotStartedError as error:
+        if error.fallback:
+            return run_job(error.fallback, job)
         raise
     check_host(f"The runner on {place.name}", ended)
     output = parse_output(ended.stdout)
     if output.no_namespace and job.isolated:
         return run_job(place, replace(job, isolated=False))
     if not output.started:
-        raise BundlerError(
+        raise ToolError(
             f"The runner {job.runner} {ended.ending} on {place.name}, "
             f"before it opened the bundle.\n{last_lines(ended.stderr)}".strip(),
             "The bundle is not at fault. Check that machine, delete the runner so that it is "
@@ -198,6 +199,7 @@ def parse_output(stdout: str) -> RunnerOutput:
         no_namespace=bool(records["no-namespace"]),
         isolated=bool(records["isolated"]),
         page_size=int(page_size) if page_size else None,
+        cpu_registers=records["cpu"],
         loaded=len(_texts(records["loaded"])),
         error=_first_text(records["error"]),
         unknown_abi=_first_text(records["unknown-abi"]),
@@ -245,7 +247,7 @@ def _compile(compiler: Compiler) -> Path:
     if target.android:
         loader, start_function = ANDROID_LOADER, "__libc_init"
     else:
-        loader, start_function = _GLIBC_LOADERS[target.cpu], "__libc_start_main"
+        loader, start_function = f"/{GLIBC_LOADERS[target.cpu]}", "__libc_start_main"
     for path in _SOURCES.glob("*.[ch]"):
         shutil.copyfile(path, compiler.root / path.name)
     sources = sorted(path.name for path in _SOURCES.glob("*.c"))

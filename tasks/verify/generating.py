@@ -25,7 +25,12 @@ class SmokePlan:
     usual_only: bool = False  # see `find_places`
     serial: str | None = None
     users_model: UsersModel | None = None
+    is_extra: bool = False  # The bundle has another plan, so it is no gap if this runs nowhere.
     chosen_by: str = "--backend"  # where the user asks for other backends
+
+    def for_pinned_model(self, model: UsersModel) -> "SmokePlan":
+        """It is run wherever it can be, which is never under qemu."""
+        return replace(self, users_model=model, required=False, is_extra=True)
 
     @classmethod
     def for_pins(cls, smoke: tuple[str, ...] | None) -> "SmokePlan":
@@ -123,9 +128,10 @@ def _with_log(generation: Generation, plan: SmokePlan, logs: Path | None) -> lis
 
 
 def _what_was_not_run(report: Report, plan: SmokePlan, not_run: dict[str, str]) -> Skipped:
-    ran = [run.backend for run in report.runs]
+    ran = {run.backend for run in report.runs}
     backends = [backend for backend in BACKENDS if backend not in ran]
     reasons = "; ".join(dict.fromkeys(not_run.values())) or f"not asked for (see {plan.chosen_by})"
-    rule = RuleId.SAMPLER_FALLBACK if ran == ["cpu"] else RuleId.GENERATE_FAILED
+    rule = RuleId.SAMPLER_FALLBACK if ran == {"cpu"} else RuleId.GENERATE_FAILED
     with_model = f" with {plan.users_model.name}" if plan.users_model else ""
-    return Skipped.of(rule, f"no generation{with_model} on {' or '.join(backends)}: {reasons}")
+    reason = f"no generation{with_model} on {' or '.join(backends)}: {reasons}"
+    return Skipped.of(rule, reason, gap=not ran and not plan.is_extra)

@@ -4,9 +4,8 @@ The runner opens them, since it needs only libc and libdl. Python has libm and m
 and those would stand in for dependencies that a library does not declare.
 """
 
-import platform
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..elf.library import Library
@@ -23,7 +22,7 @@ from ..smoke.runner import (
     load_arguments,
     run_job,
 )
-from ..targets import parse_version
+from ..smoke.shortfalls import check_machine_suffices
 from ..text import last_lines
 
 _LOAD_SECONDS = 60
@@ -35,20 +34,28 @@ def check_loading(
     """`cache` is the folder that keeps the runner. Without one it is built for this call alone."""
     places = find_places(resolver.target, downloads, usual_only=True)
     for reason in places.lacking:
-        yield Skipped.of(RuleId.LOAD_FAILED, reason)
+        yield Skipped.of(RuleId.LOAD_FAILED, reason, gap=not places.found)
     with files.scratch() as scratch:
         for library in resolver.libraries.values():
-            if library.name in resolver.displaced:  # no app ever opens it
-                continue
-            for place in places.found:
-                try:
-                    message = _failure(library, resolver, place, cache or scratch)
-                except CannotRunError as error:
-                    yield Skipped.of(RuleId.LOAD_FAILED, str(error))
-                    continue
-                if message:
-                    yield Finding.of(RuleId.LOAD_FAILED, library.name, message)
-                    break  # The other places would say the same.
+            if library.name not in resolver.displaced:  # no app ever opens one that is
+                yield from _check_library(library, resolver, places.found, cache or scratch)
+
+
+def _check_library(
+    library: Library, resolver: Resolver, places: Sequence[Place], cache: Path
+) -> Iterator[Finding | Skipped]:
+    reasons = []
+    for place in places:
+        try:
+            message = _failure(library, resolver, place, cache)
+        except CannotRunError as error:
+            reasons.append(str(error))
+            continue
+        if message:
+            yield Finding.of(RuleId.LOAD_FAILED, library.name, message)
+            break  # The other places would say the same.
+    for reason in reasons:
+        yield Skipped.of(RuleId.LOAD_FAILED, reason, library.name, gap=len(reasons) == len(places))
 
 
 def _opened_before(library: Library, resolver: Resolver) -> list[Library]:
@@ -66,9 +73,6 @@ def _opened_before(library: Library, resolver: Resolver) -> list[Library]:
 
 def _failure(library: Library, resolver: Resolver, place: Place, cache: Path) -> str | None:
     """Each library gets a fresh process, so that no other can serve it by chance."""
-    declared = set(resolver.target.system_libraries).intersection(resolver.closure(library).system)
-    if lacking := place.missing_libraries(sorted(declared)):
-        raise CannotRunError(f"this host lacks {', '.join(lacking)}, which {library.name} needs")
     if resolver.target.android and (elsewhere := _needed_from_elsewhere(library, resolver)):
         raise CannotRunError(f"{library.name} needs {elsewhere[0]}, which is not beside it")
     opened = [*_opened_before(library, resolver), library]
@@ -84,16 +88,19 @@ def _failure(library: Library, resolver: Resolver, place: Place, cache: Path) ->
         cache=cache,
     )
     try:
-        outcome, output, machine = run_job(place, job)
+        result = run_job(place, job)
+        check_machine_suffices(place, resolver, opened, result)
     except CannotRunError as error:
         raise CannotRunError(f"{library.name} was not opened: {error}") from None
+    outcome, output, machine = result
     if outcome.status == 0 and output.finished:
         return None
     if output.loaded < len(opened) - 1:
         raise CannotRunError(
             f"{library.name} comes after {opened[output.loaded].name}, which did not load"
         )
-    _excuse(library, resolver)
+    if host := resolver.host_needed_by(library):
+        raise CannotRunError(f"{library.name} loads only inside {host.name}")
     message = _failure_message(library, outcome, output)
     return f"{message}\nThat was on {machine}." if app else message
 
@@ -103,16 +110,6 @@ def _needed_from_elsewhere(library: Library, resolver: Resolver) -> list[str]:
     closure = resolver.closure(library)
     names = [each.name for each in closure.libraries if each.path.parent != library.path.parent]
     return [*names, *filter(resolver.is_awaited, closure.absent)]
-
-
-def _excuse(library: Library, resolver: Resolver) -> None:
-    """Raises CannotRunError if the library was not expected to load here."""
-    if host := resolver.host_needed_by(library):
-        raise CannotRunError(f"{library.name} loads only inside {host.name}")
-    needed = resolver.oldest_release(library)
-    if not resolver.target.android and needed > parse_version(platform.libc_ver()[1]):
-        floor = resolver.target.floor_text(needed)
-        raise CannotRunError(f"{library.name} needs {floor}, which is newer than this host's")
 
 
 def _failure_message(library: Library, outcome: process.Completed, output: RunnerOutput) -> str:

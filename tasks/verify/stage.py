@@ -1,14 +1,14 @@
 """Runs the rules on a bundle, and gathers their results into a report."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from .. import engine
 from ..elf.image import MalformedError
 from ..elf.library import Library
 from ..findings import Finding, Report, Skipped, Summary
-from ..findings.rules import RuleId
+from ..findings.rules import BUMP_RULES, RuleId
 from ..loader.bundle import Bundle, read_bundle, sentence
 from ..loader.host_programs import HostProgram
 from ..loader.resolver import Nearby, Resolver
@@ -39,9 +39,6 @@ from .structure import (
 from .tools import Tools
 
 _NOT_LOADED = Skipped.of(RuleId.LOAD_FAILED, "files are run only with --load")
-
-BUMP_RULES = (RuleId.DROPPED_FILE, RuleId.ABI_BREAK)
-"""Rules that compare two releases. Their waivers outlive a bump, so only a bump finds one stale."""
 
 _RUN_IN_PART = (
     RuleId.ABI_BREAK,
@@ -103,7 +100,11 @@ def verify_bundle(
     report = Report()
     report.add(target.name, results)
     floor = _highest_floor(checked.readable, resolver)
-    broken = {finding.file for finding in report.findings if finding.severity == "error"}
+    broken = {  # The engine does use a plug-in from another release.
+        finding.file
+        for finding in report.findings
+        if finding.severity == "error" and finding.rule != RuleId.MIXED_VERSIONS
+    }
     summary = Summary(
         target=target.name,
         floor=target.floor_field(floor.since),
@@ -186,6 +187,7 @@ def verify_pinned(
     report.add(target.name, check_file_names(bundle))
     plan = SmokePlan.for_pins(entry.smoke)
     report.extend(check_generation(bundle, plan, tools.cache, logs, tools.downloads))
+    _trust_a_gpu_run(report)
     report.add(target.name, check_requirements(entry.gates, bundle, folder, root))
     report.add(target.name, run_checks(entry.gates, bundle, folder, root, tools.scratch))
     report.add(target.name, released)
@@ -195,7 +197,16 @@ def verify_pinned(
     if not any(run.backend == "gpu" for run in report.runs):
         not_run.append(RuleId.SAMPLER_FALLBACK)
     apply_waivers(report, target.name, entry.waivers, not_run)
+    report.accept_gaps(entry.opt_outs)
     return report
+
+
+def _trust_a_gpu_run(report: Report) -> None:
+    """Libraries of different releases pass on the CPU. It is on the GPU that they crash."""
+    if any(run.backend == "gpu" and run.ok for run in report.runs):
+        for index, finding in enumerate(report.findings):
+            if finding.rule == RuleId.MIXED_VERSIONS:
+                report.findings[index] = replace(finding, severity="warning")
 
 
 def _leftover_waivers(report: Report, waivers: Sequence[Waiver]) -> Iterator[Finding]:

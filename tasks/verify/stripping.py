@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..elf.edit.growth import has_added_segment
 from ..elf.library import Library
-from ..errors import BundlerError
+from ..errors import ToolError
 from ..findings import Finding, Skipped
 from ..findings.rules import RuleId
 from ..host import files, process
@@ -55,7 +55,7 @@ def _strip(strip: Path, library: Library, folder: Path) -> process.Completed:
         [strip, "--strip-unneeded", "-o", copy], library.path, timeout=_STRIP_SECONDS
     )
     if outcome.status == 0 and not copy.exists():
-        raise BundlerError(
+        raise ToolError(
             f"{strip} wrote no stripped copy of {library.name}.",
             "Check that it is LLVM's llvm-strip, or put that first on PATH.",
         )

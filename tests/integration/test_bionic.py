@@ -10,7 +10,7 @@ from bionic import NATIVE, stand_in_root
 from elfkit import ANDROID, SAMPLER, build, calling, needs_linux, program, run, stub
 from engine import fake_runtime
 from fake_adb import FakeAdb
-from litert_bundler.host import bionic_roots
+from litert_bundler.host import bionic_roots, files
 from litert_bundler.loader.android_api import PUBLIC_LIBRARIES
 from litert_bundler.smoke.places.qemu import oldest_cpu_model
 from litert_bundler.targets import TARGETS
@@ -37,10 +37,10 @@ def pin(
 ):
     """A runtime that generates, and another library if there is `code` for it."""
     folder = project.root / "vendor"
-    files = [fake_runtime(folder, target, **(runtime or {}))]
+    found = [fake_runtime(folder, target, **(runtime or {}))]
     if code:
-        files.append(build(folder / name, code, target, needs=needs, link=link))
-    project.write({target: {"sources": [project.source(file) for file in files], **keys}})
+        found.append(build(folder / name, code, target, needs=needs, link=link))
+    project.write({target: {"sources": [project.source(file) for file in found], **keys}})
 
 
 def verify(project, *roots, ok=True, **env):
@@ -74,6 +74,7 @@ def test_every_root_that_fits_is_run(project, root, arm_root, tmp_path):
         f"{plain}, API 24, where it could reach more than an app can",
     ]
     assert not reasons(report, "load-failed")
+    assert "on gpu" in reasons(report, "sampler-fallback")
 
 
 def test_a_crash_at_load_is_one_finding_that_names_its_root(project, root, tmp_path):
@@ -175,14 +176,54 @@ def test_a_root_that_is_too_old_is_a_skip(project, root):
         assert "has API 28, and API 29 is needed" in reasons(report, rule)
 
 
-def test_a_root_on_which_the_runner_cannot_start_is_a_skip(project, root, tmp_path):
+def test_a_root_on_which_the_runner_cannot_start_is_an_error(project, root, tmp_path):
     pin(project)
     broken = shutil.copytree(root, tmp_path / "broken")
     build(broken / "lib64" / "libdl.so", target=NATIVE)
-    report = verify(project, root, broken)
-    assert len(report["runs"]) == 1
-    for rule in ("load-failed", "generate-failed"):
-        assert f"the runner does not start on {broken}" in reasons(report, rule)
+    said = project.run(env={VARIABLE: f"{root}:{broken}"}, ok=False).stderr
+    assert f"On {broken}, API 28, the runner does not start" in said
+    assert project.published() == {}
+
+
+def test_a_qemu_that_fails_changes_nothing_and_is_not_remembered(project, arm_root, tmp_path):
+    """It fails only for the pinned CPU, so a second try on a newer one would hide that."""
+    qemu = tmp_path / "bin" / "qemu-aarch64"
+    fails = f'[ -e "{tmp_path}/busy" ] && [ "$2" != max ] && exit 1'
+    files.write(qemu, f'#!/bin/sh\n{fails}\nexec {program("qemu-aarch64")} "$@"\n'.encode())
+    qemu.chmod(0o755)
+    project.env = {VARIABLE: arm_root, "PATH": f"{qemu.parent}:{os.environ['PATH']}"}
+    pin(project, ANDROID, cpu_features=[])
+    project.run()
+    good = project.published()
+
+    (tmp_path / "busy").touch()
+    pin(project, ANDROID, DOT_PRODUCT, cpu_features=[])
+    for command in ("package", "accept"):
+        assert f"under {qemu}, does not start" in project.run(command, ok=False).stderr
+    assert (project.published(), (project.root / "interface").exists()) == (good, False)
+    (tmp_path / "busy").unlink()
+    project.run(ok=False)
+    assert (project.rules(), project.published()) == (["load-failed", "sampler-missing"], {})
+
+
+def test_a_library_that_no_root_can_open_is_named_in_the_table(project, root, tmp_path):
+    libandroid = stub(project.root / "system", "libandroid.so", "AThermal_acquireManager", NATIVE)
+    needs_api_30 = {
+        "code": calling("AThermal_acquireManager"),
+        "needs": [libandroid],
+        "min_api": 30,
+    }
+    pin(project, **needs_api_30)
+    project.env[VARIABLE] = root
+    project.run("accept")
+    assert "checked, libmore.so not loaded" in project.run("-q").stdout
+    assert "libmore.so was not opened" in project.run("--strict", ok=False).stderr
+    newer = stand_in_root(tmp_path / "newer", api=30)
+    assert " passed" in project.run("--strict", env={VARIABLE: f"{root}:{newer}"}).stdout
+
+    waiver = {"rule": "load-failed", "file": "libmore.so", "reason": "tried on a phone"}
+    pin(project, **needs_api_30, waive=[waiver])
+    assert "checked, libmore.so not loaded" in project.run("--strict").stdout
 
 
 @pytest.mark.parametrize(
@@ -314,10 +355,14 @@ def test_only_fetch_bionic_downloads_and_then_the_root_is_used(project, server, 
     project.run("fetch-bionic")
     assert len(server.requests) == 4
 
-    (project.root / "cache" / "downloads" / built_in["lib64/libm.so"].sha256).write_text("damaged")
-    assert "fetch-bionic" in reasons(verify(project), "load-failed")
-    project.run("fetch-bionic")
-    assert verify(project)["runs"]
+    libm = project.root / "cache" / "downloads" / built_in["lib64/libm.so"].sha256
+    published = project.published()
+    for damage in (lambda: os.truncate(libm, 100), libm.unlink):
+        damage()
+        assert "has a damaged or missing file" in project.run(ok=False).stderr
+        assert project.published() == published
+        project.run("fetch-bionic")
+        assert verify(project)["runs"]
 
 
 def test_a_changed_file_is_refused(project, server, built_in):

@@ -96,7 +96,7 @@ def test_with_no_version_it_takes_the_newest_whole_release(project, upstream):
     said = project.run("bump").stdout
     assert project.pins.read_text() == expected
     assert "passed over\n  1.11: 1.11 has no http" in said
-    assert "1.10 to 2.0-rc1: passed" in project.run("bump", "--pre", "--dry-run").stdout
+    assert "1.10 to 2.0-rc1: checked" in project.run("bump", "--pre", "--dry-run").stdout
 
 
 def test_a_failure_leaves_everything_as_it_was(project, upstream, server):

@@ -88,9 +88,10 @@ def test_additions_are_no_finding_and_what_is_uncovered_is_counted(project, reco
     more = "void litert_lm_c(void) {}"
     release(project, "1.1", HEADER + "void litert_lm_c(void);", CODE + more)
     pin(project, "1.1").run("verify")
-    [reason] = [
+    reason, outdated = [
         each["reason"] for each in project.report()["skipped"] if each["rule"] == "abi-break"
     ]
+    assert outdated.startswith("the API baseline lacks litert_lm_c,")
     assert reason.startswith("no prototype covers 3 of the 5 functions that libLiteRtLm.so kept")
     assert "C API added (1): litert_lm_c" in project.run("accept").stdout
 
@@ -233,3 +234,34 @@ def test_googles_real_bumps(project, first, old, new, broken):
     said = project.run("bump", new, ok=not broken).stdout
     assert [each["symbols"] for each in project.report("bump")["findings"]] == broken
     assert ("STREAM_CALLBACK_TYPE changed" in said) == bool(broken)
+
+
+@pytest.mark.parametrize(
+    ("header", "code", "added"),
+    [
+        (HEADER + "/* The same. */", CODE, None),
+        (HEADER, CODE + "void litert_lm_c(void) {}", "litert_lm_c"),
+        (HEADER + "void litert_lm_b(void);", CODE, "litert_lm_b"),
+    ],
+)
+def test_strict_refuses_a_baseline_that_lacks_an_export_or_a_prototype(
+    project, record, header, code, added
+):
+    release(project, "1.1", header, code)
+    done = pin(project, "1.1", smoke=[]).run("--strict", ok=not added)
+    assert not added or f"the API baseline lacks {added}," in done.stderr
+    project.run("accept")
+    project.run("--strict")
+
+
+def test_a_clang_that_is_killed_says_nothing_of_a_header(project, record, tmp_path, monkeypatch):
+    project.run()
+    before = record.read_bytes(), project.published()
+    (tmp_path / "zig").write_text("#!/bin/sh\nkill -KILL $$")
+    (tmp_path / "zig").chmod(0o755)
+    monkeypatch.setattr("litert_bundler.interface.headers.zig_folder", lambda: tmp_path)
+    release(project, "1.1", CHANGED)
+    assert "clang was killed" in project.run("bump", "--accept", "1.1", ok=False).stderr
+    for command in ("package", "accept"):
+        assert "clang was killed" in pin(project, "1.1").run(command, ok=False).stderr
+    assert (record.read_bytes(), project.published()) == before

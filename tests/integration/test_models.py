@@ -3,9 +3,10 @@
 import json
 import re
 import shutil
+import sys
 
 import pytest
-from elfkit import ANDROID, HOST, needs_linux
+from elfkit import ANDROID, HOST, needs_linux, program
 from engine import fake_runtime
 from litert_bundler.smoke import model
 from workspace import digest
@@ -13,6 +14,7 @@ from workspace import digest
 pytestmark = needs_linux
 
 RIGHT = model.expected_text(model.PROMPT)
+CI_STEP = [sys.executable, "-m", "litert_bundler.ci"]
 WEIGHTS = bytes(range(256)) * 400
 
 
@@ -112,3 +114,20 @@ def test_a_model_that_can_run_nowhere_is_not_fetched_and_the_bump_says_so(projec
 def test_a_mistake_names_its_line(project, keys, words):
     said = pin(project, **keys).run("smoke", ok=False).stderr
     assert re.search(r"pins\.yaml:\d+", said) and words in said
+
+
+def test_smoke_fails_if_a_model_was_run_nowhere_and_a_workflow_says_so(project):
+    program("qemu-aarch64")
+    entry = {"sources": [project.source(fake_runtime(project.root, "linux-arm64"))]}
+    models = [{"path": "absent.bin", "sha256": digest(WEIGHTS), "prompt": "Hi"}]
+    project.write({"linux-arm64": entry}, models=models)
+    assert "absent.bin under `models` was run nowhere" in project.run("smoke", ok=False).stderr
+    assert "did not run absent.bin" in project.run("smoke", "linux-arm64", command=CI_STEP).stdout
+    project.run("accept")
+    assert "absent.bin was run on no" in project.run("bump", "--strict", "2", ok=False).stderr
+
+
+def test_a_workflow_runs_the_pinned_models(local):
+    local.run("smoke", HOST, command=CI_STEP)
+    local.pins.write_text(local.pins.read_text().replace("expect: Par", "expect: Rome"))
+    assert "with my model.bin" in local.run("smoke", HOST, command=CI_STEP, ok=False).stdout

@@ -25,7 +25,7 @@ def test_a_run_patches_verifies_and_packages(pair):
     table = pair.run().stdout.splitlines()[-3:]
     assert table[0].split() == ["target", "archive", "size", "CPU", "samplers", "result"]
     assert all(
-        word in table[1] for word in (ANDROID, f"dist/{ARCHIVE}", "kB", "OpenCl plug-in", "passed")
+        word in table[1] for word in (ANDROID, f"dist/{ARCHIVE}", "kB", "OpenCl plug-in", "not run")
     )
     with tarfile.open(pair.dist / ARCHIVE) as archive:
         assert archive.getnames() == [
@@ -252,15 +252,14 @@ def test_verify_checks_dist_and_leaves_it_as_it_is(pair):
 def test_waivers_are_shown_and_go_stale(pair):
     entry = pair.targets[ANDROID]
     entry["sources"][0]["version"], entry["sources"][1]["version"] = "1.0.0", "0.9"
-    pair.write({ANDROID: entry}).run()
-    assert [(f["rule"], f["severity"]) for f in pair.report()["findings"]] == [
-        ("mixed-versions", "warning")
-    ]
+    pair.write({ANDROID: entry}).run(ok=False)
+    assert pair.rules() == ["mixed-versions"]
     waiver = {"rule": "mixed-versions", "file": SAMPLER, "reason": "tried on a device"}
     entry["waive"] = [waiver, {"rule": "load-failed", "reason": "cannot be judged on this host"}]
     assert "Reason: tried on a device" in pair.write({ANDROID: entry}).run().stdout
     assert (pair.rules(), pair.report()["waived"][0]["reason"]) == ([], "tried on a device")
     assert waiver in pair.manifest()["waivers"]
+    assert pair.manifest()["samplers"] == {"OpenCl": "plug-in"}
     assert "waived mixed-versions" in pair.run("audit", f"dist/{ARCHIVE}").stdout
     entry["sources"][1]["version"] = "1.0.0"
     pair.write({ANDROID: entry}).run(ok=False)

@@ -98,8 +98,10 @@ def test_the_aar_declares_system_libraries_and_the_vendor_libraries_that_are_nam
 def test_a_runtime_without_a_version_has_the_top_level_one(project, version, rules):
     entry = project.sound_pair()
     entry["sources"][1]["version"] = version
-    project.write({ANDROID: entry}, "1.0.0").run()
+    project.write({ANDROID: entry}, "1.0.0").run(ok=not rules)
     assert project.rules() == rules
+    waivers = [{"rule": rule, "reason": "tried"} for rule in rules]
+    project.write({ANDROID: entry | {"waive": waivers}}, "1.0.0").run()
     assert "mixed-versions" not in [each["rule"] for each in project.report()["skipped"]]
     said = project.run("audit", next(project.dist.glob("*.tar.gz"))).stdout
-    assert re.findall(r"^warning (\S+)", said, re.MULTILINE) == rules
+    assert re.findall(r"^waived (\S+)", said, re.MULTILINE) == rules

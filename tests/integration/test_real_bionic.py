@@ -9,6 +9,7 @@ import pytest
 from bionic import REAL_ROOTS
 from elfkit import SAMPLER, build, calling, poke, program, runtime, stub
 from litert_bundler.examine.audit import audit
+from litert_bundler.findings.rules import BUMP_RULES
 from litert_bundler.host import files
 from litert_bundler.loader.bundle import read_bundle
 from litert_bundler.targets import TARGETS
@@ -47,7 +48,7 @@ def test_the_default_bundle_generates(project, root, target):
     project.run("init")
     project.env["LITERT_BUNDLER_DOWNLOADS"] = REAL_DOWNLOADS
     report = json.loads(project.run(f"verify:{target}", "--json").stdout)
-    assert {each["rule"] for each in report["skipped"]} == {"sampler-fallback"}
+    assert {each["rule"] for each in report["skipped"]} == {"sampler-fallback", *BUMP_RULES}
     run = report["runs"][-1]
     assert (run["on"], run["text"], run["ok"]) == ("bionic", "4156178538", True)
     assert "more than an app" not in run["machine"]

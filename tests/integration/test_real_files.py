@@ -76,7 +76,8 @@ def test_the_default_pins_end_to_end(real):
         assert record["edits"][-1] in (folder / "NOTICE").read_text()
     if HOST:
         assert_an_app_keeps_the_systems_libraries(real.root / "unpacked" / HOST, real.root / "app")
-        assert [each["rule"] for each in real.report(HOST)["skipped"]] == ["sampler-fallback"]
+        skipped = [each["rule"] for each in real.report(HOST)["skipped"]]
+        assert skipped == ["sampler-fallback", "dropped-file", "abi-break"]
         assert [run["ok"] for run in real.report(HOST)["runs"]] == [True]
         ask = "import ctypes, sys; library = ctypes.CDLL(sys.argv[1]);"
         ask += "print(library.litertlm_preflight_sampler(b'WebGpu', None, None))"
@@ -147,7 +148,7 @@ def test_glibc_refuses_googles_sampler_before_the_patch_and_loads_it_after(real)
         in dlopen(real.root / "cache" / "work" / LINUX / "fetched" / name).stderr
     )
     assert dlopen(real.unpack(LINUX) / name).returncode == 0
-    assert real.rules(LINUX) == ["mixed-versions"]
+    assert [each["rule"] for each in real.report(LINUX)["waived"]] == ["mixed-versions"]
     assert json.dumps(real.manifest(LINUX)["samplers"]) == '{"WebGpu": "plug-in"}'
 
 

@@ -66,7 +66,7 @@ def test_the_first_releases_dodo(project):
     (project.root / "tasks").symlink_to(CHECKOUT / "tasks")
     doit = [sys.executable, "-m", "doit"]
     assert "OpenCl plug-in" in project.run(command=doit).stdout
-    assert "passed" in project.run("verify:arm64-v8a", command=doit).stdout
+    assert "checked, not run" in project.run("verify:arm64-v8a", command=doit).stdout
     assert "Nothing was changed" in project.run("bump", "1.0.0", "--dry-run", command=doit).stdout
 
 

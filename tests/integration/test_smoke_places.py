@@ -231,7 +231,7 @@ def test_qemu_is_not_native(target):
     place = find_place(target)
     assert (place.name, place.has_gpu) == ("qemu", False)
     assert place.description == "aarch64, CPU model max"
-    assert "another CPU" in why_no_place(target, usual_only=True)
+    assert find_place(target, usual_only=True) == place
 
 
 @on_qemu

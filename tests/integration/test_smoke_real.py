@@ -61,7 +61,7 @@ def test_under_qemu_a_raspberry_pi_5_passes_and_a_4_does_not(real):
     default(real, "linux-arm64", smoke=["cpu"]).run("verify", env={"QEMU_CPU": "cortex-a76"})
     assert summary(real.report("linux-arm64")) == [("cpu", "qemu", "cpu", TEXT)]
     said = real.run(ok=False, env={"QEMU_CPU": "cortex-a72"}).stdout
-    assert (real.rules("linux-arm64"), real.published()) == (["generate-failed"], {})
+    assert (real.rules("linux-arm64"), real.published()) == (["generate-failed", "load-failed"], {})
     assert "Illegal instruction" in said
 
 

@@ -35,9 +35,10 @@ def test_a_healthy_run_prints_a_line_a_step_and_the_table(pair):
         f"patched target={ANDROID} file={SAMPLER} edits=[added DT_NEEDED libLiteRtLm.so]",
         f"package:{ANDROID}",
     ]
-    not_run, partly, empty, *table = pair.run().stdout.splitlines()
+    not_run, no_baseline, partly, empty, *table = pair.run().stdout.splitlines()
     assert not_run.startswith(f"{ANDROID}, {OTHER}: not run here: ")
     assert not_run.endswith("(run `litert-bundler fetch-bionic`).")
+    assert "run `litert-bundler accept`" in no_baseline
     assert (partly.endswith("cache/reports/."), empty, len(table)) == (True, "", 3)
 
 
@@ -48,7 +49,7 @@ def test_a_library_for_small_pages_prints_one_error(project, target, page):
         project.source(build(project.root / "libsmall.so", target=target, page=4096))
     )
     said = project.write({target: entry}).run(ok=False).stdout
-    assert (said.count("error page-"), said.count("error relro"), "(1 error," in said) == (
+    assert (said.count("error page-"), said.count("error relro"), "(1 error)" in said) == (
         1,
         0,
         True,

@@ -109,7 +109,7 @@ def test_bump_follows_nightlies_only_with_pre(project, publish, tmp_path):
     for version in ("1.1.dev9", "1.1.dev10"):
         publish(version, library)
     assert "Nothing was changed" in project.run("bump").stdout
-    assert "1.0 to 1.1.dev10: passed" in project.run("bump", "--pre").stdout
+    assert "1.0 to 1.1.dev10: checked" in project.run("bump", "--pre").stdout
 
 
 @pytest.mark.parametrize("code", [401, 403, 502, 503])

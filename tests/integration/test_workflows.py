@@ -159,8 +159,12 @@ def test_the_matrix_follows_the_pins(project, runner):
 
 def test_an_android_project_is_verified_and_released(project, runner):
     project.write({ANDROID: project.sound_pair()}).run("init", "--ci")
+    project.run("accept")
+    for step in (("verify", "verify", "verify:"), ("release", "package", "package:")):
+        assert "not run" in runner.job(*step, TARGET=ANDROID, ok=False).stdout
+    project.write({ANDROID: project.sound_pair() | {"smoke": []}})
     runner.job("verify", "verify", "verify:", TARGET=ANDROID)
-    assert "needs a device" in runner.job("verify", "verify", "ci smoke", TARGET=ANDROID).stdout
+    assert "was not run" in runner.job("verify", "verify", "ci smoke", TARGET=ANDROID).stdout
     runner.job("release", "package", "package:", TARGET=ANDROID)
     built = project.published()
     project.dist.rename(runner.temp / "parts")

@@ -8,10 +8,11 @@ from ...bump import bump, markdown_file
 from ...errors import BundlerError
 from ...examine import diff
 from ...findings import render
+from ...findings.rules import BUMP_RULES
+from ...findings.verdicts import require_checked
 from ...host import log
 from ...pins.values import COMMIT, VERSION
 from ...pipeline.project import Project
-from ...verify import BUMP_RULES
 from . import accept
 
 
@@ -24,6 +25,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("--dry-run", action="store_true", help="write nothing but --markdown")
     parser.add_argument(
         "--accept", action="store_true", help="take and list any dropped-file and abi-break"
+    )
+    parser.add_argument(
+        "--strict", action="store_true", help="refuse the new pins if a check could not be made"
     )
     parser.add_argument(
         "--markdown", type=Path, metavar="FILE", help="also write the comparison for a pull request"
@@ -43,6 +47,7 @@ def run(options: Namespace) -> int:
         pre=options.pre,
         accept=options.accept,
         commit=commit,
+        strict=options.strict,
     )
     log.result(diff.as_text(outcome.sections(with_findings=False)))
     # A comparison that could not be made is spelled out, since it is what a bump is for.
@@ -54,7 +59,7 @@ def run(options: Namespace) -> int:
             markdown_file.check(options.markdown, project, outcome.new_version)
         text = diff.as_markdown(outcome.title, outcome.sections(with_findings=True))
         markdown_file.write(options.markdown, text)
-    verdict = f"{outcome.title}: {render.verdict(outcome.report)}."
+    verdict = f"{outcome.title}: {render.verdict(outcome.report, strict=options.strict)}."
     written = "pins.yaml, interface/ and dist/" if outcome.has_records else "pins.yaml and dist/"
     if not outcome.changed:
         log.result(
@@ -62,11 +67,13 @@ def run(options: Namespace) -> int:
         )
         if options.accept and outcome.has_records and not options.dry_run:  # after a hand edit
             return accept.run(options)
-    elif outcome.report.ok and not options.dry_run:
+    elif not outcome.is_refused and not options.dry_run:
         log.result(f"{verdict} {written} were updated.")
     else:
         log.result(f"{verdict} {written} are untouched.")
-    return 0 if outcome.report.ok else 1
+    if options.strict and outcome.report.ok:
+        require_checked(outcome.report)
+    return 1 if outcome.is_refused else 0
 
 
 def _bare_version(text: str) -> str:

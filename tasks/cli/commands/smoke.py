@@ -2,18 +2,19 @@
 
 import re
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from pathlib import Path
 
 from ...errors import BundlerError
 from ...examine import smoke
 from ...findings import Report, render
+from ...findings.verdicts import require_checked
 from ...host import log
 from ...pins import load_pins
 from ...pins.model import BACKENDS
 from ...pipeline import Pipeline
 from ...pipeline.project import Project
 from ...smoke.dialogue import UsersModel
+from ...text import listing
 from ...verify.generating import SmokePlan
 
 
@@ -22,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "paths", nargs="*", type=Path, metavar="PATH", help="by default, the bundles of pins.yaml"
     )
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    parser.add_argument("--strict", action="store_true", help="fail if a bundle was run nowhere")
     parser.add_argument("--backend", choices=BACKENDS, help="by default, both")
     parser.add_argument(
         "--serial", metavar="S", help="the Android device, as `adb devices` lists it"
@@ -37,19 +39,21 @@ def run(options: Namespace) -> int:
         serial=options.serial,
         users_model=_users_model(options),
     )
+    models = []
     if options.paths:
         report = smoke.smoke_inputs(options.paths, plan)
     else:
         project = Project(Path.cwd())
         pipeline = Pipeline(project, load_pins(project.pins))
-        plans = [plan]
         if not plan.users_model:
-            plans += [replace(plan, users_model=each) for each in smoke.pinned_models(pipeline)]
+            models = smoke.pinned_models(pipeline)
+        plans = [plan, *map(plan.for_pinned_model, models)]
         report = smoke.smoke_project(pipeline, plans)
 
-    shortfall = _shortfall(report, options.serial)
+    shortfall = _shortfall(report, options.serial, models)
+    is_done = not shortfall and not (options.strict and report.fails_strict)
     if options.json:
-        render.print_json_report(report, smoke.rows(report), done=not shortfall)
+        render.print_json_report(report, smoke.rows(report), done=is_done)
     else:
         for each in report.runs:
             if each.model and each.text:
@@ -57,10 +61,12 @@ def run(options: Namespace) -> int:
         render.print_report(report, smoke.rows(report))
     if shortfall:
         raise shortfall
+    if options.strict:
+        require_checked(report)
     return 0 if report.ok else 1
 
 
-def _shortfall(report: Report, serial: str | None) -> BundlerError | None:
+def _shortfall(report: Report, serial: str | None, models: list[UsersModel]) -> BundlerError | None:
     """Why the report is no pass, even if it has no finding."""
     if not report.runs:
         return BundlerError(
@@ -71,6 +77,11 @@ def _shortfall(report: Report, serial: str | None) -> BundlerError | None:
         return BundlerError(
             f"Nothing was run on device {serial}.",
             "Name an Android bundle that suits it, or leave --serial out.",
+        )
+    if not_run := smoke.models_not_run(report, models):
+        return BundlerError(
+            f"pins.yaml: {listing(not_run)} under `models` was run nowhere.",
+            "The report says why. A real model needs a target for this machine's CPU, or a device.",
         )
     return None
 

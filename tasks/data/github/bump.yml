@@ -37,7 +37,7 @@ jobs:
       - uses: ./.github/actions/litert-bundler
       - run: |
           mkdir "$RUNNER_TEMP/bump"
-          litert-bundler bump --markdown "$RUNNER_TEMP/bump/bump.md"
+          litert-bundler bump --strict --markdown "$RUNNER_TEMP/bump/bump.md"
           cp pins.yaml "$RUNNER_TEMP/bump/"
           [ ! -d interface ] || cp -r interface "$RUNNER_TEMP/bump/"
       - uses: actions/upload-artifact@v6

@@ -48,6 +48,6 @@ jobs:
       - uses: ./.github/actions/litert-bundler
         with:
           target: ${{ matrix.target }}
-      - run: litert-bundler "verify:$TARGET"
-      - name: Generate text, and fail if a Linux run could not be made
+      - run: litert-bundler "verify:$TARGET" --strict
+      - name: Generate text on each backend that the runner has, and with the pinned models
         run: python -m litert_bundler.ci smoke "$TARGET"

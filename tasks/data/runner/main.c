@@ -31,6 +31,7 @@ int main(int count, char **words) {
   alarm(atoi(words[SECONDS]));
   become_an_app();
   report_page_size();
+  report_cpu();
   report("started", "");
 
   void *library = NULL;

@@ -37,6 +37,9 @@ void report(const char *key, const char *text);
 void report_number(const char *key, double number);
 _Noreturn void fail(const char *message);
 
+/* cpu.c */
+void report_cpu(void);
+
 /* namespace.c */
 void become_an_app(void);
 void *open_library(const char *name, int flags);

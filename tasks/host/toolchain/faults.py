@@ -1,6 +1,6 @@
 """Tells a failure of this machine from a failure of the file that a program was given.
 
-The first is a BundlerError. Only the second may become a finding, which costs a bundle its archive.
+The first is a ToolError. Only the second may become a finding, which costs a bundle its archive.
 """
 
 import re
@@ -8,7 +8,7 @@ import signal
 from collections.abc import Mapping
 from pathlib import Path
 
-from ...errors import BundlerError
+from ...errors import ToolError
 from ...text import last_lines
 from .. import process
 
@@ -55,6 +55,6 @@ def check_host(program: str, outcome: process.Completed) -> None:
         raise tool_failure(program, outcome, _SHORTAGE_REMEDY)
 
 
-def tool_failure(program: str, outcome: process.Completed, remedy: str) -> BundlerError:
+def tool_failure(program: str, outcome: process.Completed, remedy: str) -> ToolError:
     problem = f"{program} {outcome.ending}, so a check could not be made."
-    return BundlerError(f"{problem}\n{last_lines(outcome.stderr)}".strip(), remedy)
+    return ToolError(f"{problem}\n{last_lines(outcome.stderr)}".strip(), remedy)

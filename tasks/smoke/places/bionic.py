@@ -2,13 +2,14 @@
 
 import os
 import re
+import signal
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...elf.image import Image, MalformedError, read_image
 from ...elf.notes import notes
-from ...errors import BundlerError
+from ...errors import ToolError
 from ...host import files, process
 from ...host.bionic_roots import LIBC, LINKER, ROOT_FILES, VARIABLE, RootFiles
 from ...host.toolchain.compiler import Compiler
@@ -16,7 +17,15 @@ from ...targets import TARGETS, Target
 from ...text import last_lines
 from . import local
 from .app import App
-from .place import ANDROID_LOADER, BUNDLE, CannotRunError, Job, NotStartedError, Place
+from .place import (
+    ANDROID_LOADER,
+    BUNDLE,
+    RUNNER_HAS_SPOKEN,
+    CannotRunError,
+    Job,
+    NotStartedError,
+    Place,
+)
 from .qemu import Emulator, find_emulator
 from .stubs import build_stub, stub_called
 
@@ -24,7 +33,6 @@ _LARGE_PAGE = 16384
 # Older roots may be aligned for large pages too, and still take a page to be 4 KB.
 _FIRST_API_WITH_LARGE_PAGES = 35
 _NT_ANDROID_TYPE_IDENT = 1
-_RUNNER_HAS_SPOKEN = "@runner "
 _FATAL_SIGNAL = re.compile(r"Fatal signal (\d+) .*\n")
 _SYSTEM = "system"  # the root's place in the working directory
 _LIBRARIES = f"{_SYSTEM}/lib64"
@@ -61,8 +69,8 @@ def _read(root: RootFiles, name: str) -> Image:
         raise _not_a_root(root, f"{name}: {error}") from None
 
 
-def _not_a_root(root: RootFiles, cause: str) -> BundlerError:
-    return BundlerError(
+def _not_a_root(root: RootFiles, cause: str) -> ToolError:
+    return ToolError(
         f"{VARIABLE} names {root.name}, which is not a root of Bionic: {cause}.",
         f"Name folders that each have {', '.join(ROOT_FILES)}, from one Android system.",
     )
@@ -101,6 +109,10 @@ class Bionic(Place):
         return self.emulator is not None
 
     @property
+    def uses_host_cpu(self) -> bool:
+        return self.emulator is None
+
+    @property
     def page_size(self) -> int | None:
         return _LARGE_PAGE if self.root.has_large_pages else None
 
@@ -120,21 +132,32 @@ class Bionic(Place):
             raise CannotRunError(
                 f"it calls {function}, which is only a stub on {self.label} (use a device)"
             )
-        if _RUNNER_HAS_SPOKEN not in ended.stdout:
-            raise NotStartedError(
-                f"the runner does not start on {self.description}: it {ended.ending} "
-                f"({last_lines(ended.stderr, 1).strip() or 'with no message'})"
-            )
-        return _as_killed(ended)
+        ended = _as_killed(ended)
+        if RUNNER_HAS_SPOKEN not in ended.stdout:
+            raise self._not_started(ended)
+        return ended
 
-    def fallback(self) -> Place | None:
+    def _not_started(self, ended: process.Completed) -> NotStartedError:
+        subject = "the runner"
+        remedy = "Check that the sysroot's files are whole, and from one Android system."
+        if self.emulator:
+            subject = f"the runner, under {self.emulator.program},"
+            remedy = f"Check that {self.emulator.program} runs, with any QEMU_CPU. {remedy}"
+        problem = f"On {self.description}, {subject} does not start: it {ended.ending}."
+        return NotStartedError(
+            f"{problem}\n{last_lines(ended.stderr, 3)}".strip(),
+            f"The bundle is not at fault. {remedy}",
+            self._fallback(ended),
+        )
+
+    def _fallback(self, ended: process.Completed) -> Place | None:
         """A phone's own root is built for the phone's CPU, and qemu 10.2 refuses a page size."""
         if not self.emulator:
             return None
-        if newer := self.emulator.with_every_feature():
+        if ended.status == -signal.SIGILL and (newer := self.emulator.with_every_feature()):
             return replace(self, emulator=newer)
         if self.page_size and self.asks_for_pages:
-            return replace(self, emulator=find_emulator(self.target), asks_for_pages=False)
+            return replace(self, asks_for_pages=False)
         return None
 
     def _install(self, job: Job, folder: Path) -> None:

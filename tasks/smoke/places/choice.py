@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from ...host.bionic_roots import built_in_root, roots_in_environment
+from ...host.bionic_roots import fetched_root, roots_in_environment
 from ...targets import Target
 from .adb import find_android
 from .bionic import find_bionic, read_root
@@ -37,7 +37,7 @@ def find_places(
 ) -> Places:
     """`downloads` is the cache that may hold a built-in root.
 
-    The usual places are those that every `verify` uses: this machine, and the roots of Bionic.
+    The usual places are those that every `verify` uses: all but a device.
     """
     places = Places()
     if os.uname().sysname != "Linux":
@@ -47,10 +47,6 @@ def find_places(
             _add_roots(places, target, downloads)
     elif target.runs_here:
         places.look_for(partial(find_host, target))
-    elif usual_only:
-        places.lacking.append(
-            "this machine has another CPU (run `litert-bundler smoke` to use qemu)"
-        )
     else:
         places.look_for(partial(find_qemu, target))
     if target.android and not usual_only:
@@ -59,8 +55,8 @@ def find_places(
 
 
 def _add_roots(places: Places, target: Target, downloads: Path | None) -> None:
-    built_in = built_in_root(target.cpu, downloads) if downloads else None
-    candidates = [built_in] if built_in and built_in.is_intact() else []
+    built_in = fetched_root(target.cpu, downloads) if downloads else None
+    candidates = [built_in] if built_in else []
     roots = [read_root(files) for files in [*candidates, *roots_in_environment()]]
     fitting = [root for root in roots if root.machine == target.machine]
     for root in fitting:

@@ -2,26 +2,29 @@
 
 import os
 import platform
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...errors import BundlerError, os_errors
+from ...errors import ToolError, os_errors
 from ...host import files, process
 from ...host.process import Completed
+from ...host.run_environments import GLIBC_LOADERS, glibc_sysroot, library_folders
+from ...host.toolchain.faults import tool_failure
+from ...loader.linux import GLIBC_LIBRARIES
 from ...targets import Target
 from ...text import last_lines
 from . import local
-from .place import CannotRunError, Job, Place
+from .place import RUNNER_HAS_SPOKEN, CannotRunError, Job, Place
 from .qemu import Emulator, find_emulator
 
-# The dynamic loader's path for each CPU, relative to the root. The ABI fixes it.
-LOADERS = {"aarch64": "lib/ld-linux-aarch64.so.1", "x86_64": "lib64/ld-linux-x86-64.so.2"}
 _SYSROOT_PACKAGES = {"aarch64": "libc6-arm64-cross", "x86_64": "libc6-amd64-cross"}
 
 _LOADER_SECONDS = 60
 _CANNOT_LOAD = 127  # the loader's status
+_DAMAGED_FILE = re.compile("file too short|invalid ELF header|cannot read file data")
 
 
 def _list_dependencies(
@@ -32,23 +35,23 @@ def _list_dependencies(
 
 
 def _missing_libraries(
-    emulator: process.Command, loader: Path, names: Iterable[str], remedy: str
+    emulator: process.Command, loader: Path, cpu: str, names: Iterable[str], remedy: str
 ) -> list[str]:
-    """`remedy` is the next step if the loader itself fails, which says nothing of a library."""
-    return [name for name in names if not _can_load(emulator, loader, name, remedy)]
+    """`remedy` is the next step if the loader or the C library is itself at fault."""
+    missing = [name for name in names if not _can_load(emulator, loader, cpu, name, remedy)]
+    if parts := [name for name in missing if name in GLIBC_LIBRARIES.values()]:
+        raise ToolError(f"The glibc of {loader} lacks {', '.join(parts)}.", remedy)
+    return missing
 
 
-def _can_load(emulator: process.Command, loader: Path, name: str, remedy: str) -> bool:
+def _can_load(emulator: process.Command, loader: Path, cpu: str, name: str, remedy: str) -> bool:
     # Given a bare name, the loader searches only its cache, and a sysroot may have none.
-    folders = ["/lib", "/usr/lib", "/lib64", "/usr/lib64"]
-    for cpu in LOADERS:
-        folders += [f"/lib/{cpu}-linux-gnu", f"/usr/lib/{cpu}-linux-gnu"]
-    paths = [f"{folder}/{name}" for folder in folders]
-    for file in [name, *paths]:
+    for file in [name, *(f"/{folder}/{name}" for folder in library_folders(cpu))]:
         listed = _list_dependencies(emulator, loader, file)
-        if listed.status != _CANNOT_LOAD:
-            listed.check(f"Looking for {name}, the loader", remedy)
+        if listed.status == 0:
             return True
+        if listed.status != _CANNOT_LOAD or _DAMAGED_FILE.search(listed.stderr):
+            raise tool_failure(f"Looking for {name}, the loader", listed, remedy)
     return False
 
 
@@ -57,29 +60,31 @@ def _run(emulator: process.Command, loader: Path, job: Job, remedy: str) -> proc
     with local.working_directory(job) as folder:
         runner = job.runner.resolve(strict=True)
         result = local.start([*emulator, runner, *job.arguments], job.seconds, folder)
-    if result.status == 0:
+    if result.status == 0 or RUNNER_HAS_SPOKEN in result.stdout:
         return result
     # The shell, the emulator and the loader all fail with statuses that the runner could give too.
     can_start = os.access(runner, os.X_OK)
     if not can_start or _list_dependencies(emulator, loader, runner).status != 0:
         output = last_lines(result.stderr)
-        raise BundlerError(f"The runner {runner} could not be started:\n{output}", remedy)
+        raise ToolError(f"The runner {runner} could not be started:\n{output}", remedy)
     return result
 
 
 @dataclass(frozen=True)
 class Host(Place):
     loader: Path
-    system: str
+    cpu: str
+    glibc: str
     name = "host"
     has_gpu = True
+    uses_host_cpu = True
 
     @property
     def description(self) -> str:
-        return self.system
+        return f"{self.cpu}, glibc {self.glibc}"
 
     def missing_libraries(self, names: Iterable[str]) -> list[str]:
-        return _missing_libraries([], self.loader, names, "Check that `ldd` works here.")
+        return _missing_libraries([], self.loader, self.cpu, names, "Check that `ldd` works here.")
 
     def run(self, job: Job) -> Completed:
         remedy = "Check that programs may be run from that folder's file system."
@@ -87,11 +92,11 @@ class Host(Place):
 
 
 def find_host(target: Target) -> Place:
-    loader = Path("/", LOADERS[target.cpu])
+    loader = Path("/", GLIBC_LOADERS[target.cpu])
     library, version = platform.libc_ver()
     if library != "glibc" or not loader.exists():
         raise CannotRunError("this machine has no standard glibc (use Debian, Fedora or the like)")
-    return Host(loader, f"{target.cpu}, glibc {version}")
+    return Host(loader, target.cpu, version)
 
 
 @dataclass(frozen=True)
@@ -107,7 +112,13 @@ class Qemu(Place):
 
     def missing_libraries(self, names: Iterable[str]) -> list[str]:
         with self._command() as command:
-            return _missing_libraries(command, self._loader, names, self._remedy)
+            return _missing_libraries(command, self._loader, self.emulator.cpu, names, self._remedy)
+
+    def lacks(self, libraries: Iterable[str]) -> CannotRunError:
+        return CannotRunError(
+            f"qemu lacks {', '.join(libraries)} "
+            f"(add that to {self.sysroot}, or set QEMU_LD_PREFIX to a sysroot that has it)"
+        )
 
     def run(self, job: Job) -> process.Completed:
         with self._command() as command:
@@ -124,7 +135,7 @@ class Qemu(Place):
 
     @property
     def _loader(self) -> Path:
-        return self.sysroot / LOADERS[self.emulator.cpu]
+        return self.sysroot / GLIBC_LOADERS[self.emulator.cpu]
 
     @contextmanager
     def _command(self) -> Iterator[process.Command]:
@@ -138,8 +149,9 @@ class Qemu(Place):
 def find_qemu(target: Target) -> Place:
     package = _SYSROOT_PACKAGES[target.cpu]
     emulator = find_emulator(target, f"qemu-user {package}")
-    sysroot = Path(os.environ.get("QEMU_LD_PREFIX") or f"/usr/{target.cpu}-linux-gnu").absolute()
-    if not os.path.exists(sysroot / LOADERS[target.cpu]):
+    sysroot = glibc_sysroot(target.cpu)
+    parts = [GLIBC_LOADERS[target.cpu], "lib/libc.so.6"]  # With only one, the run is an error.
+    if not any(os.path.lexists(sysroot / part) for part in parts):
         raise CannotRunError(
             f"{sysroot} holds no glibc for {target.cpu} "
             f"(apt install {package}, or set QEMU_LD_PREFIX to a sysroot)"

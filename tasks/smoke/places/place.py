@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...errors import ToolError
 from ...host.process import Completed
 from .app import App
 
@@ -13,6 +14,7 @@ BUNDLE = "bundle"
 MODEL = "model.litertlm"
 
 ANDROID_LOADER = "/system/bin/linker64"
+RUNNER_HAS_SPOKEN = "@runner "  # the start of each record that it prints
 
 
 @dataclass(frozen=True)
@@ -33,8 +35,12 @@ class CannotRunError(Exception):
     """A bundle cannot be tried here. The message is a clause that includes the next step."""
 
 
-class NotStartedError(CannotRunError):
-    """The runner does not start in this place, though it may in the place's `fallback`."""
+class NotStartedError(ToolError):
+    """The runner does not start in a place. It may in `fallback`, a less demanding form of that."""
+
+    def __init__(self, problem: str, remedy: str, fallback: "Place | None") -> None:
+        super().__init__(problem, remedy)
+        self.fallback = fallback
 
 
 class Place(ABC):
@@ -65,19 +71,23 @@ class Place(ABC):
         """The size that the place is built for, which an emulator may not give it."""
         return None
 
-    def fallback(self) -> "Place | None":
-        """A less demanding form of this place."""
-        return None
+    @property
+    def uses_host_cpu(self) -> bool:
+        return False
 
     def missing_libraries(self, names: Iterable[str]) -> list[str]:
         """Those of the named system libraries that are known not to load here."""
         return []
+
+    def lacks(self, libraries: Iterable[str]) -> "CannotRunError":
+        """The error for some `missing_libraries`."""
+        return CannotRunError(f"the {self.name} lacks {', '.join(libraries)} (install that)")
 
     @abstractmethod
     def run(self, job: Job) -> Completed:
         """Run the runner in a private working directory that holds BUNDLE, and MODEL if any.
 
         The status is the runner's own: negative for a signal, and None past the time limit.
-        A failure of the place itself raises a BundlerError, and a run that turns out to say
+        A failure of the place itself raises a ToolError, and a run that turns out to say
         nothing of the bundle raises a CannotRunError.
         """
