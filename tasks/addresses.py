@@ -24,7 +24,9 @@ _PLAIN_PATH = re.compile(r"[\w.+~%/-]*")
 _SCP_ADDRESS = re.compile(r"(?P<login>[^/]*@)?(?P<host>[^/:]+):(?P<path>.*)")  # git@host:a/b.git
 
 # Each of these reads a character a bounded number of times, however long a line is.
-_ADDRESS_IN_TEXT = re.compile(r"[A-Za-z][A-Za-z0-9+.-]{0,15}://\S+")
+_SCHEME = r"[A-Za-z][A-Za-z0-9+.-]{0,15}://"
+# An address ends at a space or a double quote. Before its query, it also ends where another starts.
+_ADDRESS_IN_TEXT = re.compile(rf'{_SCHEME}(?:(?!{_SCHEME})[^\s"?#])++(?:[?#][^\s"]*)?')
 _PATH_IN_URLLIB3_ERROR = re.compile(r"(?<=url: )/\S+")
 _BAZEL_HEADER_VALUE = re.compile(r"(--\w{0,32}header[= ][^=\s]{1,64}=).*")
 _CLOSING_PUNCTUATION = ".,:;)]>'\"`"

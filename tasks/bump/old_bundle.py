@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec import structs
 
-from ..errors import BundlerError, NotPublishedError
+from ..errors import BundlerError, NotPublishedError, ToolError
 from ..examine import diff
 from ..examine.diff.snapshot import snapshots_of
 from ..fetch import cache_source
@@ -38,7 +38,9 @@ class OldBundle:
     is_withdrawn: bool = False  # whether that is because its files can no longer be had
 
 
-def find_old_bundle(old: TargetPipeline, new: Pins, record: Path) -> OldBundle | None:
+def find_old_bundle(
+    old: TargetPipeline, new: Pins, record: Path, *, strict: bool
+) -> OldBundle | None:
     """The record, or else the archive in dist/, or else the bundle of the old pins.
 
     The pins come last, since the user may have edited them for the new version.
@@ -49,6 +51,9 @@ def find_old_bundle(old: TargetPipeline, new: Pins, record: Path) -> OldBundle |
         found = published or OldBundle(old.pins.version, None)
         if not published and not old.patch.why_stale():  # It is at hand, and tells sizes and speed.
             found = replace(found, snapshot=take_snapshot(old)[0])
+        elif not published and strict and not old.entry.is_slow_to_build:
+            # Only the old bundle can show that the record is outdated.
+            found = replace(found, snapshot=_rebuilt(old).snapshot)
         return replace(found, interface=recorded, source=f"{record.parent.name}/{record.name}")
     if published and _is_release_of(published, old.pins):
         return published
@@ -58,15 +63,21 @@ def find_old_bundle(old: TargetPipeline, new: Pins, record: Path) -> OldBundle |
     )
     if not has_moved or (old.entry.downloads and not _was_pinned(old.entry)):
         return published
+    rebuilt = _rebuilt(old)
+    has_runtime = rebuilt.snapshot and RUNTIME in rebuilt.snapshot.files
+    return rebuilt if has_runtime else published or rebuilt
+
+
+def _rebuilt(old: TargetPipeline) -> OldBundle:
     is_whole = _fetch_what_remains(old, [*old.entry.downloads, *old.entry.commits])
     try:
         snapshot, _ = take_snapshot(old)
+    except ToolError:
+        raise
     except BundlerError as error:  # the release was withdrawn, or the patches are for the new one
         problem = error.problem.splitlines()[0]
-        missing = OldBundle(old.pins.version, None, problem=problem, is_withdrawn=not is_whole)
-        return published or missing
-    rebuilt = OldBundle(old.pins.version, snapshot.interface, snapshot)
-    return rebuilt if RUNTIME in snapshot.files else published or rebuilt
+        return OldBundle(old.pins.version, None, problem=problem, is_withdrawn=not is_whole)
+    return OldBundle(old.pins.version, snapshot.interface, snapshot)
 
 
 def _is_release_of(bundle: OldBundle, pins: Pins) -> bool:

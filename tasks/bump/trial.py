@@ -122,7 +122,9 @@ def bump(
 
         new = Pipeline(on_trial, parse_pins(edited))
         outcome.new_version = new.pins.version
-        _try_pins(_Trial(project, old, new, pack=not dry_run, accept=accept), outcome)
+        _try_pins(
+            _Trial(project, old, new, pack=not dry_run, accept=accept, strict=strict), outcome
+        )
         files.write(project.report("bump"), files.json_bytes(outcome.report.as_json()))
         if warnings := _unmoved_extra_files(old.pins, new.pins):
             outcome.comparison["extra files"] = warnings
@@ -181,6 +183,7 @@ class _Trial:
     new: Pipeline
     pack: bool
     accept: bool
+    strict: bool
 
 
 def _try_pins(trial: _Trial, outcome: Bump) -> None:
@@ -206,7 +209,7 @@ def _try_target(trial: _Trial, name: str, kept: Path) -> tuple[list[diff.Change]
     """
     old, new, record = trial.old.targets[name], trial.new.targets[name], trial.project.record(name)
     with log.labelled("pins", "old"):
-        before = find_old_bundle(old, new.pins, record)
+        before = find_old_bundle(old, new.pins, record, strict=trial.strict)
     if new.pins.models and before and before.archive:
         shutil.copyfile(before.archive, kept)
     elif new.pins.models and before and before.snapshot:

@@ -8,7 +8,7 @@ from ..examine import smoke
 from ..findings import Report, render
 from ..host import log
 from ..host.toolchain import programs
-from ..pins import BazelBuild, CommandBuild, Pins, TargetPins
+from ..pins import BazelBuild, Pins, TargetPins
 from ..pipeline import Pipeline
 from ..pipeline.project import Project
 from ..text import listing
@@ -47,8 +47,7 @@ def jobs(pins: Pins, step: str) -> list[dict[str, str]]:
 
 def _suits_qemu(entry: TargetPins) -> bool:
     """qemu's sysroot has only the C and C++ libraries, and a user's build may not cross-compile."""
-    kinds = {build.kind for build in entry.builds}
-    return not entry.target.system_libraries and not kinds & {BazelBuild.kind, CommandBuild.kind}
+    return not entry.target.system_libraries and not entry.is_slow_to_build
 
 
 def needs(pins: Pins) -> dict[str, str]:
@@ -103,12 +102,13 @@ def require_generation(project: Project, pins: Pins) -> None:
             text = f"This job did not run {listing(not_run)} on {name}."
             log.result(text)
             render.annotate("warning", "litert-bundler", text)
-        _check(name, plan, report)
+        _check(name, report)
 
 
-def _check(target: str, plan: SmokePlan, report: Report) -> None:
+def _check(target: str, report: Report) -> None:
+    """Whether an Android bundle has to run is for `--strict` to say, in the step before."""
     ran = [run.backend for run in report.runs]
-    missing = [backend for backend in plan.backends if backend not in ran]
+    missing = [backend for backend in BACKENDS_ON_RUNNERS.get(target, ()) if backend not in ran]
     is_accepted = bool(report.gaps) and not report.fails_strict
     if missing and not is_accepted:
         raise BundlerError(

@@ -192,9 +192,8 @@ def _before_redirect(wanted: Request, response: requests.Response, **_options: o
             "Use an address that stays on https. For a source, you can also pin a `sha256` "
             "that its publisher gives.",
         )
-    if (
-        response.request.method == "POST"
-    ):  # git-lfs keeps the body. After a 301, requests would not.
+    if response.request.method == "POST":
+        # git-lfs sends the body again. After a 301, requests would send a GET.
         response.status_code = HTTPStatus.TEMPORARY_REDIRECT
 
 

@@ -199,10 +199,24 @@ class Report:
                     covered, rest = _split(rest, waiver)
                     if covered:
                         self.waived.append((covered, waiver.reason))
+                        self._note_gap(covered)
             if rest:
                 remaining.append(rest)
         self.findings = remaining
         return [waiver for waiver in waivers if waiver not in used]
+
+    def _note_gap(self, waived: Finding) -> None:
+        """A waiver does not make a library load, or a bundle generate."""
+        has_generated = any(run.ok for run in self.runs if run.target == waived.target)
+        if waived.rule == RuleId.LOAD_FAILED:
+            reason, file = f"{waived.file} did not load, which is waived", waived.file
+        elif waived.rule == RuleId.GENERATE_FAILED and not has_generated:
+            reason, file = "it generated no text, which is waived", ""
+        else:
+            return
+        gap = Skipped(waived.rule, waived.target, reason, file, gap=True, accepted=True)
+        if gap not in self.skipped:
+            self.skipped.append(gap)
 
     def accept_gaps(self, waivers: Sequence[Waiver]) -> None:
         """What may fail to load or to generate may also go untried."""

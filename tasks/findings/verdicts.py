@@ -42,20 +42,15 @@ def _left_out(report: Report) -> list[str]:
 
 def _left_out_of(report: Report, target: str) -> Iterator[str]:
     gaps = [gap for gap in report.gaps if gap.target == target]
-    waived = [finding for finding, _reason in report.waived if finding.target == target]
-    not_generated = [gap.file for gap in gaps if gap.rule == RuleId.GENERATE_FAILED]
-    if "" in not_generated:
+    not_run = [gap.file for gap in gaps if gap.rule == RuleId.GENERATE_FAILED]
+    not_loaded = [gap.file for gap in gaps if gap.rule == RuleId.LOAD_FAILED]
+    if "" in not_run:  # not even the tiny model
         yield "not run"
         return
-    if not_generated:
-        yield f"{listing(not_generated, 2)} not run"
-    not_loaded = [gap.file for gap in gaps if gap.rule == RuleId.LOAD_FAILED]
-    not_loaded += [finding.file for finding in waived if finding.rule == RuleId.LOAD_FAILED]
+    if not_run:
+        yield f"{listing(not_run, 2)} not run"
     if not_loaded:
         yield f"{listing(dict.fromkeys(filter(None, not_loaded)), 2) or 'libraries'} not loaded"
-    has_generated = any(run.ok for run in report.runs if run.target == target)
-    if not has_generated and any(each.rule == RuleId.GENERATE_FAILED for each in waived):
-        yield "no text generated"
 
 
 def gap_lines(gaps: Iterable[Skipped]) -> list[str]:

@@ -1,6 +1,7 @@
 """Digests, locks, and writes that leave either the whole file or none."""
 
 import fcntl
+import glob
 import hashlib
 import json
 import os
@@ -21,6 +22,8 @@ DATA = Path(__file__).parent.parent / "data"
 PARTIAL = ".litert-bundler-partial-"
 
 _ARGUMENT_SEPARATORS = re.compile(r"""[\s=,:;'"<>|&()]+""")
+_WORKING_DIRECTORY = re.compile(r"\$(PWD\b|\{PWD\}|\(pwd\))")
+_FILE_GLOB = re.compile(r"(?=.*\*)(?=.*[./])[\w.*][\w.*/+-]*")  # relative, and no lone `*`
 _PATH_OPTION = re.compile(r"^(@|-(isystem|iquote|include|[A-Za-z]))")
 _CANONICAL_JSON = json.JSONEncoder(sort_keys=True, default=repr)
 
@@ -79,17 +82,21 @@ def words_naming_files(words: Iterable[str], root: Path) -> list[str]:
     return [word for word in words if os.path.isfile(root / word)]
 
 
-def paths_in_arguments(arguments: Iterable[str]) -> list[str]:
-    """Each part of a command's arguments that could be a path.
+def paths_in_arguments(arguments: Iterable[str], root: Path) -> list[str]:
+    """The files and folders that a command's arguments name, as seen from `root`.
 
     That covers `FILE`, `--config=FILE`, `NAME=FILE`, `-IFOLDER`, `@FILE`, `-Wl,-T,FILE`, a list
-    such as `A:B`, and the words of a script for `sh -c`.
+    such as `A:B`, and in a script for `sh -c` its words, `$PWD/FILE` and globs such as `src/*.c`.
     """
-    parts = []
+    names = []
     for argument in arguments:
+        argument = _WORKING_DIRECTORY.sub(".", argument)
         for part in [argument, argument.partition("=")[2], *_ARGUMENT_SEPARATORS.split(argument)]:
-            parts += [part, _PATH_OPTION.sub("", part)]
-    return list(dict.fromkeys(filter(None, parts)))
+            for name in (part, _PATH_OPTION.sub("", part)):
+                names.append(name)
+                if _FILE_GLOB.fullmatch(name):
+                    names += sorted(glob.glob(name, root_dir=root))
+    return [name for name in dict.fromkeys(names) if name and os.path.exists(root / name)]
 
 
 def temporary(path: Path) -> AbstractContextManager[Path]:

@@ -270,6 +270,11 @@ class TargetPins:
         return tuple(each for each in self.gates.required_exports if each.library in trimmed)
 
     @property
+    def is_slow_to_build(self) -> bool:
+        """A build from source can take hours, and may not cross-compile."""
+        return any(isinstance(build, BazelBuild | CommandBuild) for build in self.builds)
+
+    @property
     def opt_outs(self) -> tuple[Waiver, ...]:
         """What `--strict` lets go untried. `smoke: []` asks for no run at all."""
         if self.smoke == ():

@@ -40,9 +40,11 @@ def _url(fields: Fields, placeholders: values.Placeholders) -> _Address:
     mirrors = fields["url"].items() or [fields["url"]]  # An empty list is reported as a bad value.
     urls = []
     for mirror in mirrors:
-        mirror.matching(
-            r"(?i:https?)://\S+", "an http or https address; a local file goes under `path`"
-        )
+        if not re.fullmatch(r"(?i:https?)://\S+", mirror.text()):  # It may hold a token.
+            raise mirror.error(
+                "`url` is not an http or https address.",
+                "Write a space as %20. A local file goes under `path`.",
+            )
         urls.append(values.expand(mirror, placeholders))
     without_query = re.split("[?#]", urls[0])[0]
     return _Address(tuple(urls), basename(unquote(without_query)), _names_version(mirrors[0]))

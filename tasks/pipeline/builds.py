@@ -102,8 +102,9 @@ def _check_command(build: CommandBuild, root: Path) -> None:
 
 
 def _prepare_files(build: BazelBuild, root: Path) -> list[Path]:
-    """The user's files that the words of `prepare` name."""
-    return [root / word for word in files.words_naming_files(build.prepare, root)]
+    """The user's files that the arguments of `prepare` name."""
+    paths = [root / name for name in files.paths_in_arguments(build.prepare, root)]
+    return list(filter(Path.is_file, paths))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from ..addresses import public_path
 from ..errors import BundlerError, os_errors
 from ..findings import Finding
 from ..host import files
@@ -15,7 +16,7 @@ from ..pins import Pins
 from .digests import Digests
 from .ledger import Ledger
 from .program import program_identity
-from .receipts import Step, StepOutput, changed_input
+from .receipts import Contents, Step, StepOutput, changed_input
 
 
 @dataclass(frozen=True)
@@ -239,7 +240,8 @@ class Dist:
             if not read and (published := ledger.find(name, "")):
                 found.append(ArtifactFile(published, self.folder / name))
             elif read and (digest := self.digests(path)):
-                artifact = Artifact(name, digest, path.stat().st_size, "", inputs={pinned: digest})
+                inputs: Contents = {public_path(pinned): digest}
+                artifact = Artifact(name, digest, path.stat().st_size, "", inputs=inputs)
                 found.append(ArtifactFile(artifact, path))
         return found
 

@@ -89,7 +89,7 @@ class Project:
     def files_named_by(self, arguments: Sequence[str]) -> list[Path]:
         """The files that a command's arguments name, and those in the folders that they name."""
         found = []
-        for name in files.paths_in_arguments(arguments):
+        for name in files.paths_in_arguments(arguments, self.root):
             if os.path.isfile(self.root / name):
                 found.append(self.root / name)
             elif self._is_users_folder(name):

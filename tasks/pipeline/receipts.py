@@ -65,6 +65,11 @@ class Step(Generic[Result]):
 
     def why_stale(self) -> str | None:
         """The first reason to run the step, for a person to read. None if it is up to date."""
+        if self.why_every_run and not self._has_run.is_set():
+            return self.why_every_run
+        return self._why_outdated()
+
+    def _why_outdated(self) -> str | None:
         try:
             for step in self._with_earlier_steps().values():
                 if reason := step._first_difference():
@@ -79,7 +84,7 @@ class Step(Generic[Result]):
 
     def result(self) -> Result:
         """Raises if the step is stale."""
-        if reason := self.why_stale():
+        if reason := self._why_outdated():
             raise self._stale_error(reason)
         return self.recorded_result()
 
@@ -152,8 +157,6 @@ class Step(Generic[Result]):
         receipt = self._read_receipt()
         if not receipt:
             return f"{self.name} has not run to its end"
-        if self.why_every_run and not self._has_run.is_set():
-            return self.why_every_run
         for what, digest in self._settings().items():
             if receipt.settings.get(what) != digest:
                 return f"{what} changed"

@@ -258,6 +258,11 @@ class TargetPipeline:
         return StepOutput(assemble(folder, self.entry, steps, self.project, self.digests))
 
     def _pack_step(self) -> Step[Artifact]:
+        @functools.cache  # read before the checks run, since one may write a file that it names
+        def files_of_gates() -> object:
+            named = self.project.files_named_by(self.entry.gates.possible_paths)
+            return {str(path): self.digests(path) for path in named}
+
         return Step(
             name=f"package:{self.target.name}",
             root=self.project.root,
@@ -267,6 +272,7 @@ class TargetPipeline:
             settings=lambda: {
                 **self._settings(self.recipe(), self._verification_tools()),
                 "the files that the steps read": self._files_read(),
+                "a file that `checks` or `require` names": files_of_gates(),
                 "the recorded interface": self._records(),
                 "what this machine can run": run_environments.identity(
                     self.target, self.project.downloads
@@ -274,7 +280,6 @@ class TargetPipeline:
             },
             digests=self.digests,
             after=[self.patch, *self.builds],  # The builds hold the debug files.
-            inputs=lambda: self.project.files_named_by(self.entry.gates.possible_paths),
             side_outputs=[self.project.report(self.target.name)],
         )
 

@@ -1,6 +1,5 @@
 """The `command` build kind: runs the user's own script, and takes the files that it leaves."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -32,8 +31,8 @@ def run(build: CommandBuild, context: BuildContext) -> BuildResult:
             if path != Path(build.run[0])
         },
     )
-    named = [context.root / word for word in files.paths_in_arguments(build.run)]
-    named = [path for path in named if os.path.isfile(path)]
+    paths = [context.root / name for name in files.paths_in_arguments(build.run, context.root)]
+    named = list(filter(Path.is_file, paths))  # `merge` compares these
     changed_at = {path: path.stat().st_ctime_ns for path in named}
     with files.locked(home / ".lock"), files.temporary(home / f"{name}.d") as folder:
         sources, out = folder / "sources", folder / "out"

@@ -109,6 +109,7 @@ def test_without_inputs_it_runs_every_time_and_equal_outputs_spare_the_later_ste
     (project.root / "unnamed").write_text("old")
     with_text(project, 'cp "$OLDPWD/unnamed" made.txt').run()
     assert project.steps() == [REBUILD]
+    project.run("-s", "package")
     assert "has no `inputs`" in project.run("info", f"rebuild:{HOST}", ok=None).stdout
     (project.root / "unnamed").write_text("new")
     project.run()
@@ -139,6 +140,8 @@ def test_it_is_stale_after_a_change_to_a_compilers_variable(project, variable):
         "other:src/a",
         "cat <src/a | wc",
         "../project/src/",
+        "cat src/*",
+        'cat "$PWD/src/a"',
     ],
 )
 def test_it_is_stale_after_a_change_to_what_an_argument_names(project, argument):

@@ -102,3 +102,10 @@ def test_the_runtime_may_keep_upstreams_name(project):
     ask += "print(answer, b'libLiteRtLm.so' in text.value)"
     preflight = project.unpack(HOST) / "libLiteRtLmPreflight.so"
     assert run(sys.executable, "-c", ask, preflight) == "2 False\n"
+
+
+def test_a_check_may_write_a_file_that_it_names(project):
+    gated(project, checks=[["sh", "-c", "echo $$ >>check.log"]])
+    for _ in range(2):
+        project.run()
+        assert project.published()

@@ -265,3 +265,10 @@ def test_a_clang_that_is_killed_says_nothing_of_a_header(project, record, tmp_pa
     for command in ("package", "accept"):
         assert "clang was killed" in pin(project, "1.1").run(command, ok=False).stderr
     assert (record.read_bytes(), project.published()) == before
+
+
+def test_a_strict_bump_finds_an_outdated_baseline_in_a_fresh_checkout(project, record):
+    release(project, "1.1", code=CODE + "void litert_lm_c(void) {}")
+    release(project, "1.2")
+    pin(project, "1.1", smoke=[])
+    assert "lacks litert_lm_c" in project.run("bump", "--strict", "1.2", ok=False).stderr

@@ -84,7 +84,11 @@ def test_strict_needs_a_report(project):
 def test_a_waived_crash_is_no_pass(project):
     waivers = [{"rule": "generate-failed", "reason": "only here"}]
     project.write({HOST: entry(project, crash=True) | {"waive": waivers}})
-    assert result(project.run()).startswith("checked, no text generated")
+    assert result(project.run()).startswith("checked, not run (1 waived")
+    project.run("accept")
+    assert (
+        json.loads(project.run("verify", "--strict", "--json").stdout)["outcome"] == "not checked"
+    )
 
 
 def test_the_other_cpu_is_run_as_soon_as_its_sysroot_is_there(project, sysroot):

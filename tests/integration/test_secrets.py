@@ -25,7 +25,7 @@ def test_nothing_private_is_published(project, server, tmp_path, log):
         "shim": {"cc": {"sources": ["shim.c"], "flags": ["-DKEY=SECRET"]}, "output": "libShim.so"},
     }
     entry = {"sources": sources, "build": list(builds)}
-    project.write({HOST: entry}, builds=builds, package={"sbom": True})
+    project.write({HOST: entry}, builds=builds, package={"sbom": True, "extra": [command[0]]})
     done = project.run(env={"LITERT_BUNDLER_LOG": log})
 
     assert "SECRET" not in done.stdout + done.stderr

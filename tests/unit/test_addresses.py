@@ -16,7 +16,7 @@ from litert_bundler.addresses import public_address, public_remote, redact
         ("https://me:SEC/RET@host/a.txt", "https://..."),
         ("HTTPS://SECRET@GitHub.com/a/b/v1/c.zip?SECRET", "https://github.com/a/b/v1/c.zip"),
         ("https://github.com.example.org/SECRET/c.zip", "https://github.com.example.org/.../c.zip"),
-        ("https://huggingface.co/a/b,https://SECRET@host/c", "https://huggingface.co/a/b"),
+        ("https://host/a?next=https://other&token=SECRET", "https://host/a"),
         ("file:///home/SECRET/repo", "file:///.../repo"),
     ],
 )
@@ -50,3 +50,15 @@ def test_each_way_to_name_a_repository(remote, shown):
 def test_what_pip_and_bazel_print_outside_an_address(line):
     assert "SECRET" not in redact(line)
     assert redact(line).startswith(line[:20])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "PROXY=https://host/,https://SECRET@other",
+        "https://huggingface.co/a/b,https://SECRET@other",
+        '{"a":"https://host/a","b":"https://SECRET@other","error":"a/b is full"}',
+    ],
+)
+def test_addresses_in_one_word_are_told_apart(text):
+    assert redact(text) == text.replace("SECRET@", "")
