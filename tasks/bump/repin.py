@@ -1,5 +1,6 @@
 """Works out the text of pins.yaml for another version, by fetching what it would name."""
 
+import re
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from ..pins import Pins, Source
 from ..pins.document import Document
 from ..pins.edit import Editor
 from ..pins.parse import parse_pins
+from ..pins.values import COMMIT
 
 _PARALLEL_DOWNLOADS = 4
 
@@ -60,7 +62,9 @@ def _with_version(document: Document, old: Pins, version: str, commit: str | Non
 def _with_derived(document: Document, store: Store) -> Document:
     editor = Editor(document)
     for derived in parse_pins(document, allow_unpinned=True).derived:
-        editor.set(derived.entry, "commit", read_derived(derived, store))
+        value = read_derived(derived, store)
+        key = derived.key or ("commit" if re.fullmatch(COMMIT, value) else "value")
+        editor.set(derived.entry, key, value)
     return editor.result()
 
 

@@ -1,11 +1,10 @@
-"""The commits that upstream itself pins, as its own files have them."""
+"""The commits and versions that upstream itself pins, as its own files have them."""
 
 import re
 
 from ..host import files
 from ..pins.model import Derived
-from ..pins.values import COMMIT
-from ..text import listing
+from ..pins.values import COMMIT, DERIVED_VALUE
 from . import commits
 from .repository import cached_repository
 from .store import Store
@@ -21,19 +20,23 @@ def read_derived(derived: Derived, store: Store) -> str:
             raise entry.error(f"{source.label} has no file {derived.file}.", "Correct `file`.")
         archive.extract([(derived.file, private / "file")])
         text = (private / "file").read_text(encoding="utf-8", errors="replace")
-    found = list(dict.fromkeys(re.findall(derived.pattern, text, re.MULTILINE)))
-    if len(found) != 1 or not re.fullmatch(COMMIT, found[0]):
+    found: list[str] = re.findall(derived.pattern, text, re.MULTILINE)
+    value = found[-1] if found else ""  # As in Starlark, a later assignment wins.
+    form, description = DERIVED_VALUE, "a commit, or a word such as 1.1.0"
+    if derived.key == "commit":
+        form, description = COMMIT, "a commit of 40 digits, or else write `value` for `commit`"
+    if not re.fullmatch(form, value):
         raise entry.error(
-            f"in {derived.file} of {source.label}, `pattern` finds {listing(found) or 'nothing'}.",
-            "It has to find one commit of 40 digits. `^` matches at the start of each line.",
+            f"in {derived.file} of {source.label}, `pattern` finds {value or 'nothing'}.",
+            f"It has to find {description}. `^` matches at the start of each line.",
         )
-    return str(found[0]).lower()
+    return value.lower() if re.fullmatch(COMMIT, value) else value
 
 
 def check_derived(derived: Derived, store: Store) -> None:
-    if (commit := read_derived(derived, store)) != derived.commit:
+    if (value := read_derived(derived, store)) != derived.value:
         raise derived.entry.error(
-            f"{derived.name} is pinned to {derived.commit}, "
-            f"but {derived.file} of {derived.source.label} says {commit}.",
-            "Write that commit here, or run `litert-bundler bump` with the pinned version.",
+            f"{derived.name} is pinned to {derived.value}, "
+            f"but {derived.file} of {derived.source.label} says {value}.",
+            "Write that here, or run `litert-bundler bump` with the pinned version.",
         )

@@ -2,7 +2,7 @@
 
 import fnmatch
 import posixpath
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,34 +32,55 @@ def select(
     for pattern, place in owner.files:
         found = matches(members, pattern, top_folder)
         if not found:
-            libraries_first = sorted(
-                members, key=lambda name: (not is_named_as_library(name), name)
-            )
-            contents = listing(libraries_first, _MAX_LISTED_MEMBERS) or "nothing"
-            raise owner.entry.error(
-                f"{label} has no member {pattern}. It holds: {contents}.",
-                "Correct the entry under `files:`.",
-            )
-        if place and not place.endswith("/") and len(found) > 1:
+            raise _no_member(owner, members, label, pattern)
+        if place and not place.endswith("/") and (len(found) > 1 or pattern.endswith("/")):
             raise owner.entry.error(
                 f"{pattern} matches {listing(found)}, which cannot all be named {place}.",
-                'Narrow the glob, or write "*" as the name to keep each member\'s own.',
+                'Narrow the glob, or write "*" or a folder/ to keep each member\'s own name.',
             )
-        for member in found:
-            selected.append(Selected(member, place_of(member, place, owner.entry)))
+        for member, own_name in found.items():
+            selected.append(Selected(member, place_of(own_name, place, owner.entry)))
     return selected
 
 
-def matches(members: Collection[str], pattern: str, top_folder: str) -> list[str]:
-    """The members that a path or glob names. A single top folder may be left out of it."""
+def _no_member(
+    owner: Source | GitSource | BazelBuild, members: Collection[str], label: str, pattern: str
+) -> BundlerError:
+    libraries_first = sorted(members, key=lambda name: (not is_named_as_library(name), name))
+    contents = listing(libraries_first, _MAX_LISTED_MEMBERS) or "nothing"
+    remedy = "Correct the entry under `files:`."
+    if "*" in pattern:
+        remedy += " `*` stays inside one folder, and `**/` crosses folders."
+    return owner.entry.error(f"{label} has no member {pattern}. It holds: {contents}.", remedy)
+
+
+def matches(members: Collection[str], pattern: str, top_folder: str) -> dict[str, str]:
+    """The members that a path, a glob or a `folder/` names. A single top folder may be left out.
+
+    Each comes with the name that it keeps: its last part, or its path inside the `folder/`.
+    """
     pattern = pattern.removeprefix("./")
-    return _glob(members, pattern) or _glob(members, top_folder + pattern)
+    return _matches(members, pattern) or _matches(members, top_folder + pattern)
 
 
-def _glob(members: Collection[str], pattern: str) -> list[str]:
+def _matches(members: Collection[str], pattern: str) -> dict[str, str]:
+    if pattern.endswith("/"):
+        inside = sorted(name for name in members if name.startswith(pattern))
+        return {name: name.removeprefix(pattern) for name in inside}
     if pattern in members:  # A member's own name may hold a glob's characters.
-        return [pattern]
-    return sorted(fnmatch.filter(members, pattern))
+        found = [pattern]
+    else:
+        found = sorted(name for name in members if _fits(name.split("/"), pattern.split("/")))
+    return {name: posixpath.basename(name) for name in found}
+
+
+def _fits(parts: Sequence[str], globs: Sequence[str]) -> bool:
+    """As in a shell, a glob matches one part of a path, and `**` any number of parts."""
+    if not parts or not globs:
+        return not parts and not globs
+    if globs[0] == "**":
+        return len(globs) == 1 or any(_fits(parts[at:], globs[1:]) for at in range(len(parts)))
+    return fnmatch.fnmatchcase(parts[0], globs[0]) and _fits(parts[1:], globs[1:])
 
 
 class Destinations:

@@ -7,7 +7,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from ..elf.image import MAGIC
 from ..host.archives.reader import Archive, open_archive
+from ..host.content import head_of
 from ..manifests.archive import Origins
 from ..pins import GitSource, Source, TargetPins
 from . import commits
@@ -15,6 +17,8 @@ from .derived import check_derived
 from .repository import cached_repository
 from .selection import Destinations, select
 from .store import Store
+
+_STARTS_OF_PROGRAMS = (MAGIC, b"#!")
 
 
 def fetch_target(entry: TargetPins, store: Store, folder: Path) -> Origins:
@@ -65,9 +69,10 @@ def fetch_sources(sources: Sequence[Source | GitSource], store: Store, folder: P
     for source in sources:
         if source.name:
             [download] = cache_source(source, store)
-            shutil.copyfile(
-                download, destinations.claim(source.name, f"the source at {source.entry.where}")
-            )
+            path = destinations.claim(source.name, f"the source at {source.entry.where}")
+            shutil.copyfile(download, path)
+            if head_of(path).startswith(_STARTS_OF_PROGRAMS):  # A download has no permissions.
+                path.chmod(0o755)
             origins[source.name] = source.origin()
         else:
             origins |= _extract(source, store, destinations)

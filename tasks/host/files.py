@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import stat
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -162,6 +163,17 @@ def copy(source: Path, destination: Path) -> None:
     """Replace `destination` with a durable copy of `source`."""
     with replacing(destination) as stream, source.open("rb") as original:
         shutil.copyfileobj(original, stream, CHUNK)
+
+
+def is_executable(path: Path) -> bool:
+    return bool(path.stat().st_mode & stat.S_IXUSR)
+
+
+def copy_with_execute_bit(source: Path, destination: Path) -> None:
+    """The copy can be written to, whatever the original's other permissions are."""
+    shutil.copyfile(source, destination)
+    if is_executable(source):
+        destination.chmod(0o755)
 
 
 def json_bytes(value: object) -> bytes:

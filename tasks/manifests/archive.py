@@ -20,7 +20,8 @@ def is_debug_file(name: str) -> bool:
 class Origin(Struct, frozen=True, omit_defaults=True, kw_only=True):
     """The download or the build that a file came from."""
 
-    generated: str | None = None  # the program that wrote it, for LICENSE and NOTICE
+    generated: str | None = None  # the program that wrote it, as for LICENSE and NOTICE
+    executable: bool = False  # for a file that is no library; a library always is
 
     # A download has one of these four.
     wheel: str | None = None

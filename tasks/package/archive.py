@@ -5,7 +5,7 @@ import hashlib
 import io
 import posixpath
 import tarfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,16 +75,21 @@ def write_archive(
     with _new_tar(path) as tar:
         for name, text in texts.items():
             tar.addfile(_header(entry.folder, name, len(text)), io.BytesIO(text))
-        _add_files(
-            tar, entry.folder, {name: contents.folder / name for name in contents.provenance}
-        )
+        members = {name: contents.folder / name for name in contents.provenance}
+        programs = [name for name, each in contents.provenance.items() if each.source.executable]
+        _add_files(tar, entry.folder, members, programs)
     return manifest
 
 
-def _add_files(tar: tarfile.TarFile, folder: str, members: Mapping[str, Path]) -> None:
+def _add_files(
+    tar: tarfile.TarFile, folder: str, members: Mapping[str, Path], programs: Collection[str] = ()
+) -> None:
     for name, file in sorted(members.items()):
+        header = _header(folder, name, file.stat().st_size)
+        if is_named_as_library(name) or name in programs:
+            header.mode = 0o755
         with file.open("rb") as content:
-            tar.addfile(_header(folder, name, file.stat().st_size), content)
+            tar.addfile(header, content)
 
 
 def _file_records(contents: Contents, texts: Mapping[str, bytes]) -> list[FileRecord]:
@@ -113,7 +118,7 @@ def _header(folder: str, name: str, size: int) -> tarfile.TarInfo:
     header = tarfile.TarInfo(posixpath.join(folder, name))
     header.size = size
     header.mtime = calendar.timegm(EPOCH)
-    header.mode = 0o755 if is_named_as_library(name) else 0o644
+    header.mode = 0o644
     return header
 
 

@@ -114,13 +114,14 @@ class GitSource:
 
 @dataclass(frozen=True)
 class Derived:
-    """A commit of another repository, which a file of upstream's pins."""
+    """What a file of upstream's states: a commit of another repository, or a version."""
 
     name: str  # of its placeholder
     source: GitSource  # upstream, at its commit
     file: str
-    pattern: str  # a regular expression, whose one group is the commit
-    commit: str
+    pattern: str  # a regular expression, whose one group is the value
+    key: str | None  # `commit` or `value`; None until a bump has filled it in
+    value: str
     entry: Value = field(compare=False, repr=False)
 
 

@@ -67,7 +67,7 @@ def parse_pins(document: Document, *, allow_unpinned: bool = False) -> Pins:
             placeholders["commit"] = _commit(upstream, allow_unpinned=allow_unpinned)
             pinned = GitSource(repository, placeholders["commit"], top["upstream"])
             derived = _derived(upstream["derived"], pinned, allow_unpinned=allow_unpinned)
-            placeholders |= {each.name: each.commit for each in derived}
+            placeholders |= {each.name: each.value for each in derived}
     reader = SourceReader(placeholders, allow_unpinned)
     builds = {}
     for key, entry in top["builds"].pairs():
@@ -104,7 +104,8 @@ def _commit(fields: Fields, *, allow_unpinned: bool) -> str:
     if allow_unpinned:
         return UNKNOWN_COMMIT
     raise fields.parent.error(
-        "this has no `commit`.", "Run `litert-bundler bump` with the pinned version, to fill it in."
+        "this has no `commit` or `value`." if "file" in fields else "this has no `commit`.",
+        "Run `litert-bundler bump` with the pinned version, to fill it in.",
     )
 
 
@@ -114,17 +115,21 @@ def _derived(entries: Value, upstream: GitSource, *, allow_unpinned: bool) -> tu
         name = key.matching(r"\w+", "a name for a placeholder, such as litert")
         if name in _BUILT_IN_PLACEHOLDERS:
             raise key.error(f"{{{name}}} is a placeholder already.", "Choose another name.")
-        fields = entry.fields(["file", "pattern"], ["commit"])
+        fields = entry.fields(["file", "pattern"], ["commit", "value"])
         pattern = values.pattern(fields["pattern"])
         if pattern.groups != 1:
             raise fields["pattern"].error(
                 f"`pattern` has {pattern.groups} groups.",
-                "Put one pair of parentheses around the commit, as in 'REF = \"(\\w+)\"'.",
+                "Put one pair of parentheses around the value, as in 'REF = \"(\\w+)\"'.",
             )
         file = values.inner_path(fields["file"], fields["file"].text())
         source = replace(upstream, entry=entry, files=((file, None),))
-        commit = _commit(fields, allow_unpinned=allow_unpinned)
-        found.append(Derived(name, source, file, pattern.pattern, commit, entry))
+        kind = fields.one_of("commit", "value") if "commit" in fields or "value" in fields else None
+        if kind == "value":
+            value = fields["value"].matching(values.DERIVED_VALUE, "a word such as 1.1.0")
+        else:
+            value = _commit(fields, allow_unpinned=allow_unpinned)
+        found.append(Derived(name, source, file, pattern.pattern, kind, value, entry))
     return tuple(found)
 
 

@@ -106,27 +106,28 @@ class SourceReader:
         kind = entry.fields(optional=[*_TREE_KINDS, "commit", *_PIN_KEYS]).one_of(*_TREE_KINDS)
         if kind in _DOWNLOAD_SYNTAX:
             return self.download(kind, entry.fields([kind], _PIN_KEYS), goes_in_bundle=False)
-        return replace(self._git(entry.fields(["git", "commit"])), target=target, overlaid=overlaid)
+        source = self._git(entry.fields(["git", "commit"]), self.placeholders)
+        return replace(source, target=target, overlaid=overlaid)
 
     def _git_files(self, fields: Fields) -> GitSource:
         placeholders = dict(self.placeholders)
         version = None
         if "version" in fields:
             version = placeholders["version"] = values.version(fields["version"])
-        elif _names_version(fields["commit"]):
+        elif _names_version(fields["commit"]) or _names_version(fields["git"]):
             version = placeholders["version"]
         members = values.members(fields["files"], placeholders)
         if not members:
             raise fields.parent.error(
                 "this source takes no file from the repository.", "Name one under `files:`."
             )
-        return replace(self._git(fields), files=members, version=version)
+        return replace(self._git(fields, placeholders), files=members, version=version)
 
-    def _git(self, fields: Fields) -> GitSource:
-        text = values.expand(fields["commit"], self.placeholders)
+    def _git(self, fields: Fields, placeholders: values.Placeholders) -> GitSource:
+        text = values.expand(fields["commit"], placeholders)
         is_filled = text != fields["commit"].text() and re.fullmatch(values.COMMIT, text)
         commit = text if is_filled else values.commit(fields["commit"])
-        return GitSource(fields["git"].text(), commit, fields.parent)
+        return GitSource(values.expand(fields["git"], placeholders), commit, fields.parent)
 
     def download(self, kind: str, fields: Fields, *, goes_in_bundle: bool) -> Source:
         placeholders = dict(self.placeholders)
@@ -139,9 +140,9 @@ class SourceReader:
         members = values.members(fields["files"], placeholders)
         name = None
         if "name" in fields:
-            name = values.bundle_path(fields["name"])
+            name = values.bundle_path(fields["name"], values.expand(fields["name"], placeholders))
         elif goes_in_bundle and not members:
-            name = values.bundle_path(fields[kind].items()[0], address.file_name)
+            name = values.bundle_path(fields[kind].items()[0], address.file_name or "")
         return Source(
             kind=kind,
             locations=address.locations,

@@ -12,6 +12,7 @@ from .model import LICENCE_TEXTS, LICENCES_FOLDER, RESERVED_NAMES
 
 VERSION = r"[vV]?([0-9][0-9A-Za-z.+_-]{0,63})"
 COMMIT = r"[0-9a-fA-F]{40}"
+DERIVED_VALUE = r"[0-9A-Za-z][0-9A-Za-z.+_-]{0,99}"  # safe in an address, a name and a command
 
 Placeholders = Mapping[str, str]
 
@@ -85,12 +86,11 @@ def file_name(value: Value, text: str | None = None) -> str:
     return name
 
 
-def bundle_path(value: Value, text: str | None = None) -> str:
+def bundle_path(value: Value, path: str) -> str:
     """A file's place in a bundle. Libraries lie at the top; other files may have folders.
 
     A LICENSE or NOTICE of the user's goes into a folder, since ours have those names at the top.
     """
-    path = value.text() if text is None else text
     *folders, name = path.split("/")
     if not folders and name.upper() in LICENCE_TEXTS:
         return f"{LICENCES_FOLDER}/{name}"
@@ -114,21 +114,21 @@ def members(files: Value, placeholders: Placeholders) -> tuple[tuple[str, str | 
     for key, value in files.pairs():
         place = None
         if not value.empty and value.text() != "*":
-            place = value.text()
+            place = expand(value, placeholders)
             if place.endswith(("/", "/*")):
                 place = place.removesuffix("*")
                 bundle_path(value, f"{place}file")
             else:
-                place = bundle_path(value)
+                place = bundle_path(value, place)
         pairs.append((expand(key, placeholders), place))
     return tuple(pairs)
 
 
-def place_of(member: str, place: str | None, entry: Value) -> str:
+def place_of(own_name: str, place: str | None, entry: Value) -> str:
     """Where a match of `members` goes. With no place, or with a folder, it keeps its own name."""
     if place and not place.endswith("/"):
         return place
-    return bundle_path(entry, (place or "") + PurePosixPath(member).name)
+    return bundle_path(entry, (place or "") + own_name)
 
 
 def file_names(value: Value) -> tuple[str, ...]:

@@ -1,12 +1,12 @@
 """The patch step's work: gathers the fetched and built files into one folder, and patches them."""
 
 import posixpath
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import BundlerError
 from ..fetch.selection import Destinations
+from ..host import files
 from ..loader.bundle import is_library
 from ..manifests.archive import Origins, Provenance
 from ..patch import patch_folder
@@ -37,7 +37,7 @@ def assemble(
         if path.is_symlink():
             source = path.readlink()
             path.unlink()
-            shutil.copyfile(source, path)
+            files.copy_with_execute_bit(source, path)
             digests.note_copy(source, path)
         provenance[name] = Provenance(origin, edits.get(name, []))
     return provenance

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from msgspec import structs
+
 from ..errors import BundlerError
 from ..findings import Finding, Report, Skipped
 from ..host import files, run_environments
@@ -15,6 +17,7 @@ from ..manifests.archive import Origins, Provenance, is_debug_file
 from ..manifests.index import Artifact, ArtifactFile
 from ..pins import Build, Pins, TargetPins
 from ..pins.gates import Gates
+from ..targets import is_named_as_library
 from ..text import listing
 from .builds import PlannedBuild
 from .digests import Digests
@@ -42,6 +45,15 @@ class RejectedError(BundlerError):
 class _BuildStep:
     planned: PlannedBuild
     step: Step[Origins]
+
+
+def _with_execute_bits(origins: Origins, folder: Path) -> Origins:
+    """In a step's result, a changed bit makes the later steps stale, as changed bytes do."""
+    marked = dict(origins)
+    for name, origin in origins.items():
+        if not is_named_as_library(name) and files.is_executable(folder / name):
+            marked[name] = structs.replace(origin, executable=True)
+    return marked
 
 
 class TargetPipeline:
@@ -203,7 +215,8 @@ class TargetPipeline:
         from ..fetch import cache_commits, fetch_target
 
         origins = fetch_target(self.entry, self.store, folder)
-        return StepOutput(origins, also_wrote=cache_commits(self.entry, self.store))
+        cached = cache_commits(self.entry, self.store)
+        return StepOutput(_with_execute_bits(origins, folder), also_wrote=cached)
 
     def _build_step(self, build: Build) -> _BuildStep:
         target = self.target
@@ -217,7 +230,7 @@ class TargetPipeline:
         def run(folder: Path) -> StepOutput[Origins]:
             origin, read = planned.run([step.folder for step in after], folder)
             shipped = [name for name in files.names_under(folder) if not is_debug_file(name)]
-            return StepOutput(dict.fromkeys(shipped, origin), read)
+            return StepOutput(_with_execute_bits(dict.fromkeys(shipped, origin), folder), read)
 
         # Read once, before the build: it may write there, and so may its run for another target.
         surroundings = functools.cache(lambda: planned.surroundings(self.digests))
@@ -258,10 +271,15 @@ class TargetPipeline:
         return StepOutput(assemble(folder, self.entry, steps, self.project, self.digests))
 
     def _pack_step(self) -> Step[Artifact]:
-        @functools.cache  # read before the checks run, since one may write a file that it names
-        def files_of_gates() -> object:
+        @functools.cache  # Read once: a check may write a file that it names.
+        def surroundings() -> dict[str, object]:
             named = self.project.files_named_by(self.entry.gates.possible_paths)
-            return {str(path): self.digests(path) for path in named}
+            digests = {str(path): self.digests(path) for path in named}
+            machine = run_environments.identity(self.target, self.project.downloads)
+            return {
+                "a file that `checks` or `require` names": digests,
+                "what this machine can run": machine,
+            }
 
         return Step(
             name=f"package:{self.target.name}",
@@ -272,11 +290,8 @@ class TargetPipeline:
             settings=lambda: {
                 **self._settings(self.recipe(), self._verification_tools()),
                 "the files that the steps read": self._files_read(),
-                "a file that `checks` or `require` names": files_of_gates(),
                 "the recorded interface": self._records(),
-                "what this machine can run": run_environments.identity(
-                    self.target, self.project.downloads
-                ),
+                **surroundings(),
             },
             digests=self.digests,
             after=[self.patch, *self.builds],  # The builds hold the debug files.

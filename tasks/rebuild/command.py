@@ -84,7 +84,7 @@ def _take(place: Path, out: Path, folder: Path, build: CommandBuild) -> None:
             "Rename it, or narrow the glob under `output`.",
         )
     (folder / place).parent.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(out / place, folder / place)
+    files.copy_with_execute_bit(out / place, folder / place)
 
 
 def _environment(context: BuildContext, sources: Path, out: Path) -> dict[str, str]:

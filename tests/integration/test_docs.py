@@ -4,7 +4,6 @@ import pytest
 from elfkit import ANDROID, SAMPLER
 from litert_bundler.findings import rules, symptoms
 from litert_bundler.graph.usage import COMMANDS
-from litert_bundler.pins import load_pins
 from litert_bundler.pins.document import Document
 from litert_bundler.pins.parse import parse_pins
 from workspace import CHECKOUT
@@ -58,7 +57,8 @@ def test_the_pins_in_the_docs_and_examples_can_be_read():
     for builds in yaml_blocks("docs/builds.md"):
         pins = parse_pins(Document("pins.yaml", whole + "".join(fragments) + builds))
         assert pins.targets[ANDROID].waivers
-    assert len([load_pins(path) for path in CHECKOUT.glob("examples/*/pins.yaml")]) == 3
+    examples = map(Document.read, CHECKOUT.glob("examples/*/pins.yaml"))
+    assert len([parse_pins(each, allow_unpinned=True) for each in examples]) == 4
 
 
 def test_each_step_of_the_migration_can_be_read():

@@ -25,7 +25,7 @@ def release(project, version, header=HEADER, code=CODE, arguments="", **options)
 def pin(project, version, **more):
     """As a person does it, with no `bump`."""
     sha256 = digest(project.root / f"{version}.whl")
-    source = {"path": "{version}.whl", "sha256": sha256, "files": {"*.so": "*", "api.h": "*"}}
+    source = {"path": "{version}.whl", "sha256": sha256, "files": {"**/*.so": "*", "api.h": "*"}}
     return project.write({ANDROID: {"sources": [source], **more}}, version)
 
 

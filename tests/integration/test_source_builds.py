@@ -6,7 +6,7 @@ from litert_bundler.pins import load_pins
 from workspace import digest
 
 FIRST, SECOND = "1" * 40, "2" * 40
-DERIVED = {"litert": {"file": "WORKSPACE", "pattern": r'^LITERT_REF = "(\w+)"', "commit": FIRST}}
+DERIVED = {"litert": {"file": "WORKSPACE", "pattern": r'LITERT_REF = "(\w+)"', "commit": FIRST}}
 SCRIPT = (
     'printf "%s\\n" "$@" >"$LITERT_BUNDLER_OUT/words.txt"; cp vendor/*.so "$LITERT_BUNDLER_OUT"'
 )
@@ -57,7 +57,7 @@ def test_a_bump_gives_the_script_the_new_commits(project, commit):
     assert words_given(project) == [old, f"-{FIRST}", "${version}", "v^{commit}{print}", "1.0.0"]
     said = project.run("bump", "1.1.0").stdout
     assert words_given(project) == [new, f"-{SECOND}", "${version}", "v^{commit}{print}", "1.1.0"]
-    assert load_pins(project.pins).derived[0].commit == SECOND
+    assert load_pins(project.pins).derived[0].value == SECOND
     assert "WARNING: the runtime has the same bytes as in 1.0.0" in said
 
 
@@ -68,14 +68,16 @@ def test_a_derived_commit_that_upstream_does_not_pin_fails_the_fetch(project, co
     assert f"litert is pinned to {SECOND}, but WORKSPACE of lm at" in said
     assert f"says {FIRST}" in said
     project.run("bump", "1.0.0")
-    assert load_pins(project.pins).derived[0].commit == FIRST
+    assert load_pins(project.pins).derived[0].value == FIRST
 
 
 @pytest.mark.parametrize(
     ("change", "words"),
     [
         ({"file": "MODULE.bazel"}, "has no file MODULE.bazel"),
-        ({"pattern": r'LITERT_REF = "(\w+)"'}, f"finds old, {FIRST}"),
+        ({"pattern": r'# LITERT_REF = "(\w+)"'}, "finds old."),
+        ({"pattern": r'LITERT_REF = (".)', "commit": None, "value": "1"}, 'finds "1.'),
+        ({"value": "1"}, "one of"),
         ({"pattern": "(absent)"}, "finds nothing"),
         ({"pattern": "LITERT"}, "has 0 groups"),
         ({"pattern": "("}, "is not a regular expression"),

@@ -1,7 +1,6 @@
 """Takes a Bazel build's files: its outputs, and what `files` names in the trees that it has."""
 
 import fnmatch
-import shutil
 import stat
 from collections.abc import Iterator
 from dataclasses import replace
@@ -122,7 +121,7 @@ def _only_output(build: BazelBuild, given: list[Path]) -> Path:
 def copy_all(found: Results, folder: Path, build: BazelBuild) -> None:
     destinations = Destinations(folder)
     for path, name in dict.fromkeys(found):
-        shutil.copyfile(path, destinations.claim(name, f"{path} of build {build.name}"))
+        files.copy_with_execute_bit(path, destinations.claim(name, f"{path} of build {build.name}"))
 
 
 def check_names(found: Results, scratch: Path, build: BazelBuild) -> None:
