@@ -1,22 +1,19 @@
 # What goes into each bundle. Every key is described in docs/pins.md of litert-bundler.
 schema: 1
-version: 0.18.1
+version: 0.20.1
 
 targets:
   android-arm64:
-    min_api: 24 # the wheel's tag says 23, but the library imports a function of API 24
-    cpu_features: [] # under qemu, it has to run on a Cortex-A53
+    min_api: 24 # the oldest Android that the bundle must load on
+    cpu_features: [] # must run on every CPU of this ABI
     sources:
       - wheel: litert-lm-api
         platform: android_23_arm64_v8a
-        sha256: 95826534a48f79a8fbcc6b47838d1a85cbfdebe7f1c7939d98780167a74fb1de
-        size: 14243339
+        sha256: 32aea3a8712bd9a8a00895d27f7ffd5c6a0689d5a4e55bb97badc71f0a001357
+        size: 7852079
         files:
           litert_lm/liblitert-lm.so: libLiteRtLm.so
     build: [preflight]
-    patch:
-      libLiteRtLm.so:
-        keep_exports: [litert_lm_*, LiteRt*, kLiteRt*]
 
   android-x86_64:
     min_api: 24
@@ -24,39 +21,32 @@ targets:
     sources:
       - wheel: litert-lm-api
         platform: android_23_x86_64
-        sha256: 1c7940aedcad3ea1946016bf4c457cc438bd9ebe508f52705174568ab1cd0338
-        size: 15331266
+        sha256: 76c5550d9a066076361ffbc21f60b3cba83288a6f1c57ca1c72063c0b565909b
+        size: 8827943
         files:
           litert_lm/liblitert-lm.so: libLiteRtLm.so
     build: [preflight]
-    patch:
-      libLiteRtLm.so:
-        keep_exports: [litert_lm_*, LiteRt*, kLiteRt*]
 
   linux-arm64:
-    glibc: "2.27"
+    glibc: "2.27" # the oldest glibc that the bundle must load on
+    cpu_features: [aes, dotprod, fp16, rcpc, sha2] # what a device's CPU must have
     sources:
       - wheel: litert-lm-api
         platform: manylinux_2_27_aarch64
-        sha256: 9c0e02bf7596693d9adbf6bfbb1bf08ae60c61abf9fa22dff19e5afe6af276f2
-        size: 46425916
+        sha256: 2317eec0e06b8520e4d17310a109c405cf34ebf3af42ff4d46eb3b76c99b95e1
+        size: 27698086
         files:
           litert_lm/liblitert-lm.so: libLiteRtLm.so
     build: [preflight]
-    patch:
-      libLiteRtLm.so:
-        keep_exports: [litert_lm_*, LiteRt*, kLiteRt*]
 
   linux-x86_64:
     glibc: "2.27"
+    cpu_features: [aes, avx]
     sources:
       - wheel: litert-lm-api
         platform: manylinux_2_27_x86_64
-        sha256: b2fe9b9a87afe991a7b0d29615b0bfc3d41c7a0ac28e9c54436676482bca2e5b
-        size: 47051755
+        sha256: 223592766f7ad3495bcdafa3a02fe339b0af6541d2d1bf9ff22dbded63eeea60
+        size: 28672297
         files:
           litert_lm/liblitert-lm.so: libLiteRtLm.so
     build: [preflight]
-    patch:
-      libLiteRtLm.so:
-        keep_exports: [litert_lm_*, LiteRt*, kLiteRt*]

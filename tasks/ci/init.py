@@ -47,7 +47,7 @@ def start_project(project: Project, version: str | None, *, ci: bool) -> None:
         for obstacle in jobs.obstacles(pins):
             log.warning(f"pins.yaml: {obstacle}")
     if is_new:
-        log.result("Run `litert-bundler` to build the archives.")
+        log.result(f"The pins are for LiteRT-LM {pins.version}. Run `litert-bundler` to build it.")
     if not project.recorded_targets():
         log.result(
             "Run `litert-bundler accept` and commit interface/, so that no break of the C API "

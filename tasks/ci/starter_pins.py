@@ -11,6 +11,7 @@ from packaging.version import InvalidVersion, Version
 from ..bump.repin import repin
 from ..elf.image import MalformedError
 from ..elf.library import Library, read_library
+from ..engine.cpu_features import needed_features
 from ..errors import BundlerError
 from ..fetch import wheels
 from ..fetch.store import Store
@@ -19,9 +20,12 @@ from ..pins import Source
 from ..pins.document import Document, Value
 from ..pins.edit import Editor
 from ..pins.parse import parse_pins
+from ..targets import RUNTIME, Target, short_form
 
 # Some of Google's Linux runtimes link these. They come with a driver, so no bundle can carry them.
 _GRAPHICS_LOADERS = ("libvulkan.so.1", "libEGL.so.1", "libGLESv2.so.2")
+_API_EXPORTS = ("litert_lm_*", "LiteRt*", "kLiteRt*")
+_FEWEST_WORTH_TRIMMING = 5000  # other symbols; a runtime's imports are a few hundred
 _RELEASES_SHOWN = 8
 
 
@@ -39,7 +43,8 @@ def pins_for_release(starter: Document, wanted: str, store: Store) -> Document:
         with files.scratch(store.scratch) as folder:
             runtime = _read_runtime(entry.downloads[0], store, folder)
             document = _with_system_libraries(document, name, runtime)
-            document = _without_unmatched_exports(document, name, runtime)
+            document = _with_cpu_features(document, entry.target, runtime)
+            document = _with_trimming(document, name, runtime)
     return document
 
 
@@ -101,16 +106,22 @@ def _with_system_libraries(document: Document, target: str, runtime: Library) ->
     return editor.result()
 
 
-def _without_unmatched_exports(document: Document, target: str, runtime: Library) -> Document:
-    """Not every release exports LiteRT's names, and a pattern for them would be reported."""
-    for edits in parse_pins(document).targets[target].edits:
-        matched = [pattern for pattern in edits.keep_exports if runtime.exports_any(pattern)]
-        if not matched or len(matched) == len(edits.keep_exports):
-            continue
-        node = _at(document, "targets", target, "patch", edits.file, "keep_exports").node
-        before, after = document.text[: node.start_mark.index], document.text[node.end_mark.index :]
-        document = replace(document, text=before + _flow_list(matched) + after)
-    return document
+def _with_cpu_features(document: Document, target: Target, runtime: Library) -> Document:
+    node = _at(document, "targets", target.name, "cpu_features").node
+    before, after = document.text[: node.start_mark.index], document.text[node.end_mark.index :]
+    features = short_form(needed_features(runtime), target)
+    return replace(document, text=before + _flow_list(features) + after)
+
+
+def _with_trimming(document: Document, target: str, runtime: Library) -> Document:
+    """Up to 0.18, a runtime exports tens of thousands of internal names."""
+    matches = runtime.symbols.matching(_API_EXPORTS)
+    if runtime.symbols.count - sum(map(len, matches.values())) < _FEWEST_WORTH_TRIMMING:
+        return document
+    patterns = _flow_list([pattern for pattern in _API_EXPORTS if matches[pattern]])
+    end = _at(document, "targets", target, "build").node.end_mark.index
+    patch = f"\n    patch:\n      {RUNTIME}:\n        keep_exports: {patterns}"
+    return replace(document, text=document.text[:end] + patch + document.text[end:])
 
 
 def _at(document: Document, *keys: str) -> Value:

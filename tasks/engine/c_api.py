@@ -22,10 +22,17 @@ class Shape:
     # Where the next shape is of the same family, only the lack of its markers tells the two apart,
     # and those may have been trimmed. So the runtime must have as many functions as upstream's.
     function_count: int | None = None
+    # Prototypes that are known to hold from this release on, by which a header is told to be stale.
+    prototypes: tuple[tuple[str, str], ...] = ()
 
     @property
     def description(self) -> str:
         return f"the C API of {self.since} ({self.change})"
+
+    @property
+    def known_prototypes(self) -> dict[str, str]:
+        shapes = SHAPES[: SHAPES.index(self) + 1]
+        return {PREFIX + name: text for shape in shapes for name, text in shape.prototypes}
 
     @property
     def traits(self) -> list[str]:
@@ -41,9 +48,25 @@ _SAMPLER_HANDLE = (
 )
 _INPUT_HANDLE = ("input_data_create", "input_data_delete")
 _CHUNK = ("stream_chunk_get_text", "stream_chunk_get_error", "stream_chunk_is_final")
+_MESSAGE = "void *, const char *, const char *"  # a conversation, a message and its context
+_FIELDS_CALLBACK = "void (*)(void *, const char *, bool, const char *)"
+_CHUNK_CALLBACK = "void (*)(void *, void *)"
+
+INPUT_STRUCT = "struct LiteRtLmInputData"
+"""Headers define it in the family of structs, and leave it opaque after that."""
 
 SHAPES = (
-    Shape("0.11", "inputs are structs", "structs", function_count=83),
+    Shape(
+        "0.11",
+        "inputs are structs",
+        "structs",
+        function_count=83,
+        prototypes=(
+            ("engine_create", "void * (void *)"),
+            ("conversation_send_message", f"void * ({_MESSAGE})"),
+            ("session_run_decode_async", f"int (void *, {_FIELDS_CALLBACK}, void *)"),
+        ),
+    ),
     Shape(
         "0.12",
         "sending a message takes optional arguments",
@@ -51,6 +74,7 @@ SHAPES = (
         trait="optional-arguments",
         markers=("conversation_optional_args_create",),
         changed=("conversation_send_message", "conversation_send_message_stream"),
+        prototypes=(("conversation_send_message", f"void * ({_MESSAGE}, void *)"),),
     ),
     Shape(
         "0.14",
@@ -71,6 +95,7 @@ SHAPES = (
             "session_generate_content_stream",
             "session_run_decode_async",
         ),
+        prototypes=(("session_run_decode_async", f"int (void *, {_CHUNK_CALLBACK}, void *)"),),
     ),
     Shape(
         "0.19",
@@ -78,6 +103,11 @@ SHAPES = (
         "status-codes",
         trait="statuses",
         markers=("get_api_version",),
+        prototypes=(
+            ("get_api_version", "int (int *, int *, int *)"),  # The runner calls it so.
+            ("engine_create", "int (void *, void **)"),
+            ("conversation_send_message", f"int ({_MESSAGE}, void *, void **)"),
+        ),
     ),
 )
 

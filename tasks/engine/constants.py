@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from enum import StrEnum
+from itertools import chain
 from weakref import WeakKeyDictionary
 
 from ..elf.dynamic import Tag
@@ -36,6 +37,7 @@ _UNWIND_TABLES = (".eh_frame", ".eh_frame_hdr", ".gcc_except_table")  # large, a
 _LIBRARY_NAME = re.compile(r"lib[\w.+-]+\.so(?![\w.])", re.ASCII)
 # Matched in reversed data, where the NUL comes first and so can be searched for quickly.
 _REVERSED_IDENTIFIER = re.compile(rb"\0(\w{2,255})")
+_SOURCE_PATH = re.compile(rb"third_party/[\w/]*")
 _START_OF_A_PART = re.compile(r"^|(?<=_)|(?<=[a-z0-9])(?=[A-Z_])")
 
 _scanned: WeakKeyDictionary[Library, dict[Prefix, set[str]]] = WeakKeyDictionary()
@@ -72,6 +74,20 @@ def identifiers_in(library: Library) -> set[str]:
     for word in (decode(each[::-1]) for each in words):
         names.update(word[part.start() :] for part in _START_OF_A_PART.finditer(word))
     return names
+
+
+def texts_in(library: Library, wanted: Iterable[str]) -> set[str]:
+    """Those of the texts that occur among its constants, or in the names of its symbols."""
+    missing = set(map(encode, wanted))
+    found = set()
+    for chunk in chain(_chunks(library, _constant_data(library)), [library.dynamic.strings]):
+        # Many are paths of source files. One pass gathers those, and they are few.
+        paths = b"\0".join(set(_SOURCE_PATH.findall(chunk)))
+        found |= {
+            text for text in missing if text in (paths if _SOURCE_PATH.fullmatch(text) else chunk)
+        }
+        missing -= found
+    return set(map(decode, found))
 
 
 def _scan(library: Library) -> dict[Prefix, set[str]]:

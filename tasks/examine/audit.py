@@ -8,6 +8,7 @@ from pathlib import Path
 from ..errors import BundlerError, os_errors
 from ..findings import Report, Skipped, render
 from ..host import files
+from ..interface import check_headers
 from ..loader.bundle import Bundle
 from ..pipeline.project import Project
 from ..targets import Target
@@ -76,6 +77,7 @@ def audit_subject(subject: Subject, tools: Tools, *, load: bool = False) -> Repo
         play_checks=subject.play_checks,
     )
     report.add(bundle.target.name, [*subject.container_findings, *subject.unopened])
+    report.add(bundle.target.name, check_headers(subject.folder, bundle))
     if subject.abi_folder or claim.digests is not None:  # our own bundles are made for Gradle
         report.add(bundle.target.name, check_file_names(bundle))
     report.waive(claim.waivers)

@@ -35,6 +35,7 @@ class RuleId(StrEnum):
     VENDOR_UNDECLARED = "vendor-undeclared"
     APK_PACKING = "apk-packing"
     RUNTIME_EXPORTS = "runtime-exports"
+    HEADER_MISMATCH = "header-mismatch"
     SAMPLER_EXPORTS = "sampler-exports"
     SAMPLER_MISSING = "sampler-missing"
     PLUGIN_UNREACHABLE = "plugin-unreachable"
@@ -266,6 +267,12 @@ _TABLE = (
         "The bundle has no runtime, or the runtime does not export its C API.",
         "Pin or build a runtime that exports the `litert_lm_*` functions, and name "
         "it libLiteRtLm.so or liblitert-lm.so.",
+    ),
+    Rule(
+        RuleId.HEADER_MISMATCH,
+        "A header in the bundle gives a function other arguments than the runtime's bindings, its "
+        "API revision or another header do. A program that is built on it links, and then crashes.",
+        "Take the header from the same release as the runtime.",
     ),
     Rule(
         RuleId.SAMPLER_EXPORTS,

@@ -15,6 +15,7 @@ from ..text import one_line, printable
 
 _labels: ContextVar[tuple[tuple[str, str], ...]] = ContextVar("labels", default=())
 _quiet = False
+_warned: dict[str, object] = {}
 
 
 def _logger() -> Any:
@@ -59,8 +60,9 @@ def labelled(name: str, value: str) -> Iterator[None]:
 
 @contextmanager
 def quiet(is_wanted: bool) -> Iterator[None]:
-    """Within the block, no thread logs its steps."""
+    """The block is one run. If it is wanted, no thread logs its steps."""
     global _quiet
+    _warned.clear()
     former, _quiet = _quiet, is_wanted
     try:
         yield
@@ -79,6 +81,12 @@ def info(event: str, **fields: object) -> None:
 
 def warning(event: str, **fields: object) -> None:
     _logger().warning(event, **fields)
+
+
+def warning_once(event: str) -> None:
+    """For a warning that each target would repeat."""
+    if _warned.setdefault(event, marker := object()) is marker:
+        warning(event)
 
 
 def error(event: str, **fields: object) -> None:

@@ -1,6 +1,7 @@
 """What a bundle offers to the code that uses it, as a record, and the one comparison of two."""
 
 from .breaks import check_baseline_is_current, check_compatibility, check_targets_remain
+from .mismatches import check_headers
 from .reading import interface_of, wheel_bindings
 from .record import Interface, read_record
 
@@ -8,6 +9,7 @@ __all__ = [
     "Interface",
     "check_baseline_is_current",
     "check_compatibility",
+    "check_headers",
     "check_targets_remain",
     "interface_of",
     "read_record",

@@ -7,7 +7,7 @@ be replaced by its own words.
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
 from typing import NamedTuple
@@ -96,6 +96,57 @@ def _split_function(words: list[str]) -> tuple[list[str], list[str]]:
     return [], words
 
 
+@dataclass(frozen=True)
+class Passing:
+    """How one argument is passed, which is all that loose bindings can be compared by."""
+
+    kind: str  # "pointer", "integer", "float", "double" or "struct"
+    callback: tuple["Passing", ...] | None = None  # of a pointer to a function, its arguments
+
+    def __str__(self) -> str:
+        return self.kind if self.callback is None else f"callback {passing_text(self.callback)}"
+
+
+def passing_text(arguments: Sequence[Passing]) -> str:
+    return f"({', '.join(map(str, arguments))})"
+
+
+def passing_of(prototype: str, declarations: Declarations) -> tuple[Passing, ...]:
+    return _arguments_passed(_plain(_words(prototype), declarations))
+
+
+def are_passed_alike(one: Sequence[Passing], other: Sequence[Passing]) -> bool:
+    """A plain pointer may stand for any callback."""
+    return len(one) == len(other) and all(
+        a.kind == b.kind
+        and (a.callback is None or b.callback is None or are_passed_alike(a.callback, b.callback))
+        for a, b in zip(one, other, strict=True)
+    )
+
+
+def _arguments_passed(function: list[str]) -> tuple[Passing, ...]:
+    arguments: list[list[str]] = [[]]
+    depth = 0
+    for word in _split_function(function)[1][1:-1]:
+        depth += (word == "(") - (word == ")")
+        if word == "," and not depth:
+            arguments.append([])
+        else:
+            arguments[-1].append(word)
+    return tuple(_passing(words) for words in arguments if words)
+
+
+def _passing(words: list[str]) -> Passing:
+    last = words[-1]
+    if words[-2:] == [")", "*"]:
+        return Passing("pointer", _arguments_passed(words[:-1]))
+    if last in ("*", ")") or last.startswith("["):
+        return Passing("pointer")
+    if last.startswith(("struct ", "union ")):
+        return Passing("struct")
+    return Passing(last if last in ("float", "double") else "integer")
+
+
 def _is_in_registers(result: list[str]) -> bool:
     """For a struct, the caller may have to make room. A long double stays on x86's own stack."""
     is_record = any(word.startswith(("struct ", "union ")) for word in result[-1:])
@@ -168,12 +219,17 @@ class TypeComparison:
         return list(zip(old.values(), new.values(), strict=True))
 
 
+def names_in(text: str) -> list[str]:
+    """The words of a type, among which are the typedefs and tags that it uses."""
+    return _WORD.findall(text)
+
+
 def only_what_is_used(declarations: Declarations) -> Declarations:
     """In sorted order, and without the types that no prototype leads to."""
     typedefs, tags = {}, {}
     waiting = list(declarations.functions.values())
     while waiting:
-        for name in _WORD.findall(waiting.pop()):
+        for name in names_in(waiting.pop()):
             if name in declarations.typedefs and name not in typedefs:
                 typedefs[name] = declarations.typedefs[name]
                 waiting.append(typedefs[name])

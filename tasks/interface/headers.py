@@ -46,28 +46,54 @@ def read_headers(folder: Path, names: Sequence[str], target: Target) -> Declarat
     They share their types, so a struct that one of them defines is opaque in none.
     """
     headers = [name for name in names if name.endswith(HEADER_SUFFIXES)]
+    reader = _Reader()
+    unread: dict[str, str] = {}
+    for tree in _trees(folder, headers, headers, target, unread):
+        reader.add(tree)
+    found = only_what_is_used(reader.found)
+    found.unread = unread
+    for name in sorted(reader.ambiguous & {*found.typedefs, *found.tags}):
+        found.unread[name] = "has two definitions, of which only the first is compared"
+    return found
+
+
+def read_each_header(
+    folder: Path, headers: Sequence[str], wanted: Sequence[str], target: Target
+) -> tuple[dict[str, Declarations], dict[str, str]]:
+    """What each `wanted` header declares, with the types that it sees, and why any was not read."""
+    declared: dict[str, Declarations] = {}
+    unread: dict[str, str] = {}
+    for tree in _trees(folder, headers, wanted, target, unread):
+        reader = _Reader()
+        reader.add(tree)
+        for name in reader.found.prototypes:
+            declared.setdefault(name, reader.found)
+    return declared, unread
+
+
+def _trees(
+    folder: Path,
+    headers: Sequence[str],
+    wanted: Sequence[str],
+    target: Target,
+    unread: dict[str, str],
+) -> Iterator[Node]:
+    """The syntax tree of each `wanted` header. At the end, `unread` says why any has none."""
     by_path = {(folder / name).resolve(): name for name in headers}
     # Any folder above a header may be the one that users put on their include path.
     parents = list(dict.fromkeys(parent for name in headers for parent in Path(name).parents))
-    reader = _Reader()
-    unparsed: dict[str, str] = {}
     reached: set[str] = set()
-    for name in headers:
+    for name in wanted:
         try:
             tree, included = _parse(_command(folder.resolve(), name, parents, target), by_path)
         except _ParseError as error:
             cause = one_line(str(error).replace(f"{folder.resolve()}/", ""))
-            unparsed[name] = f"cannot be parsed as C: {cause}"
+            unread[name] = f"cannot be parsed as C: {cause}"
             continue
-        reader.add_types(tree, "")
-        reader.add_functions(tree)
         reached |= included
-    found = only_what_is_used(reader.found)
-    # One that was reached cannot stand alone, but was parsed as a part of another.
-    found.unread = {name: why for name, why in unparsed.items() if name not in reached}
-    for name in sorted(reader.ambiguous & {*found.typedefs, *found.tags}):
-        found.unread[name] = "has two definitions, of which only the first is compared"
-    return found
+        yield tree
+    for name in reached:  # It cannot stand alone, but was parsed as a part of another.
+        unread.pop(name, None)
 
 
 def _command(folder: Path, header: str, parents: list[Path], target: Target) -> list[str | Path]:
@@ -122,6 +148,10 @@ class _Reader:
         self.found = Declarations()
         self.ambiguous: set[str] = set()
         self._given_names: dict[str, str] = {}  # of unnamed tags, by where clang says that they are
+
+    def add(self, tree: Node) -> None:
+        self.add_types(tree, "")
+        self.add_functions(tree)
 
     def add_functions(self, tree: Node) -> None:
         """Those of the bundle's own headers. A static function is compiled into its caller."""

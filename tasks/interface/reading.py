@@ -13,39 +13,74 @@ from ..host.archives.wheel import wheel_member
 from ..loader.bundle import Bundle
 from ..manifests.archive import Origin
 from ..pins.model import RESERVED_NAMES
-from ..targets import is_named_as_library
+from ..targets import Target, is_named_as_library
 from .bindings import BINDINGS, read_bindings
-from .headers import read_headers
+from .headers import HEADER_SUFFIXES, read_each_header, read_headers
+from .own_header import OWN_HEADER, header_text, is_own_header
 from .record import Declarations, Interface
 
 _UPSTREAM_GLOBS = ("litert_lm_?*", "LiteRt[A-Z]*")
+_VERSION_FUNCTION = f"{c_api.PREFIX}get_api_version"
 _C_NAME = re.compile(r"[A-Za-z]\w*")
 
 
 def interface_of(folder: Path, bundle: Bundle, bindings: bytes | None = None) -> Interface:
     """`bindings` came with the runtime. In a wheel, they are found beside it."""
     runtime = engine.find_runtime(bundle.libraries.values())
-    names = _own_files(folder)
-    offered: dict[str, list[str]] = {name: [] for name in sorted(names)}
+    offered: dict[str, list[str]] = {name: [] for name in sorted(_own_files(folder))}
     for name, library in bundle.libraries.items():
         if name in offered:
-            offered[name] = _c_api(library, is_runtime=library is runtime)
-    if bindings is None and BINDINGS in names:
-        bindings = (folder / BINDINGS).read_bytes()
-    shape, is_certain, wheel = None, False, Declarations()
+            offered[name] = c_functions(library, is_runtime=library is runtime)
+    shape, is_certain = None, False
     if runtime and runtime.exports(engine.ENTRY_POINT):
         shape, is_certain = c_api.shape_of(runtime), c_api.is_shape_certain(runtime)
-    if runtime and bindings:
-        wheel = read_bindings(bindings, offered.get(runtime.name, ()))
     return Interface(
         target=bundle.target.name,
         runtime=runtime.name if runtime else None,
         c_abi=shape.since if shape else None,
         c_abi_is_certain=is_certain,
         files=offered,
-        headers=read_headers(folder, sorted(names), bundle.target),
-        wheel=wheel,
+        headers=read_headers(folder, shipped_headers(folder), bundle.target),
+        wheel=bound_declarations(folder, runtime, bundle, bindings) if runtime else Declarations(),
     )
+
+
+def shipped_headers(folder: Path) -> list[str]:
+    """All but our own, which only repeats the bindings."""
+    headers = sorted(name for name in _own_files(folder) if name.endswith(HEADER_SUFFIXES))
+    return [name for name in headers if name != OWN_HEADER or not is_own_header(folder / name)]
+
+
+def bound_declarations(
+    folder: Path, runtime: Library, bundle: Bundle, bindings: bytes | None
+) -> Declarations:
+    """What the runtime's bindings declare. An archive has only the header made from them."""
+    if bindings is None and (folder / BINDINGS).is_file():
+        bindings = (folder / BINDINGS).read_bytes()
+    if bindings:
+        return read_bindings(bindings, c_functions(runtime, is_runtime=True))
+    if is_own_header(folder / OWN_HEADER):
+        return read_headers(folder, [OWN_HEADER], bundle.target)
+    return Declarations()
+
+
+def own_header(folder: Path, runtime: Library, target: Target, bindings: bytes) -> str | None:
+    """The text of our header. None if the bundle has upstream's, or the bindings give nothing."""
+    headers = shipped_headers(folder)
+    if OWN_HEADER in headers:
+        return None
+    likely = [name for name in headers if engine.ENTRY_POINT in files.start_of(folder / name)]
+    shipped, _unread = read_each_header(folder, headers, likely, target)
+    if any(engine.ENTRY_POINT in header.functions for header in shipped.values()):
+        return None
+    exported = c_functions(runtime, is_runtime=True)
+    declared = read_bindings(bindings, exported)
+    if not declared.functions:
+        return None
+    if _VERSION_FUNCTION in exported:  # The bindings do not call it.
+        prototype = c_api.shape_of(runtime).known_prototypes[_VERSION_FUNCTION]
+        declared.prototypes[BINDINGS].setdefault(_VERSION_FUNCTION, prototype)
+    return header_text(declared, exported)
 
 
 def wheel_bindings(runtime: Origin, downloads: Path) -> bytes | None:
@@ -67,7 +102,7 @@ def _own_files(folder: Path) -> list[str]:
     ]
 
 
-def _c_api(library: Library, *, is_runtime: bool) -> list[str]:
+def c_functions(library: Library, *, is_runtime: bool) -> list[str]:
     if is_runtime or library.exports("LiteRtCreateEnvironment"):
         # Upstream's libraries also export internal C and Rust functions, which are not API.
         matches = library.symbols.matching(_UPSTREAM_GLOBS).values()

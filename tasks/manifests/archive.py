@@ -67,6 +67,7 @@ class Origin(Struct, frozen=True, omit_defaults=True, kw_only=True):
 class Provenance(Struct, frozen=True):
     source: Origin
     edits: list[str]  # of the patch step, as text
+    components: list[str] = []  # of the runtime: the third-party projects that it holds
 
 
 Origins = dict[str, Origin]
@@ -82,12 +83,13 @@ class Floors(Struct, frozen=True, omit_defaults=True):
     cpu_features: list[str] | None = None  # None in a manifest that was written without them
 
 
-class FileRecord(Struct, frozen=True):
+class FileRecord(Struct, frozen=True, omit_defaults=True):
     name: str
     sha256: str
     size: int
     source: Origin
     edits: list[str]
+    components: list[str] = []
 
 
 class WaiverRecord(Struct, frozen=True, omit_defaults=True):

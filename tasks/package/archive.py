@@ -27,9 +27,9 @@ from ..manifests.archive import (
     is_debug_file,
 )
 from ..pins import Pins, TargetPins
-from ..pins.model import LICENCES_FOLDER
 from ..targets import is_named_as_library
 from .compress import GzipWriter
+from .notices import licence_texts
 
 EPOCH = (1980, 1, 1, 0, 0, 0)
 """The time of every member: the earliest that a zip file can hold."""
@@ -48,10 +48,7 @@ def write_archive(
     path: Path, contents: Contents, pins: Pins, entry: TargetPins, summary: Summary
 ) -> Manifest:
     """Nothing of the machine gets in: not the time, the user, the umask, or which checks ran."""
-    texts = {
-        "LICENSE": (files.DATA / "LICENSE").read_bytes(),
-        "NOTICE": _notice(pins.version, contents.provenance).encode(),
-    }
+    texts = licence_texts(pins.version, contents.provenance)
     target = entry.target
     floors = {
         "page_size": target.page_size,
@@ -97,7 +94,11 @@ def _file_records(contents: Contents, texts: Mapping[str, bytes]) -> list[FileRe
     for name, provenance in sorted(contents.provenance.items()):
         path = contents.folder / name
         digest, size = contents.digest(path), path.stat().st_size
-        records.append(FileRecord(name, digest, size, provenance.source, provenance.edits))
+        records.append(
+            FileRecord(
+                name, digest, size, provenance.source, provenance.edits, provenance.components
+            )
+        )
     for name, text in texts.items():
         digest = hashlib.sha256(text).hexdigest()
         records.append(FileRecord(name, digest, len(text), Origin(generated=GENERATOR), []))
@@ -120,39 +121,6 @@ def _header(folder: str, name: str, size: int) -> tarfile.TarInfo:
     header.mtime = calendar.timegm(EPOCH)
     header.mode = 0o644
     return header
-
-
-def _notice(version: str, provenance: Mapping[str, Provenance]) -> str:
-    """The Apache licence asks that changed files be marked as such."""
-    lines = []
-    for name, record in sorted(provenance.items()):
-        if changes := _changes(name, record):
-            lines.append(name)
-            lines += [f"  - {change}" for change in changes]
-    changed = "No file was changed."
-    if lines:
-        changed = "These files were changed:\n\n" + "\n".join(lines)
-    if any(name.startswith(f"{LICENCES_FOLDER}/") for name in provenance):
-        changed += f"\n\nMore licence texts and notices are in {LICENCES_FOLDER}/."
-    return (
-        f"This bundle holds LiteRT-LM {version}, by Google and the LiteRT-LM authors, "
-        "under the Apache License 2.0\n"
-        f"(see LICENSE). It was packaged with {GENERATOR}; "
-        f"{MANIFEST} gives the source of every file.\n\n{changed}\n"
-    )
-
-
-def _changes(name: str, record: Provenance) -> list[str]:
-    source = record.source
-    changes = []
-    if source.member and posixpath.basename(source.member) != posixpath.basename(name):
-        changes.append(f"renamed from {source.member}")
-    changes += [f"built with the patch {patch}" for patch in source.patches or ()]
-    changes += [f"built with the added file {path}" for path in source.overlay or ()]
-    if source.prepare:
-        scripts = ", ".join(source.sources or source.prepare)
-        changes.append(f"built from source that was changed by {scripts}")
-    return changes + record.edits
 
 
 def write_symbols(path: Path, build_folders: Sequence[Path]) -> None:

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from packaging.utils import canonicalize_name
 
+from ..engine.components import known_components
 from ..host import files
 from ..manifests.archive import GENERATOR, FileRecord, Manifest, Origin
 from ..manifests.index import Artifact, ArtifactFile
@@ -69,6 +70,18 @@ def _file(target: str, record: FileRecord) -> Component:
         pedigree["ancestors"] = [_ancestor(download)]
     if pedigree:
         component["pedigree"] = pedigree
+    if record.components:
+        reference = component["bom-ref"]
+        component["components"] = [_linked_in(reference, name) for name in record.components]
+    return component
+
+
+def _linked_in(library: str, name: str) -> Component:
+    component: Component = {"type": "library", "bom-ref": f"{library}/{name}", "name": name}
+    if known := known_components().get(name):  # An archive of another release may name others.
+        component["licenses"] = [{"expression": known.license}]
+        component["copyright"] = known.copyright
+        component["externalReferences"] = [{"type": "license", "url": known.license_url}]
     return component
 
 

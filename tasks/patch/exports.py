@@ -21,11 +21,8 @@ from ..loader.system_names import PROTOBUF_INTERNALS, system_names
 from ..pins import Edits
 from ..targets import Target
 
-# Patterns of the default pins that some releases have no export for. They are no typos.
-_NOT_IN_EVERY_RELEASE = {
-    "LiteRt*": "From 0.19 the runtime hides LiteRT",
-    "kLiteRt*": "Only 0.15 to 0.18 have that table",
-}
+# Patterns that `init` writes for some releases. In another release they are no typos.
+_NOT_IN_EVERY_RELEASE = ("LiteRt*", "kLiteRt*")
 
 # Globs for the names that are put together at run time, or asked for from outside the bundle.
 ENTRY_POINTS = (
@@ -77,15 +74,16 @@ def _relocated(library: Library) -> set[int]:
 
 
 def _report_unmatched(bundle: Bundle, library: Library, pattern: str) -> None:
-    message = (
-        f"pins.yaml: `keep_exports` of {library.name} in {bundle.target.name} has {pattern}, "
-        "which matches none of that file's exports."
-    )
-    if pattern in _NOT_IN_EVERY_RELEASE and library.exports(engine.ENTRY_POINT):
-        log.warning(f"{message} {_NOT_IN_EVERY_RELEASE[pattern]}, so you can remove the pattern.")
-        return
-    raise BundlerError(
-        message, "Correct the pattern or remove it. C++ names are matched in their mangled form."
+    if pattern not in _NOT_IN_EVERY_RELEASE or not library.exports(engine.ENTRY_POINT):
+        raise BundlerError(
+            f"pins.yaml: `keep_exports` of {library.name} in {bundle.target.name} has {pattern}, "
+            "which matches none of that file's exports.",
+            "Correct the pattern or remove it. C++ names are matched in their mangled form.",
+        )
+    log.warning_once(
+        "pins.yaml: `keep_exports` has LiteRt* or kLiteRt*, which this runtime does not export. "
+        "From 0.19 the runtime hides LiteRT and has nothing to trim, so you can remove "
+        "`keep_exports`. Before 0.15, remove kLiteRt*."
     )
 
 

@@ -17,7 +17,8 @@ from .gates import Gates, RequiredExports
 BACKENDS = ("cpu", "gpu")
 
 LICENCES_FOLDER = "licenses"
-LICENCE_TEXTS = ("LICENSE", "NOTICE")
+THIRD_PARTY_NOTICES = "THIRD_PARTY_NOTICES"
+LICENCE_TEXTS = ("LICENSE", "NOTICE", THIRD_PARTY_NOTICES)
 RESERVED_NAMES = ("manifest.json", *LICENCE_TEXTS)
 """The files that packaging adds to every archive."""
 

@@ -2,13 +2,21 @@
 
 import posixpath
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
+from ..elf.image import MalformedError
+from ..elf.library import Library, read_library
+from ..engine import runtime_name
+from ..engine.components import components_in
 from ..errors import BundlerError
 from ..fetch.selection import Destinations
 from ..host import files
+from ..interface import wheel_bindings
+from ..interface.own_header import OWN_HEADER
+from ..interface.reading import own_header
 from ..loader.bundle import is_library
-from ..manifests.archive import Origins, Provenance
+from ..manifests.archive import GENERATOR, Origin, Origins, Provenance
 from ..patch import patch_folder
 from ..pins import TargetPins
 from ..targets import Target
@@ -25,6 +33,8 @@ def assemble(
     digests: Digests,
 ) -> dict[str, Provenance]:
     origins = _link_files_into(folder, entry.target, steps)
+    runtime = _runtime(folder, origins)
+    components = {runtime.name: components_in(runtime)} if runtime else {}  # before any trimming
     former_names = {}
     for name, origin in origins.items():
         if origin.member:
@@ -39,8 +49,34 @@ def assemble(
             path.unlink()
             files.copy_with_execute_bit(source, path)
             digests.note_copy(source, path)
-        provenance[name] = Provenance(origin, edits.get(name, []))
+        provenance[name] = Provenance(origin, edits.get(name, []), components.get(name, []))
+    for name, origin in write_header(folder, origins, entry.target, project.downloads).items():
+        provenance[name] = Provenance(origin, [])
     return provenance
+
+
+def runtime_bindings(origins: Origins, downloads: Path) -> bytes | None:
+    name = runtime_name(list(origins))
+    return wheel_bindings(origins[name], downloads) if name else None
+
+
+def write_header(folder: Path, origins: Origins, target: Target, downloads: Path) -> Origins:
+    """Add our header to the files in `folder`, where their runtime came with bindings."""
+    bindings = runtime_bindings(origins, downloads)
+    runtime = _runtime(folder, origins) if bindings else None
+    text = own_header(folder, runtime, target, bindings) if runtime and bindings else None
+    if not text:
+        return {}
+    files.write(folder / OWN_HEADER, text.encode())
+    return {OWN_HEADER: Origin(generated=GENERATOR)}
+
+
+def _runtime(folder: Path, origins: Origins) -> Library | None:
+    """None if there is none that can be read, which the verifier reports."""
+    name = runtime_name(list(origins))
+    with suppress(MalformedError):
+        return read_library(folder / name) if name else None
+    return None
 
 
 def _link_files_into(folder: Path, target: Target, steps: Sequence[Step[Origins]]) -> Origins:
@@ -49,6 +85,8 @@ def _link_files_into(folder: Path, target: Target, steps: Sequence[Step[Origins]
     destinations = Destinations(folder)
     for step in steps:
         for name, origin in step.result().items():
+            if origin.generated:  # Builds and trimming may change it, so it is written again.
+                continue
             if "/" in name and is_library(step.folder / name):
                 raise BundlerError(
                     f"pins.yaml: {target.name} has the library {name} in a folder.",

@@ -9,7 +9,15 @@ from ..host import files
 from ..host.toolchain import programs
 
 _PACKAGES_THAT_WRITE_BYTES = ("deflate", "ziglang")
-_SOURCE_ENDINGS = (".py", ".c", ".h", ".map", ".txt", "LICENSE")  # all that can reach an archive
+_SOURCE_ENDINGS = (
+    ".py",
+    ".c",
+    ".h",
+    ".map",
+    ".toml",
+    ".txt",
+    "LICENSE",
+)  # all that can reach an archive
 _SHORT_DIGEST = 16
 
 

@@ -142,21 +142,23 @@ class TargetPipeline:
             project.reports,
             version=self.pins.version,
             root=project.root,
+            bindings=self._bindings(),
             has_record=compare and project.record(self.target.name).exists(),
         )
 
     def interface(self) -> "Interface":
         """What the bundle offers. It has to be up to date."""
-        from ..engine import find_runtime
-        from ..interface import interface_of, wheel_bindings
+        from ..interface import interface_of
         from ..loader.bundle import read_bundle
 
         bundle = read_bundle(self.patch.folder, self.target)
-        bindings = None
-        if runtime := find_runtime(bundle.libraries.values()):
-            origin = self.patch.recorded_result()[runtime.name].source
-            bindings = wheel_bindings(origin, self.project.downloads)
-        return interface_of(self.patch.folder, bundle, bindings)
+        return interface_of(self.patch.folder, bundle, self._bindings())
+
+    def _bindings(self) -> bytes | None:
+        from .assemble import runtime_bindings
+
+        origins = {name: each.source for name, each in self.patch.recorded_result().items()}
+        return runtime_bindings(origins, self.project.downloads)
 
     def _check_record(self) -> Iterator[Finding | Skipped]:
         from ..interface import (
@@ -213,8 +215,11 @@ class TargetPipeline:
 
     def _fetch(self, folder: Path) -> StepOutput[Origins]:
         from ..fetch import cache_commits, fetch_target
+        from .assemble import write_header
 
         origins = fetch_target(self.entry, self.store, folder)
+        if any(build.reads_bundle for build in self.entry.builds):  # so that it can be included
+            origins |= write_header(folder, origins, self.target, self.project.downloads)
         cached = cache_commits(self.entry, self.store)
         return StepOutput(_with_execute_bits(origins, folder), also_wrote=cached)
 

@@ -9,6 +9,7 @@ from ..elf.image import MalformedError
 from ..elf.library import Library
 from ..findings import Finding, Report, Skipped, Summary
 from ..findings.rules import BUMP_RULES, RuleId
+from ..interface import check_headers
 from ..loader.bundle import Bundle, read_bundle, sentence
 from ..loader.host_programs import HostProgram
 from ..loader.resolver import Nearby, Resolver
@@ -42,6 +43,7 @@ _NOT_LOADED = Skipped.of(RuleId.LOAD_FAILED, "files are run only with --load")
 
 _RUN_IN_PART = (
     RuleId.ABI_BREAK,
+    RuleId.HEADER_MISMATCH,
     RuleId.API_LEVEL,
     RuleId.UNRESOLVED_SYMBOL,
     RuleId.SAMPLER_EXPORTS,
@@ -167,11 +169,12 @@ def verify_pinned(
     version: str,
     root: Path,
     has_record: bool = False,
+    bindings: bytes | None = None,
 ) -> Report:
     """Verify a bundle that the pipeline made.
 
     `released` come from holding it to dist/ and to its record. `version` is the top-level version,
-    and `root` the project's folder.
+    and `root` the project's folder. `bindings` came with the runtime.
     """
     target = entry.target
     bundle = read_bundle(folder, target)
@@ -185,6 +188,7 @@ def verify_pinned(
         no_runtime = Finding.of(RuleId.RUNTIME_EXPORTS, RUNTIME, f"The bundle has no {RUNTIME}.")
         report.add(target.name, [no_runtime])
     report.add(target.name, check_file_names(bundle))
+    report.add(target.name, check_headers(folder, bundle, bindings))
     plan = SmokePlan.for_pins(entry.smoke)
     report.extend(check_generation(bundle, plan, tools.cache, logs, tools.downloads))
     _trust_a_gpu_run(report)

@@ -1,0 +1,90 @@
+"""include/litert_lm.h: a C header for one runtime, written from the bindings in its wheel."""
+
+import graphlib
+import textwrap
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from ..host import files
+from .bindings import STANDARD_TYPEDEFS
+from .c_types import names_in
+from .record import Declarations
+
+OWN_HEADER = "include/litert_lm.h"
+
+_FIRST_LINE = "/* The C API of this bundle's LiteRT-LM runtime, as litert-bundler wrote it down.\n"
+_OPENING = """\
+ *
+ * It comes from the Python bindings in the runtime's wheel, which say less than upstream's headers:
+ * - Every handle is a void *, and no parameter has a name.
+ * - A function takes or returns an enum as an int.
+ * - A function for which the bindings state no result is declared void.
+ *
+ * SPDX-License-Identifier: Apache-2.0
+ */
+#ifndef LITERT_LM_H
+#define LITERT_LM_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif"""
+_CLOSING = """\
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* LITERT_LM_H */"""
+_WIDTH = 100
+
+
+def is_own_header(path: Path) -> bool:
+    return files.start_of(path).startswith(_FIRST_LINE)
+
+
+def header_text(declared: Declarations, exported: Sequence[str]) -> str:
+    functions = [
+        _declaration(prototype, name) + ";"
+        for name, prototype in sorted(declared.functions.items())
+    ]
+    blocks = [_FIRST_LINE + _OPENING, *_types(declared), "\n".join(functions), _CLOSING]
+    if undeclared := sorted(set(exported) - declared.functions.keys()):
+        names = textwrap.fill(
+            " ".join(undeclared), _WIDTH, initial_indent=" *   ", subsequent_indent=" *   "
+        )
+        blocks.append(
+            f"/* The runtime also exports these functions, whose prototypes are not known:\n"
+            f"{names}\n */"
+        )
+    return "\n\n".join(blocks) + "\n"
+
+
+def _types(declared: Declarations) -> Iterator[str]:
+    """Each after those that it uses."""
+    definitions = {name: [text] for name, text in declared.typedefs.items()} | declared.tags
+    uses = {
+        name: [word for text in texts for word in names_in(text) if word in definitions]
+        for name, texts in definitions.items()
+    }
+    for name in graphlib.TopologicalSorter(uses).static_order():
+        members = [member.split(": ") for member in declared.tags.get(name, ())]
+        if name.startswith("enum "):
+            body = ",\n".join(f"  {member} = {value}" for member, value in members[1:])
+            yield f"typedef {name} {{\n{body}\n}} {name.removeprefix('enum ')};"
+        elif name.startswith("struct "):
+            body = "".join(f"  {_declaration(text, member)};\n" for member, text in members)
+            yield f"{name} {{\n{body}}};"
+        elif name not in STANDARD_TYPEDEFS:
+            yield f"typedef {_declaration(declared.typedefs[name], name)};"
+
+
+def _declaration(type_text: str, name: str) -> str:
+    """C puts the name inside the type: `int (*name)(long)`, `int name(long)` or `char *name`."""
+    start, parenthesis, rest = type_text.partition(" (")
+    if rest.startswith("*)"):
+        return f"{start} (*{name}{rest[1:]}"
+    declarator = f"{name}({rest}" if parenthesis else name
+    return start + declarator if start.endswith("*") else f"{start} {declarator}"
