@@ -71,6 +71,14 @@ jobs:
         run: |
           mapfile -t parts < <(find "$RUNNER_TEMP/parts" -name manifest.json -printf '%h\n')
           litert-bundler merge "${parts[@]}"
+      - name: Refuse files that differ from the committed index
+        if: github.ref_type == 'tag'
+        # The merge has written the index again, for the files that would be published.
+        run: |
+          index=$(python -m litert_bundler.ci index)
+          [ -n "$index" ] || exit 0
+          git ls-files --error-unmatch -- "$index" && git diff --exit-code -- "$index" ||
+            { echo "::error::These files are not those of the committed index. Nothing is published."; exit 1; }
       - uses: actions/upload-artifact@v6
         with:
           name: dist

@@ -164,7 +164,7 @@ def _adopt(project: Project, new: Pipeline, original: Document, edited: Document
     new.dist.check_room(archives)
     # Rehearse before pins.yaml changes: the AAR can still be refused, or the disk be full.
     with files.scratch(project.scratch) as rehearsal:
-        dist = replace(new.dist, folder=rehearsal / "dist", work=rehearsal / "work")
+        dist = replace(new.dist, folder=rehearsal / "dist", work=rehearsal / "work", index=None)
         dist.update(archives)
     # The pins come first. A kill between two renames then leaves a break for `verify` to find.
     contents = {project.pins: edited.encode()}

@@ -15,13 +15,20 @@ from .jobs import require_generation
 
 def main() -> int:
     parser = ArgumentParser("python -m litert_bundler.ci")
-    parser.add_argument("question", choices=["jobs", "needs", "smoke"])
-    parser.add_argument("subject", help="a step for `jobs`, and otherwise a target or `all`")
+    parser.add_argument("question", choices=["index", "jobs", "needs", "smoke"])
+    parser.add_argument(
+        "subject",
+        nargs="?",
+        default="all",
+        help="a step for `jobs`, and otherwise a target or `all`",
+    )
     options = parser.parse_args()
     project = Project(Path.cwd())
     try:
         pins = load_pins(project.pins)
-        if options.question == "jobs":
+        if options.question == "index":
+            print(pins.package.index or "")
+        elif options.question == "jobs":
             print(f"jobs={json.dumps(jobs.jobs(pins, options.subject))}")
         elif options.question == "needs":
             for name, value in jobs.needs(jobs.select(pins, options.subject)).items():

@@ -226,7 +226,7 @@ class Graph:
 
     def _verify(self, target: TargetPipeline) -> None:
         log.info(f"verify:{target.target.name}")
-        target.verify(self.pipeline.dist.check(target.target.name))
+        target.verify(self.pipeline.dist.check(target.target.name), with_index=True)
         self._require_checked(target)
 
     def _require_checked(self, target: TargetPipeline) -> None:

@@ -103,7 +103,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     schema: int = 1
     generator: str = GENERATOR
     version: str
-    revision: int | UnsetType = UNSET
+    revision: int | str | UnsetType = UNSET
     commit: str | None
     target: str
     floors: Floors

@@ -1,7 +1,7 @@
 """dist/manifest.json: the index of the published files."""
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -49,11 +49,16 @@ def _seal(entry: dict[str, Any]) -> str:
 
 
 def encode_index(
-    artifacts: Iterable[Artifact], version: str | None = None, revision: int = 0
+    artifacts: Iterable[Artifact],
+    version: str | None = None,
+    revision: int | str = 0,
+    url_of: Callable[[str], str | None] = lambda _name: None,
 ) -> bytes:
     entries = {}
     for artifact in artifacts:
         entry = msgspec.to_builtins(artifact)
+        if url := url_of(artifact.name):
+            entry["url"] = url
         entry["seal"] = _seal(entry)
         entries[entry["seal"]] = entry
     index: dict[str, object] = {"schema": 1, "generator": GENERATOR}

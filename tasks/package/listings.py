@@ -14,4 +14,5 @@ def write_checksums(path: Path, pins: Pins, sources: Sequence[ArtifactFile]) -> 
 
 
 def write_manifest(path: Path, pins: Pins, sources: Sequence[ArtifactFile]) -> None:
-    path.write_bytes(encode_index([each.artifact for each in sources], pins.version, pins.revision))
+    artifacts = [each.artifact for each in sources]
+    path.write_bytes(encode_index(artifacts, pins.version, pins.revision, pins.package.url_of))

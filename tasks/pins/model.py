@@ -1,8 +1,10 @@
 """What pins.yaml says. Placeholders are filled in; paths are as written, relative to pins.yaml."""
 
+import posixpath
 import re
 from dataclasses import dataclass, field
 from typing import ClassVar
+from urllib.parse import quote
 
 from msgspec import structs
 
@@ -317,6 +319,11 @@ class Packaging:
     aar: str | None
     sbom: str | None
     extra: tuple[str, ...] = ()  # the user's files to publish as they are
+    url: str | None = None  # of the folder in which dist/ will be published; it ends with /
+    index: str | None = None  # the path of a small file that lists the artifacts
+
+    def url_of(self, name: str) -> str | None:
+        return self.url and self.url + quote(name)
 
 
 @dataclass(frozen=True)
@@ -336,15 +343,23 @@ class Pins:
     ndk: str | None
     targets: dict[str, TargetPins]
     package: Packaging
-    revision: int = 0  # of the packaging of this version; 0 for the first
+    revision: int | str = 0  # of the packaging of this version; 0 for the first
     models: tuple[Model, ...] = ()
     derived: tuple[Derived, ...] = ()
+
+    @property
+    def dist_names(self) -> list[str]:
+        """Every artifact of a whole release, but for the manifest that lists them."""
+        package = self.package
+        names = [name for entry in self.targets.values() for name in entry.dist_names]
+        names += map(posixpath.basename, package.extra)
+        return names + [name for name in (package.aar, package.sbom, package.checksums) if name]
 
     @property
     def release(self) -> str:
         return release_name(self.version, self.revision)
 
 
-def release_name(version: str, revision: int) -> str:
+def release_name(version: str, revision: int | str) -> str:
     """The version as the names of artifacts have it."""
     return f"{version}-{revision}" if revision else version

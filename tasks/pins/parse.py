@@ -1,11 +1,15 @@
 """Reads the top of pins.yaml, the targets and the packaging."""
 
+import posixpath
+import re
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
 from .. import targets
 from ..findings import Waiver
 from ..findings.rules import RuleId
+from ..host.files import is_plain_name
+from ..manifests.archive import MANIFEST
 from ..targets import Target, parse_version
 from . import gates, values
 from .builds import read_build
@@ -37,6 +41,7 @@ _BUILT_IN_PLACEHOLDERS = (
     "arch",
     "short_arch",
 )
+_GENERATED_FOLDERS = ("dist", "cache", "interface")
 _UNWAIVABLE = (RuleId.STALE_WAIVER, RuleId.CHECKSUM_MISMATCH)
 
 
@@ -51,7 +56,7 @@ def parse_pins(document: Document, *, allow_unpinned: bool = False) -> Pins:
         ["version", "targets"],
         ["schema", "revision", "upstream", "ndk", "builds", "package", "models"],
     )
-    revision = values.number(top["revision"]) if "revision" in top else 0
+    revision = _revision(top["revision"]) if "revision" in top else 0
     version = values.version(top["version"])
     placeholders = {
         "version": version,
@@ -73,7 +78,17 @@ def parse_pins(document: Document, *, allow_unpinned: bool = False) -> Pins:
     for key, entry in top["builds"].pairs():
         builds[key.matching(r"\w[\w.-]*", "a plain name")] = entry
     package = top["package"].fields(
-        optional=["archive", "folder", "checksums", "aar", "sbom", "extra", "symbols"]
+        optional=[
+            "archive",
+            "folder",
+            "checksums",
+            "aar",
+            "sbom",
+            "extra",
+            "symbols",
+            "url",
+            "index",
+        ]
     )
     targets = {}
     for target, entry in values.by_target(top["targets"]).items():
@@ -96,6 +111,11 @@ def parse_pins(document: Document, *, allow_unpinned: bool = False) -> Pins:
         models=tuple(map(read_model, top["models"].items())),
         derived=derived,
     )
+
+
+def _revision(value: Value) -> int | str:
+    word = value.matching(r"[0-9][0-9_]{0,18}|[0-9A-Za-z]{1,16}", "a number or a short word")
+    return values.number(value) if word.replace("_", "").isdecimal() else word
 
 
 def _commit(fields: Fields, *, allow_unpinned: bool) -> str:
@@ -276,7 +296,35 @@ def _packaging(
                 f"two artifacts would be named {name}.",
                 "Put {target}, or {platform} and {arch}, in `archive`.",
             )
-    return Packaging(checksums, aar, sbom, _extra_files(package["extra"], placeholders, names))
+    extra = _extra_files(package["extra"], placeholders, [*names, MANIFEST])
+    url = _release_url(package["url"], placeholders) if "url" in package else None
+    index = _index_path(package["index"], url) if "index" in package else None
+    return Packaging(checksums, aar, sbom, extra, url, index)
+
+
+def _release_url(value: Value, placeholders: values.Placeholders) -> str:
+    """It is published as it is, so it may have none of the parts that carry credentials."""
+    url = values.expand(value, placeholders)
+    if not re.fullmatch(r"(?i:https?)://[^\s/@?#]+(/[^\s?#]*)?", url):
+        raise value.error(
+            "`url` is not the public address of a folder.",
+            "Write an http or https address with no user, query or fragment.",
+        )
+    return url.removesuffix("/") + "/"
+
+
+def _index_path(value: Value, url: str | None) -> str:
+    path = posixpath.normpath(value.text())
+    if not url:
+        raise value.error("an index needs `url`.", "Add the address where dist/ will be published.")
+    is_plain = all(part == ".." or is_plain_name(part) for part in path.split("/"))
+    if not is_plain or not path.endswith(".json") or path.split("/")[0] in _GENERATED_FOLDERS:
+        raise value.error(
+            f"{value.text()!r} cannot be the index.",
+            "Write a relative path that ends in .json, with no placeholder, and outside "
+            f"{', '.join(_GENERATED_FOLDERS)}.",
+        )
+    return path
 
 
 def _extra_files(
@@ -286,7 +334,7 @@ def _extra_files(
     paths = []
     for item in extra.items():
         path = PurePosixPath(values.expand(item, placeholders))
-        if values.file_name(item, path.name).casefold() in taken:
+        if values.plain_name(item, path.name).casefold() in taken:
             raise item.error(f"two artifacts would be named {path.name}.", "Rename that file.")
         taken.append(path.name.casefold())
         paths.append(str(path))

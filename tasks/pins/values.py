@@ -73,14 +73,19 @@ def pattern(value: Value) -> re.Pattern[str]:
         ) from None
 
 
-def file_name(value: Value, text: str | None = None) -> str:
-    """The value's text, or `text` that was made from it, checked as the name of a file."""
-    name = value.text() if text is None else text
+def plain_name(value: Value, name: str) -> str:
+    """`name` was made from the value."""
     if not is_plain_name(name):
         raise value.error(
             f"{name!r} is not a plain file name.",
             "Use letters, digits and . _ + -, with no folder.",
         )
+    return name
+
+
+def file_name(value: Value, text: str | None = None) -> str:
+    """The value's text, or `text` that was made from it, checked as the name of a bundle's file."""
+    name = plain_name(value, value.text() if text is None else text)
     if name.casefold() in map(str.casefold, RESERVED_NAMES):
         raise value.error(f"packaging writes {name} itself.", "Choose another name.")
     return name

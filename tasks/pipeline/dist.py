@@ -12,6 +12,12 @@ from ..findings import Finding
 from ..host import files
 from ..manifests.archive import MANIFEST
 from ..manifests.index import Artifact, ArtifactFile
+from ..manifests.release_index import (
+    ReleaseIndex,
+    read_release_index,
+    refuse_other_file,
+    write_release_index,
+)
 from ..pins import Pins
 from .digests import Digests
 from .ledger import Ledger
@@ -79,6 +85,7 @@ class Dist:
     recipes: Mapping[str, str]  # by target: a digest of the pins that its archive must come from
     digests: Digests
     extra: Mapping[str, str]  # by name: the user's files to publish as they are, as pinned
+    index: Path | None  # the file of `package.index`
 
     def why_unpublished(self, archive: Artifact) -> str | None:
         """Why dist/ does not hold this archive. None if it does."""
@@ -107,11 +114,23 @@ class Dist:
             if not ledger.is_published(artifact):
                 return self._describe_difference(artifact)
             current.append(ArtifactFile(artifact, self.folder / name))
+        index = self._index_of(current)
+        if self.index and index and read_release_index(self.index) != index:
+            return f"{self.pins.package.index} does not list dist/"
         return None
+
+    def _index_of(self, current: Sequence[ArtifactFile]) -> ReleaseIndex | None:
+        """None unless every target is there, so that a job for one leaves the index alone."""
+        artifacts = [each.artifact for each in current if each.artifact.name != MANIFEST]
+        if self.pins.targets.keys() - {artifact.target for artifact in artifacts}:
+            return None
+        return ReleaseIndex.of(self.pins.version, artifacts, self.pins.package.url_of)
 
     def check_room(self, incoming: Sequence[ArtifactFile], *, read_extra: bool = True) -> None:
         """Raise now if a file of the user's has a name that publishing needs."""
         ledger = self._ledger()
+        if self.index:
+            refuse_other_file(self.index)
         for name in wanted_artifacts(self.pins):
             ledger.refuse_if_foreign(name)
         for each in (*_with_symbols(incoming), *self._extra_files(incoming, ledger, read_extra)):
@@ -156,6 +175,8 @@ class Dist:
                 [*derived, *archive_names, *self.extra],
                 self._is_last_copy,
             )
+            if self.index and not failures and (index := self._index_of(current)):
+                write_release_index(self.index, index)
         self.digests.save()
         if failures:
             raise failures[0]
@@ -275,7 +296,7 @@ class Dist:
             result_type=Artifact,
             settings=lambda: {
                 "litert-bundler": program_identity(),
-                "pins": (name, self.pins.release),
+                "pins": (name, self.pins.release, self.pins.package.url),
                 f"the files that {name} is made from": made_from,
             },
             digests=self.digests,

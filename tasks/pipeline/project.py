@@ -19,6 +19,7 @@ _WRITTEN_BY_TOOLS = (".git", "__pycache__")
 class Project:
     root: Path
     trial_records: Path | None = None  # stands in for interface/ while a bump tries pins
+    index: Path | None = None  # the file of `package.index`, which no build may count as an input
 
     @property
     def pins(self) -> Path:
@@ -74,7 +75,7 @@ class Project:
     def users_files(self, name: str | Path) -> list[Path]:
         """The files at or below a path of pins.yaml, without those that running us changes."""
         records = [Project(self.root).record(target) for target in TARGETS]
-        ours = [self.cache, self.dist, self.downloads, *records]
+        ours = [self.cache, self.dist, self.downloads, *records, *filter(None, [self.index])]
         names, places = {path.name for path in ours}, set(map(os.path.realpath, ours))
 
         def is_ours(path: Path) -> bool:

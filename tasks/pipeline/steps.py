@@ -181,14 +181,27 @@ class TargetPipeline:
         gone = [name for name in self.project.recorded_targets() if name not in self.pins.targets]
         return self.digests(self.project.record(self.target.name)), gone
 
-    def verify(self, dist_findings: Sequence[Finding] = ()) -> Report:
+    def verify(self, dist_findings: Sequence[Finding] = (), *, with_index: bool = False) -> Report:
         """Examine the bundle and write its report. Raises RejectedError if it does not pass."""
         report = self.examine(dist_findings)
+        if with_index and self.project.index and report.ok:
+            report.add(self.target.name, self._check_index(self.project.index, report))
         path = self.project.report(self.target.name)
         files.write(path, files.json_bytes(report.as_json()))
         if not report.ok:
             raise RejectedError(self.target.name, report, path)
         return report
+
+    def _check_index(self, path: Path, report: Report) -> list[Finding]:
+        """Only the archive itself shows which digest the pins give, and CI's checkout has none."""
+        from ..verify.published import check_index
+
+        if self.pack.why_stale():
+            with files.scratch(self.project.scratch) as private:
+                archive = self._write_archives(private, report)
+        else:
+            archive = self.pack.recorded_result()
+        return list(check_index(path, self.project.dist, self.pins, archive))
 
     def packed(self) -> ArtifactFile:
         return ArtifactFile(self.pack.result(), self.pack.folder / self.entry.archive)
@@ -304,13 +317,16 @@ class TargetPipeline:
         )
 
     def _pack(self, folder: Path) -> StepOutput[Artifact]:
+        report = self.verify()  # in the same step, so that no way of running can skip it
+        return StepOutput(self._write_archives(folder, report))
+
+    def _write_archives(self, folder: Path, report: Report) -> Artifact:
         from ..package.archive import Contents, write_archive
 
-        report = self.verify()  # in the same step, so that no way of running can skip it
         contents = Contents(self.patch.folder, self.patch.result(), self.digests.of_file)
         path = folder / self.entry.archive
         manifest = write_archive(path, contents, self.pins, self.entry, report.bundles[0])
-        artifact = Artifact(
+        return Artifact(
             name=path.name,
             sha256=self.digests.of_file(path),
             size=path.stat().st_size,
@@ -321,7 +337,6 @@ class TargetPipeline:
             inputs=self._files_read() or None,
             symbols=self._pack_symbols(folder),
         )
-        return StepOutput(artifact)
 
     def _pack_symbols(self, folder: Path) -> Artifact | None:
         from ..package.archive import write_symbols
@@ -341,6 +356,8 @@ class TargetPipeline:
 
 class Pipeline:
     def __init__(self, project: Project, pins: Pins) -> None:
+        index = pins.package.index
+        project = replace(project, index=project.root / index if index else None)
         self.project, self.pins = project, pins
         self.digests = Digests(project.work / "digests.json")
         self.targets = {
@@ -368,4 +385,5 @@ class Pipeline:
             recipes=recipes,
             digests=self.digests,
             extra={Path(path).name: path for path in self.pins.package.extra},
+            index=project.index,
         )

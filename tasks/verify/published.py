@@ -1,4 +1,4 @@
-"""Holds the files in dist/ against its checksum file and its manifest."""
+"""Holds the files in dist/ against its checksum file, its manifest and the committed index."""
 
 import re
 from collections.abc import Iterator
@@ -8,8 +8,10 @@ from ..findings import Finding
 from ..findings.rules import RuleId
 from ..host import files
 from ..manifests.archive import MANIFEST
-from ..manifests.index import read_index
+from ..manifests.index import Artifact, read_index
+from ..manifests.release_index import ReleaseIndex, read_release_index
 from ..pins import Pins
+from ..text import listing
 
 _CHECKSUM_LINE = re.compile(r"^(\w{64}) [ *](.+)$", re.MULTILINE)
 _REMEDY = "Run the whole pipeline, which writes dist/ again."
@@ -44,6 +46,41 @@ def check_published(dist: Path, pins: Pins, target: str) -> Iterator[Finding]:
         else:
             continue
         yield Finding.of(RuleId.CHECKSUM_MISMATCH, name, message, _REMEDY)
+
+
+def check_index(path: Path, dist: Path, pins: Pins, archive: Artifact) -> Iterator[Finding]:
+    """`archive` is what the pins give for one target."""
+    index = read_release_index(path)
+    problem: str | None = "It is missing, or is no index."
+    if index:
+        problem = next(_index_problems(index, dist, pins, archive), None)
+    if problem:
+        remedy = "Run `litert-bundler package` for every target, and commit the index."
+        yield Finding.of(RuleId.CHECKSUM_MISMATCH, str(pins.package.index), problem, remedy)
+
+
+def _index_problems(
+    index: ReleaseIndex, dist: Path, pins: Pins, archive: Artifact
+) -> Iterator[str]:
+    if index.version != pins.version:
+        yield f"It is for {index.version}, and the pins are for {pins.version}."
+    listed = {entry.name: entry for entry in index.artifacts}
+    if lacking := [name for name in pins.dist_names if name not in listed]:
+        yield f"It does not list {listing(lacking)}, which the pins publish."
+    for name, entry in listed.items():
+        if name not in pins.dist_names:
+            yield f"It lists {name}, which the pins do not publish."
+        if entry.url != pins.package.url_of(name):
+            yield f"It gives {name} another address than `package.url` does."
+    published = read_index(dist / MANIFEST)
+    if set(pins.dist_names) - {artifact.name for artifact in published}:
+        # The checksum file and the SBOM of a part of a release are not those of the whole.
+        published = [artifact for artifact in published if artifact.target == archive.target]
+    pinned = [archive, *filter(None, [archive.symbols])]
+    for where, artifacts in (("the pins give", pinned), ("dist/ has", published)):
+        for entry in ReleaseIndex.of(pins.version, artifacts, pins.package.url_of).artifacts:
+            if listed.get(entry.name) != entry:
+                yield f"Its entry for {entry.name} is not the file that {where}."
 
 
 def _read_checksums(path: Path) -> dict[str, str]:

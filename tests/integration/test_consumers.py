@@ -1,4 +1,4 @@
-"""examples/cmake, examples/dart and examples/gradle, against bundles of Google's real runtime."""
+"""The examples for CMake, Dart, Rust and Gradle, against bundles of Google's real runtime."""
 
 import fcntl
 import json
@@ -10,7 +10,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from elfkit import ANDROID, HOST, RUNTIME_CODE, build, needs_linux, program, run, runtime
+from elfkit import ANDROID, HOST, build, need, needs_linux, program, run, runtime
+from litert_bundler.smoke.model import chat, write_model
 from server import cut_short, status
 from vulkan import swiftshader
 from workspace import CHECKOUT, REAL_DOWNLOADS, Workspace, digest, tar_of, wait_for
@@ -21,6 +22,10 @@ RUNTIME = "libLiteRtLm.so"
 PREFLIGHT = "libLiteRtLmPreflight.so"
 DART_PACKAGE = "litert_lm_example"
 DART_HOST = "linux/arm64" if HOST == "linux-arm64" else "linux/x64"
+RELEASE_URL = "https://example.org/release"
+DEBIANS_CRATES = Path("/usr/share/cargo/registry")
+MESSAGES = f"{chat.FIRST_MESSAGE}\n{chat.SECOND_MESSAGE}\n"
+ANSWERS = [chat.FIRST_ANSWER, chat.SECOND_ANSWER]
 IOS_EXTRA = "litert-lm-ios-arm64.tar.gz"
 
 
@@ -41,13 +46,56 @@ def released(tmp_path_factory):
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not project.pins.exists():
             (project.root / IOS_EXTRA).write_bytes(tar_of([("libOther.so", b"not a bundle")]))
-            package = {"aar": True, "extra": [IOS_EXTRA]}
+            package = {"aar": True, "extra": [IOS_EXTRA], "url": RELEASE_URL, "index": "index.json"}
             project.write(targets, defaults["version"], package=package).run()
     return project
 
 
 def example(name, tmp_path):
     return Workspace(shutil.copytree(CHECKOUT / "examples" / name, tmp_path / name))
+
+
+@pytest.fixture
+def model(tmp_path):
+    write_model(tmp_path / "tiny.litertlm")
+    return tmp_path / "tiny.litertlm"
+
+
+def serve_release(released, server, root):
+    """Publish dist/ on the server, and return the index for it in a package's folder."""
+    for path in released.dist.iterdir():
+        server.routes[f"/{path.name}"] = status(302, Location=f"/storage/{path.name}")
+        server.routes[f"/storage/{path.name}"] = path.read_bytes()
+    index = root / "native" / "litert_lm.json"
+    index.parent.mkdir(exist_ok=True)
+    index.write_text((released.root / "index.json").read_text().replace(RELEASE_URL, server.url))
+    return index
+
+
+def test_the_cmake_example_streams_a_conversation(released, tmp_path, model):
+    program("make")
+    options = [f"-DLITERT_LM_DIST={released.dist}", "-DCMAKE_C_FLAGS=-Wall -Wextra -Werror"]
+    run(program("cmake"), "-S", CHECKOUT / "examples/cmake", "-B", tmp_path, *options)
+    run(program("cmake"), "--build", tmp_path)
+    chunks = map(json.loads, run(tmp_path / "app", model, input=MESSAGES).splitlines())
+    texts = [chunk["content"][0]["text"] for chunk in chunks]
+    assert ("".join(texts), len(texts) > len(ANSWERS)) == ("".join(ANSWERS), True)
+
+
+def test_the_rust_crate_checks_its_download_and_chats(released, server, tmp_path, model):
+    need(any(DEBIANS_CRATES.glob("bindgen-*")), "Debian's crates for bindgen, serde_json and sha2")
+    crate = example("rust", tmp_path)
+    serve_release(released, server, crate.root)
+    (crate.root / ".cargo").mkdir()
+    (crate.root / ".cargo" / "config.toml").write_text(
+        f'source.crates-io.replace-with = "debian"\nsource.debian.directory = "{DEBIANS_CRATES}"'
+    )
+    cargo = [program("cargo"), "--offline", "-q"]
+    archive = next(released.dist.glob(f"*{HOST}.tar.gz"))
+    server.routes[f"/{archive.name}"] = [b"altered", archive.read_bytes()]
+    assert f"has SHA-256 {digest(b'altered')}" in crate.run("build", command=cargo, ok=False).stderr
+    said = run(*cargo, "run", "--example", "chat", model, cwd=crate.root, input=MESSAGES)
+    assert said.split() == ANSWERS
 
 
 def digests_of_libraries(project, target):
@@ -62,8 +110,13 @@ def digests(paths):
 def test_cmake_installs_the_new_runtime_after_a_bump_in_one_build_folder(
     released, project, tmp_path
 ):
-    vendor = project.root / "vendor"
-    old = runtime(vendor, HOST, RUNTIME_CODE + "void litert_lm_set_min_log_level(int level) {}")
+    app, vendor = example("cmake", tmp_path).root, project.root / "vendor"
+    (app / "main.c").write_text(
+        '#include <stdio.h>\n#include "litertlm_preflight.h"\nint main(void) {'
+        'int is_usable = litertlm_preflight_sampler("WebGpu", 0, 0) != LITERTLM_SAMPLER_UNUSABLE;'
+        'puts(is_usable ? "GPU sampler: yes" : "GPU sampler: no"); }'
+    )
+    old = runtime(vendor, HOST)
     sources = [project.source(old), project.source(build(vendor / "libDropped.so", target=HOST))]
     target = {"sources": sources, "build": ["preflight"], "smoke": []}
     project.write({HOST: target}, package={"folder": "in/a/folder"}).run()
@@ -76,7 +129,7 @@ def test_cmake_installs_the_new_runtime_after_a_bump_in_one_build_folder(
         assert run(folder / "app") == run(prefix / "bin" / "app")
         return run(prefix / "bin" / "app")
 
-    run(cmake, "-S", CHECKOUT / "examples/cmake", "-B", folder, f"-DLITERT_LM_DIST={project.dist}")
+    run(cmake, "-S", app, "-B", folder, f"-DLITERT_LM_DIST={project.dist}")
     assert build_install_and_run() == "GPU sampler: no\n"
     assert digests(prefix.glob("lib/*")) == digests_of_libraries(project, HOST)
 
@@ -111,33 +164,28 @@ class DartPackage:
     """examples/dart without its dependencies, and a server that has its release."""
 
     def __init__(self, released, server, tmp_path):
-        self.project, self.url = example("dart", tmp_path), server.url
+        self.project = example("dart", tmp_path)
+        # Unlike `dart`, the bare VM neither resolves pubspec.yaml nor starts the hook.
+        self.vm = program("dart").resolve().with_name("dartvm")
         self.root = self.project.root
-        self.manifest = self.root / "native" / "manifest.json"
-        self.manifest.parent.mkdir(exist_ok=True)
-        shutil.copy(released.dist / "manifest.json", self.manifest)
+        self.index = serve_release(released, server, self.root)
         shutil.copy(CHECKOUT / "tests" / "support" / "run_hook.dart", self.root)
         package = {"name": DART_PACKAGE, "rootUri": "../", "packageUri": "lib/"}
         self.configure("package_config.json", {"configVersion": 2, "packages": [package]})
-        for path in released.dist.iterdir():
-            server.routes[f"/{path.name}"] = status(302, Location=f"/storage/{path.name}")
-            server.routes[f"/storage/{path.name}"] = path.read_bytes()
 
     def configure(self, name, content):
         (self.root / ".dart_tool").mkdir(exist_ok=True)
         (self.root / ".dart_tool" / name).write_text(json.dumps(content))
 
     def dart(self, *words, **options):
-        # Unlike `dart`, the bare VM neither resolves pubspec.yaml nor starts the hook.
-        vm = program("dart").resolve().with_name("dartvm")
-        return self.project.run(*words, command=[vm], **options)
+        return self.project.run(*words, command=[self.vm], **options)
 
     def hook(self, *platforms):
-        lines = self.dart("run_hook.dart", self.url, *platforms).stdout.splitlines()
+        lines = self.dart("run_hook.dart", *platforms).stdout.splitlines()
         return [Path(line) for line in lines]
 
     def hook_error(self, platform):
-        return self.dart("run_hook.dart", self.url, platform, ok=False).stderr
+        return self.dart("run_hook.dart", platform, ok=False).stderr
 
 
 @pytest.fixture
@@ -145,7 +193,7 @@ def package(released, server, tmp_path):
     return DartPackage(released, server, tmp_path)
 
 
-def test_dart_downloads_once_and_native_finds_the_libraries(package, released, server):
+def test_dart_downloads_once_and_chats(package, released, server, model):
     libraries = package.hook(DART_HOST)
     assert digests(libraries) == digests_of_libraries(released, HOST)
     server.requests.clear()
@@ -159,6 +207,8 @@ def test_dart_downloads_once_and_native_finds_the_libraries(package, released, s
     gpu, sampler = package.dart("bin/main.dart", env=swiftshader()).stdout.splitlines()
     assert "SwiftShader" in gpu
     assert sampler == "sampler: ok"
+    said = run(package.vm, "bin/chat.dart", model, cwd=package.root, input=MESSAGES)
+    assert said.split() == ANSWERS
 
 
 def test_dart_does_nothing_on_a_platform_without_a_bundle(package, server):
@@ -183,8 +233,8 @@ def test_dart_keeps_nothing_of_a_bad_download_and_then_recovers(package, release
 def test_dart_replaces_its_files_after_a_bump(package, server):
     package.hook("android/arm64")
     server.routes["/new.tar.gz"] = new = tar_of([(f"a/folder/{RUNTIME}", b"new")])
-    entry = {"name": "new.tar.gz", "sha256": digest(new), "target": ANDROID}
-    package.manifest.write_text(json.dumps({"artifacts": [entry]}))
+    entry = {"url": f"{server.url}/new.tar.gz", "sha256": digest(new), "target": ANDROID}
+    package.index.write_text(json.dumps({"artifacts": [entry]}))
     assert [path.read_bytes() for path in package.hook("android/arm64")] == [b"new"]
     assert list(package.root.rglob(PREFLIGHT)) == []
 

@@ -109,7 +109,7 @@ def test_one_edit_moves_every_job_that_builds_to_another_runner(project, runner)
     assert set(runner.matrix("verify", **env).values()) == {"big $(false)"}
     assert runner.matrix("release", **env)["linux-arm64"] == "big $(false)-arm"
     runner.job("bump", "plan", "runner=", **env)
-    assert runner.output.read_text() == "runner=big $(false)\n"
+    assert runner.output.read_text() == "runner=big $(false)\nindex=\n"
 
 
 def test_bazel_gets_the_restored_cache_less_what_other_pins_left_unused(project, runner):
@@ -177,6 +177,28 @@ def test_an_android_project_is_verified_and_released(project, runner):
     assert sorted(attached) == sorted(f"dist/{name}" for name in built)
 
 
+def test_the_bump_job_hands_on_the_index_and_a_release_must_match_it(project, runner):
+    entry = project.sound_pair() | {"smoke": []}
+    package = {"url": "https://example.org/", "index": "my native/a.json"}
+    project.write({ANDROID: entry}, package=package).run("init", "--ci")
+    git = [program("git"), "-C", project.root]
+    run(*git, "init")
+    project.run("accept")
+    project.run()
+    runner.job("release", "merge", "committed index", ok=False)  # It was never committed.
+    run(*git, "add", "my native")
+    runner.job("release", "merge", "committed index")
+    project.write({ANDROID: entry}, package=package, revision=2).run()
+    runner.job("release", "merge", "committed index", ok=False)
+
+    runner.job("bump", "plan", "runner=", X86_64_RUNNER="x")
+    assert runner.output.read_text().endswith("index=my native/a.json\n")
+    runner.tool("litert-bundler", 'echo "$*" >"$4"')  # These pins have no newer release to find.
+    runner.job("bump", "bump", "bump --strict", INDEX=package["index"])
+    handed_on = (runner.temp / "bump" / "index.json").read_text()
+    assert handed_on == (project.root / package["index"]).read_text()
+
+
 def test_a_bump_is_pushed_and_proposed(project, runner):
     project.run("init", "--ci")
     git, remote = [program("git"), "-C", project.root], runner.temp / "remote"
@@ -191,7 +213,9 @@ def test_a_bump_is_pushed_and_proposed(project, runner):
     assert not runner.calls.exists()
     files.write(runner.temp / "bump" / "pins.yaml", b"new")
     files.write(runner.temp / "bump" / "interface" / "x.json", b"record")
-    runner.job("bump", "propose", "gh pr")
+    files.write(runner.temp / "bump" / "index.json", b"index")
+    runner.job("bump", "propose", "gh pr", INDEX="my native/a.json")
+    assert run(*git, "-C", remote, "show", "bump-pins:my native/a.json") == "index"
     assert run(*git, "-C", remote, "show", "bump-pins:interface/x.json") == "record"
     assert run(*git, "-C", remote, "show", "bump-pins:pins.yaml") == "new"
     assert "pr create --head bump-pins --title Bump LiteRT-LM 1 to 2" in runner.calls.read_text()

@@ -11,16 +11,14 @@ Future<String> sha256sum(File file) async {
 }
 
 /// Prints the libraries of each platform, which is written as `linux/x64`.
-Future<void> main(List<String> arguments) async {
-  final [release, ...platforms] = arguments;
+Future<void> main(List<String> platforms) async {
   try {
     for (final platform in platforms) {
       final [os, architecture] = platform.split('/');
       final libraries = await fetchLibraries(
-        manifest: File('native/manifest.json'),
+        index: File('native/litert_lm.json'),
         os: os,
         architecture: architecture,
-        release: release,
         cache: Directory('output').absolute,
         sha256Of: sha256sum,
       );

@@ -5,19 +5,16 @@ import 'package:crypto/crypto.dart';
 import 'package:hooks/hooks.dart';
 import 'package:litert_lm_example/src/bundle.dart';
 
-/// Where you published the files of the dist/ that native/manifest.json was copied from.
-const release = 'https://example.com/releases/download/v0.18.1';
-
 Future<void> main(List<String> arguments) => build(arguments, (input, output) async {
   if (!input.config.buildCodeAssets) return;
 
-  final manifest = input.packageRoot.resolve('native/manifest.json');
-  output.dependencies.add(manifest);
+  // The file that `package.index` in pins.yaml names.
+  final index = input.packageRoot.resolve('native/litert_lm.json');
+  output.dependencies.add(index);
   final libraries = await fetchLibraries(
-    manifest: File.fromUri(manifest),
+    index: File.fromUri(index),
     os: input.config.code.targetOS.name,
     architecture: input.config.code.targetArchitecture.name,
-    release: release,
     cache: Directory.fromUri(input.outputDirectoryShared),
     sha256Of: (file) async => '${await sha256.bind(file.openRead()).first}',
   );

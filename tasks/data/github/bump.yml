@@ -16,6 +16,7 @@ jobs:
     runs-on: ubuntu-24.04
     outputs:
       runner: ${{ steps.plan.outputs.runner }}
+      index: ${{ steps.plan.outputs.index }}
     steps:
       - uses: actions/checkout@v5
         with:
@@ -25,7 +26,9 @@ jobs:
         with:
           target: none
       - id: plan
-        run: echo "runner=$X86_64_RUNNER" >>"$GITHUB_OUTPUT"
+        run: |
+          index=$(python -m litert_bundler.ci index)
+          printf '%s\n' "runner=$X86_64_RUNNER" "index=$index" >>"$GITHUB_OUTPUT"
   bump:
     needs: plan
     runs-on: ${{ needs.plan.outputs.runner }}
@@ -35,17 +38,20 @@ jobs:
           lfs: true
           persist-credentials: false
       - uses: ./.github/actions/litert-bundler
-      - run: |
+      - env:
+          INDEX: ${{ needs.plan.outputs.index }}
+        run: |
           mkdir "$RUNNER_TEMP/bump"
           litert-bundler bump --strict --markdown "$RUNNER_TEMP/bump/bump.md"
           cp pins.yaml "$RUNNER_TEMP/bump/"
           [ ! -d interface ] || cp -r interface "$RUNNER_TEMP/bump/"
+          [ ! -f "$INDEX" ] || cp "$INDEX" "$RUNNER_TEMP/bump/index.json"
       - uses: actions/upload-artifact@v6
         with:
           name: bump
           path: ${{ runner.temp }}/bump
   propose: # Apart from the bump, so that upstream's new code never runs with a token that can write.
-    needs: bump
+    needs: [plan, bump]
     runs-on: ubuntu-24.04
     permissions:
       contents: write
@@ -59,6 +65,7 @@ jobs:
       - name: Open or update the pull request
         env:
           GH_TOKEN: ${{ github.token }}
+          INDEX: ${{ needs.plan.outputs.index }}
         run: |
           cp "$RUNNER_TEMP/bump/pins.yaml" pins.yaml
           git diff --quiet pins.yaml && exit 0
@@ -67,6 +74,10 @@ jobs:
             git rm -rq --ignore-unmatch interface
             cp -r "$RUNNER_TEMP/bump/interface" .
             git add interface
+          fi
+          if [ -n "$INDEX" ]; then
+            install -D -m 644 "$RUNNER_TEMP/bump/index.json" "$INDEX"
+            git add "$INDEX"
           fi
           body=$RUNNER_TEMP/bump/bump.md
           title="Bump $(head -n 1 "$body" | cut -c 4-)"

@@ -5,7 +5,7 @@ import 'dart:convert';
 import 'dart:io';
 
 typedef Sha256Of = Future<String> Function(File file);
-typedef _Archive = ({String name, String sha256});
+typedef _Archive = ({Uri url, String sha256});
 
 const _patience = Duration(seconds: 60);
 final _libraryName = RegExp(r'\.so(\.\d+)*$');
@@ -19,19 +19,18 @@ class BundleException implements Exception {
   String toString() => message;
 }
 
-/// The libraries of the bundle for [os] and [architecture], or none if [manifest] lists no bundle.
+/// The libraries of the bundle for [os] and [architecture], or none if [index] lists no bundle.
 ///
-/// The archive is downloaded from the URL [release], unless [cache] already has its files.
+/// The archive is downloaded unless [cache] already has its files.
 Future<List<File>> fetchLibraries({
-  required File manifest,
+  required File index,
   required String os,
   required String architecture,
-  required String release,
   required Directory cache,
   required Sha256Of sha256Of,
 }) async {
   final target = '$os-${architecture == 'x64' ? 'x86_64' : architecture}';
-  final archive = _archiveFor(target, manifest);
+  final archive = _archiveFor(target, index);
   if (archive == null) return [];
 
   // The folder is named for the digest, and appears only when it is checked and complete.
@@ -41,14 +40,13 @@ Future<List<File>> fetchLibraries({
     if (bundles.existsSync()) bundles.deleteSync(recursive: true);
     final scratch = Directory('${bundles.path}/scratch')..createSync(recursive: true);
     try {
-      final url = Uri.parse('$release/${Uri.encodeComponent(archive.name)}');
       final download = File('${scratch.path}/bundle.tar.gz');
-      await _download(url, download);
+      await _download(archive.url, download);
       final found = await sha256Of(download);
       if (found != archive.sha256) {
         throw BundleException(
-          '$url has SHA-256 $found, but ${manifest.path} says ${archive.sha256}. '
-          'Copy manifest.json from the same release.',
+          '${archive.url} has SHA-256 $found, but ${index.path} says ${archive.sha256}. '
+          'Publish the files that the index was written for.',
         );
       }
       _unpack(download).renameSync(bundle.path);
@@ -61,18 +59,18 @@ Future<List<File>> fetchLibraries({
   return files.where((file) => _libraryName.hasMatch(file.path)).toList();
 }
 
-_Archive? _archiveFor(String target, File manifest) {
-  if (!manifest.existsSync()) {
-    throw BundleException('${manifest.path} does not exist. Copy dist/manifest.json there.');
+_Archive? _archiveFor(String target, File index) {
+  if (!index.existsSync()) {
+    throw BundleException('${index.path} does not exist. `litert-bundler package` writes it.');
   }
-  final artifacts = jsonDecode(manifest.readAsStringSync())['artifacts'];
+  final artifacts = jsonDecode(index.readAsStringSync())['artifacts'];
   if (artifacts is! List) {
-    throw BundleException('${manifest.path} lists no artifacts. Copy dist/manifest.json there.');
+    throw BundleException('${index.path} lists no artifacts, so it is no index.');
   }
   for (final artifact in artifacts) {
     // Only a bundle has a target. The AAR, debug symbols and extra files have none.
     if (artifact['target'] == target) {
-      return (name: artifact['name'] as String, sha256: artifact['sha256'] as String);
+      return (url: Uri.parse(artifact['url'] as String), sha256: artifact['sha256'] as String);
     }
   }
   return null;
@@ -90,7 +88,7 @@ Future<void> _download(Uri url, File file) async {
     }
     await response.timeout(_patience).pipe(file.openWrite());
   } on Exception catch (error) {
-    throw BundleException('Cannot download $url ($error). Check the release URL and the network.');
+    throw BundleException('Cannot download $url ($error). Check `package.url` and the network.');
   } finally {
     client.close(force: true);
   }
