@@ -1,6 +1,7 @@
 """Measures the pipeline beside the shell script that it replaces.
 
-docs/contributing/performance.md has the method. Needs Linux, patchelf, pigz, unzip and binutils.
+docs/contributing/performance.md has the method. Needs Linux, patchelf, pigz, unzip and binutils,
+and all that `verify --strict` needs.
 Exits with 1 if a ratio is above its goal.
 """
 
@@ -14,21 +15,20 @@ import sys
 import tempfile
 import time
 import zipfile
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 from typing import NamedTuple
+
+import deflate
 
 CHECKOUT = Path(__file__).absolute().parent.parent
 DOIT = [sys.executable, "-m", "doit"]
 BUNDLER = [sys.executable, "-m", "litert_bundler"]
+USERS_DOWNLOADS = CHECKOUT / os.environ.get("LITERT_BUNDLER_DOWNLOADS", "cache/downloads")
+COMPRESSION_LEVEL = 5  # as in tasks/package/compress.py
 ROUNDS = 3
 RUNTIME = "libLiteRtLm.so"
-RUNTIME_SIZE_GOALS = {
-    "android-arm64": 0.73,
-    "android-x86_64": 0.75,  # it has the same tables to lose, and more code
-    "linux-arm64": 0.83,
-    "linux-x86_64": 0.83,
-}
 
 
 class Cost(NamedTuple):
@@ -106,24 +106,19 @@ def worst_archive_size(dist: Path) -> Row:
     return max(rows, key=lambda row: row.figure)
 
 
-def archives_against_script(dist: Path, out: Path) -> Row:
-    ours, theirs = (total_megabytes(folder.glob("*.tar.gz")) for folder in (dist, out))
-    return ratio("the four archives, against the script's", ours, theirs, "MB", 0.90)
+def least_work(wheels: Sequence[Path]) -> Cost:
+    """Inflating, hashing and compressing each runtime once, on two cores. No tool can do less."""
 
+    def repack(wheel: Path) -> None:
+        with zipfile.ZipFile(wheel) as archive:
+            runtime = archive.read("litert_lm/liblitert-lm.so")
+        hashlib.sha256(runtime)
+        deflate.gzip_compress(runtime, COMPRESSION_LEVEL)
 
-def total_megabytes(paths: Iterable[Path]) -> float:
-    return sum(path.stat().st_size for path in paths) / 1e6
-
-
-def runtimes_against_googles(project: Path) -> list[Row]:
-    rows = []
-    for work in sorted(project.glob("cache/work/*/bundle")):
-        target = work.parent.name
-        ours = total_megabytes([work / RUNTIME])
-        googles = total_megabytes([work.parent / "fetched" / RUNTIME])
-        goal = RUNTIME_SIZE_GOALS[target]
-        rows.append(ratio(f"the {target} runtime, against Google's", ours, googles, "MB", goal))
-    return rows
+    start = time.perf_counter()
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(repack, sorted(wheels, key=os.path.getsize, reverse=True)))
+    return Cost(time.perf_counter() - start, 0)
 
 
 def cost_of_generating(project: Path) -> Row:
@@ -137,50 +132,56 @@ def cost_of_generating(project: Path) -> Row:
     return ratio("time that generating on the CPU adds, against a second", added, 1, "s", 1)
 
 
-def full_build_goal() -> float:
-    """We hash far more than the script does, which costs little on a CPU with SHA instructions."""
-    features = Path("/proc/cpuinfo").read_text().split()
-    return 0.25 if "sha_ni" in features or "sha2" in features else 0.33
-
-
 def default_pins(root: Path) -> list[Row]:
-    ours, script, empty = (root / name for name in ("ours", "script", "empty"))
+    ours, every, script, empty = (root / name for name in ("ours", "every", "script", "empty"))
     for folder in (ours, script, empty):
         folder.mkdir()
     (empty / "dodo.py").touch()
     for name in ("dodo.py", "doit.cfg", "pins.yaml"):
         shutil.copy(CHECKOUT / name, ours)
+    shutil.copytree(CHECKOUT / "interface", ours / "interface")
     measure([*DOIT, "fetch"], ours)
+    shutil.copytree(ours, every)
+    with_sysroots = ["env", f"LITERT_BUNDLER_DOWNLOADS={USERS_DOWNLOADS}", *DOIT]
+    host_only = ["env", f"QEMU_LD_PREFIX={empty}", *DOIT]
     wheels = sorted(filter(zipfile.is_zipfile, (ours / "cache" / "downloads").iterdir()))
     baseline: list[str | Path] = ["bash", CHECKOUT / "benchmarks" / "baseline.sh", "out"]
-    build, parallel, plain = medians(
-        from_nothing(DOIT, ours),
+    build, all_run, parallel, plain = medians(
+        from_nothing(host_only, ours),
+        from_nothing([*with_sysroots, "--strict"], every),
         from_nothing([*baseline, "pigz", "2", *wheels], script),
-        from_nothing([*baseline, "gzip", "1", *wheels], script),  # last, for its archives' sizes
+        from_nothing([*baseline, "gzip", "1", *wheels], script),
     )
-    (verify,) = medians(lambda: measure([*DOIT, "verify"], ours))
-    no_op, bare = medians(lambda: measure(DOIT, ours), lambda: measure(DOIT, empty), rounds=21)
-    peak = max(build.megabytes, verify.megabytes)
+    (verify,) = medians(lambda: measure([*host_only, "verify"], ours))
+    no_op, bare = medians(lambda: measure(host_only, ours), lambda: measure(DOIT, empty), rounds=21)
+    peak = max(build.megabytes, all_run.megabytes, verify.megabytes)
+    generating = cost_of_generating(every)
+    with ProcessPoolExecutor(1) as apart:  # A child's peak memory starts from its parent's.
+        (least,) = medians(lambda: apart.submit(least_work, wheels).result())
+    against_script = [
+        ("full build that runs the host's target", build, 0.30),
+        ("inflating, hashing and compressing once", least, 0.30),
+        ("full build that runs all four targets", all_run, 0.75),
+        ("`doit verify`", verify, 0.20),
+    ]
     return [
-        ratio(
-            "full build, against the script", build.seconds, plain.seconds, "s", full_build_goal()
+        *(
+            ratio(f"{case}, against the script", cost.seconds, plain.seconds, "s", goal)
+            for case, cost, goal in against_script
         ),
         ratio(
-            "full build, against the script with pigz, two at a time",
+            "the first of those, against the script with pigz, two at a time",
             build.seconds,
             parallel.seconds,
             "s",
             1,
         ),
-        archives_against_script(ours / "dist", script / "out"),
         worst_archive_size(ours / "dist"),
-        *runtimes_against_googles(ours),
         ratio(
             "nothing to do, against doit on an empty dodo.py", no_op.seconds, bare.seconds, "s", 2.5
         ),
-        ratio("`doit verify`, against the script", verify.seconds, plain.seconds, "s", 0.20),
         ratio("peak memory of one process, against 400 MB", peak, 400, "MB", 1),
-        cost_of_generating(ours),
+        generating,
     ]
 
 

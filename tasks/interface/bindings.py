@@ -1,6 +1,7 @@
 """The prototypes in `_ffi.py`, the ctypes bindings of Google's wheels. The file is never run."""
 
 import ast
+import functools
 import warnings
 from collections.abc import Collection
 
@@ -52,7 +53,12 @@ class _UnknownForm(Exception):
 
 
 def read_bindings(source: bytes, exported: Collection[str]) -> Declarations:
-    """The prototypes of the functions in `exported`."""
+    """The prototypes of the functions in `exported`. Callers share the result, and never edit it."""
+    return _read_bindings(source, frozenset(exported))
+
+
+@functools.lru_cache(maxsize=4)  # Every target's wheel has the same file, and two steps read it.
+def _read_bindings(source: bytes, exported: frozenset[str]) -> Declarations:
     try:
         with warnings.catch_warnings(action="ignore"):  # on its escapes, for one
             tree = ast.parse(source)
@@ -128,7 +134,11 @@ def _assignments(tree: ast.Module, unread: dict[str, str]) -> dict[str, dict[str
         for function in functions.get(part.value, ()):
             given = values.get(part)
             first = given and assigned.setdefault(function, {}).setdefault(part.attr, given)
-            if not given or not first or ast.dump(first) != ast.dump(given):
+            if (
+                not given
+                or not first
+                or (first is not given and ast.dump(first) != ast.dump(given))
+            ):
                 unread[function] = f"cannot be read: its {part.attr} is not set in one assignment"
     return {function: each for function, each in assigned.items() if function not in unread}
 

@@ -4,6 +4,8 @@ import posixpath
 import re
 from pathlib import Path
 
+from msgspec import structs
+
 from .. import engine
 from ..elf.library import Library
 from ..elf.symbols import STT_FUNC, STT_IFUNC
@@ -79,7 +81,8 @@ def own_header(folder: Path, runtime: Library, target: Target, bindings: bytes) 
         return None
     if _VERSION_FUNCTION in exported:  # The bindings do not call it.
         prototype = c_api.shape_of(runtime).known_prototypes[_VERSION_FUNCTION]
-        declared.prototypes[BINDINGS].setdefault(_VERSION_FUNCTION, prototype)
+        prototypes = {BINDINGS: {_VERSION_FUNCTION: prototype} | declared.functions}
+        declared = structs.replace(declared, prototypes=prototypes)
     return header_text(declared, exported)
 
 

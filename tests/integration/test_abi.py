@@ -197,6 +197,5 @@ def test_googles_nightly_of_0_19_is_refused_though_its_losses_are_waived(project
     assert f"error abi-break  {ANDROID}  libLiteRtLm.so" in said
     assert "now has the C API of 0.19 (" in said
     assert "their prototypes changed (" in said
-    assert "bool_getter.argtypes of the new bundle cannot be read" in said
     assert "waived dropped-file" in said
     assert "error dropped-file" not in said

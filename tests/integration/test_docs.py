@@ -53,12 +53,20 @@ def test_links_lead_somewhere(path):
 
 def test_the_pins_in_the_docs_and_examples_can_be_read():
     whole, *fragments = yaml_blocks("docs/pins.md")
+    whole = whole.replace("targets:", f"upstream: {{repository: a, commit: {'1' * 40}}}\ntargets:")
     fragments += yaml_blocks("docs/patches.md")
     for builds in yaml_blocks("docs/builds.md"):
         pins = parse_pins(Document("pins.yaml", whole + "".join(fragments) + builds))
         assert pins.targets[ANDROID].waivers
     examples = map(Document.read, CHECKOUT.glob("examples/*/pins.yaml"))
     assert len([parse_pins(each, allow_unpinned=True) for each in examples]) == 4
+
+
+@pytest.mark.parametrize("name", ["docs/using.md", "docs/outputs.md"])
+def test_the_lines_that_add_upstreams_files_can_be_read(name):
+    [block] = [block for block in yaml_blocks(name) if block.startswith("upstream:")]
+    pins = parse_pins(Document("pins.yaml", f"version: 0.20.1\n{block}"), allow_unpinned=True)
+    assert pins.targets["linux-x86_64"].sources[0].files
 
 
 def test_each_step_of_the_migration_can_be_read():

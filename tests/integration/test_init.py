@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from elfkit import build
+from elfkit import build, checking_cpu
 from litert_bundler.ci.installation import public_commit
 from litert_bundler.host import files
 from litert_bundler.pins import load_pins
@@ -50,9 +50,11 @@ def test_dist_is_appended_to_gitignore(project, before, after):
     assert project.pins.read_bytes() == (files.DATA / "pins.yaml").read_bytes()
 
 
-def test_the_pins_are_fitted_to_the_release(project, index, tmp_path):
+@pytest.mark.parametrize(("internal_names", "kept"), [(6, []), (6000, [("litert_lm_*",)])])
+def test_the_pins_are_fitted_to_the_release(project, index, tmp_path, internal_names, kept):
     loader = build(tmp_path / "libvulkan.so.1", target=LINUX)
-    code = "void litert_lm_engine_create(void) {}"
+    code = "void litert_lm_engine_create(void) {}" + checking_cpu("avx2")
+    code += "".join(f"char internal_{number};" for number in range(internal_names))
     library = build(tmp_path / "liblitert-lm.so", code, LINUX, needs=[loader])
     wheel = index("0.5.0", {"litert_lm/liblitert-lm.so": library})
     assert "Left out android-arm64, android-x86_64" in project.run("init", "v0.5").stderr
@@ -61,7 +63,8 @@ def test_the_pins_are_fitted_to_the_release(project, index, tmp_path):
     entry = pins.targets[LINUX]
     assert (entry.sources[0].sha256, entry.sources[0].size) == (digest(wheel), wheel.stat().st_size)
     assert entry.target.system_libraries == ("libvulkan.so.1",)
-    assert entry.edits[0].keep_exports == ("litert_lm_*",)
+    assert entry.target.cpu_features == ("avx2",)
+    assert [edits.keep_exports for edits in entry.edits] == kept
     wheel.unlink()
     project.run("fetch")  # from the cache
 

@@ -32,6 +32,7 @@ def test_a_run_patches_verifies_and_packages(pair):
             "manifest.json",
             "LICENSE",
             "NOTICE",
+            "THIRD_PARTY_NOTICES",
             "libLiteRtLm.so",
             SAMPLER,
         ]

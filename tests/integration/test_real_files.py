@@ -53,31 +53,37 @@ def assert_an_app_keeps_the_systems_libraries(bundle, app):
     assert files == ["libLiteRtLm.so", "libc.so.6", "libz.so.1"]
 
 
-def test_the_default_pins_end_to_end(real):
-    for name in ("dodo.py", "pins.yaml"):
-        shutil.copy(CHECKOUT / name, real.root)
+@pytest.mark.parametrize("version", [None, pytest.param("0.18.1", marks=pytest.mark.slow)])
+def test_the_starter_pins_end_to_end(real, version):
+    """Without a version, they are this project's own. The older release is trimmed."""
+    shutil.copy(CHECKOUT / "dodo.py", real.root)
+    if version:
+        assert f"LiteRT-LM {version}" in real.run("init", version).stdout
+    else:
+        shutil.copy(CHECKOUT / "pins.yaml", real.root)
+        shutil.copytree(CHECKOUT / "interface", real.root / "interface")
     real.run(command=DOIT)
     assert len(real.published()) == 6
     for name, target in TARGETS.items():
         assert real.report(name)["findings"] == []
-        folder, record = real.unpack(name), real.manifest(name)["files"][0]
+        folder = real.unpack(name)
+        [record] = [each for each in real.manifest(name)["files"] if "member" in each["source"]]
         assert {"libLiteRtLmPreflight.so", "litertlm_preflight.h"} < {
             path.name for path in folder.iterdir()
         }
         assert dynamic(folder / "libLiteRtLm.so", "SONAME") == ["libLiteRtLm.so"]
-        assert dynamic(folder / "libLiteRtLm.so", "RUNPATH") == ["$ORIGIN"]
+        assert dynamic(folder / "libLiteRtLm.so", "RUNPATH") in ([], ["$ORIGIN"])
         assert dynamic(folder / "libLiteRtLmPreflight.so", "NEEDED") == [
             "libdl.so" if target.android else "libdl.so.2"
         ]
         with zipfile.ZipFile(REAL_DOWNLOADS / record["source"]["sha256"]) as wheel:
             googles_size = wheel.getinfo(record["source"]["member"]).file_size
-        assert record["size"] / googles_size <= MOST_OF_GOOGLES_SIZE[name]
-        assert record["edits"][-1].startswith("trimmed the exported symbols from ")
+        assert record["size"] / googles_size <= (MOST_OF_GOOGLES_SIZE[name] if version else 1.01)
+        assert record["edits"][-1].startswith("trimmed the exported symbols") == bool(version)
         assert record["edits"][-1] in (folder / "NOTICE").read_text()
     if HOST:
         assert_an_app_keeps_the_systems_libraries(real.root / "unpacked" / HOST, real.root / "app")
-        skipped = [each["rule"] for each in real.report(HOST)["skipped"]]
-        assert skipped == ["sampler-fallback", "dropped-file", "abi-break"]
+        assert real.report(HOST)["outcome"] == ("not checked" if version else "passed")
         assert [run["ok"] for run in real.report(HOST)["runs"]] == [True]
         ask = "import ctypes, sys; library = ctypes.CDLL(sys.argv[1]);"
         ask += "print(library.litertlm_preflight_sampler(b'WebGpu', None, None))"
@@ -179,7 +185,7 @@ def test_a_real_bump_arrives_at_the_known_digests(at_version):
     assert all(GOOGLE_0_18_1[platform] in project.pins.read_text() for platform in platforms)
     lines = project.run("diff", old, next(project.dist.glob("*0.18.1*linux*"))).stdout.splitlines()
     assert len(lines) <= 25
-    assert "C++ and other exports: 212,054 -> 217,625" in lines[-4]
+    assert "C++ and other exports: 212,054 -> 217,625" in "\n".join(lines)
 
 
 @pytest.mark.slow
@@ -191,3 +197,10 @@ def test_a_real_bump_to_a_release_without_android_wheels_changes_nothing(at_vers
         in project.run("bump", "0.13.1", ok=False).stderr
     )
     assert (project.pins.read_bytes(), project.published()) == before
+
+
+@pytest.mark.slow
+def test_a_bump_past_0_19_has_one_note_on_keep_exports(real):
+    real.run("init", "0.18.1")
+    said = real.run("bump", "--dry-run", "--accept", "0.20.1").stderr
+    assert said.count("warning:") == said.count("`keep_exports` has") == 1

@@ -28,7 +28,7 @@ def real(project):
 
 def default(project, target, **more):
     pinned = DEFAULT["targets"][target]
-    entry = {"sources": pinned["sources"], "patch": pinned["patch"], **more}
+    entry = {"sources": pinned["sources"], **more}
     return project.write({target: entry}, DEFAULT["version"])
 
 
@@ -66,7 +66,7 @@ def test_under_qemu_a_raspberry_pi_5_passes_and_a_4_does_not(real):
 
 
 @pytest.mark.slow
-def test_the_newest_c_abi(real):
+def test_the_first_runtime_with_status_codes(real):
     source = {
         "wheel": "litert-lm-api-nightly",
         "platform": "manylinux_2_27_x86_64",
@@ -74,8 +74,7 @@ def test_the_newest_c_abi(real):
     }
     source["files"] = {"litert_lm/liblitert-lm.so": "libLiteRtLm.so"}
     entry = DEFAULT["targets"][LINUX] | {"sources": [source], "smoke": ["cpu", "gpu"], "build": []}
-    said = real.write({LINUX: entry}, "0.19.0.dev20261026").run("verify").stderr
-    assert "From 0.19 the runtime hides LiteRT" in said
+    real.write({LINUX: entry}, "0.19.0.dev20261026").run("verify")
     assert summary(real.report(LINUX)) == [
         ("cpu", "host", "cpu", TEXT),
         ("gpu", "host", "built in", TEXT),

@@ -3,6 +3,7 @@
 import pytest
 from elfkit import ANDROID, BUILT_IN_CODE, HOST, build, needs_linux, program, run, runtime
 from litert_bundler.pins import load_pins
+from litert_bundler.pins.model import LICENCE_TEXTS
 from workspace import digest
 
 FIRST, SECOND = "1" * 40, "2" * 40
@@ -131,7 +132,7 @@ def test_output_takes_names_and_globs(project):
         build(project.root / "vendor" / name)
     script = f'{SCRIPT}; cd "$LITERT_BUNDLER_OUT"; mkdir include; touch include/a.h b.h NOTICE'
     pin(project, None, script=script, output=["libLiteRtLm.so", "libQnn*.so", "include/*.h"]).run()
-    names = {file["name"] for file in project.manifest()["files"]} - {"LICENSE", "NOTICE"}
+    names = {file["name"] for file in project.manifest()["files"]} - set(LICENCE_TEXTS)
     assert names == {"libLiteRtLm.so", "libQnnA.so", "libQnnB.so", "include/a.h"}
     for output, words in [
         ("libHtp*.so", "left no libHtp*.so"),

@@ -124,7 +124,7 @@ def test_running_out_of_memory_is_a_message(built):
     script = (
         "import sys; from litert_bundler import cli; from litert_bundler.package import archive;"
     )
-    script += "archive._notice = lambda *_: bytes(1 << 60); sys.exit(cli.main(['-a']))"
+    script += "archive.licence_texts = lambda *_: bytes(1 << 60); sys.exit(cli.main(['-a']))"
     before = built.published()
     said = built.run("-c", script, command=[sys.executable], ok=False).stderr
     assert ("ran out of memory" in said, built.published()) == (True, before)

@@ -2,6 +2,8 @@
 
 import pytest
 from litert_bundler.interface.bindings import read_bindings
+from litert_bundler.interface.c_types import TypeComparison
+from litert_bundler.interface.record import Declarations
 
 SOURCE = b"""
 import ctypes
@@ -30,21 +32,26 @@ def set_up(lib):
   lib.twice.argtypes = [ctypes.c_int]
   for each in (lib.one, lib.two):
     each.argtypes = []
+  for each in functions():
+    each.argtypes = []
 """
 
 
 def test_each_form_is_read_or_listed():
-    found = read_bindings(SOURCE, {"send", "stop", "vague", "spread", "looped", "grown", "twice"})
+    exported = {"send", "stop", "vague", "spread", "looped", "grown", "twice", "two"}
+    found = read_bindings(SOURCE, exported)
     assert found.functions == {
-        "send": "void ** (text, Input *, CALLBACK, unsigned long)",
+        "send": "void ** (const char *, LiteRtLmInput *, LiteRtLmCallback, size_t)",
+        "two": "void (void)",
         "stop": "void (void)",
     }
     assert found.typedefs == {
-        "CALLBACK": "void (*)(void *, bool)",
-        "Input": "struct Input",
-        "text": "char *",
+        "LiteRtLmCallback": "void (*)(void *, bool)",
+        "LiteRtLmInput": "struct LiteRtLmInput",
+        "int32_t": "int",
+        "size_t": "unsigned long",
     }
-    assert found.tags == {"struct Input": ["kind: int", "data: void *"]}
+    assert found.tags == {"struct LiteRtLmInput": ["kind: int32_t", "data: void *"]}
     assert found.unread.keys() == {"each.argtypes", "spread", "looped", "grown", "twice"}
     assert found.unread["spread"] == "cannot be read: it has `[ctypes.c_int] * 2`"
 
@@ -52,3 +59,12 @@ def test_each_form_is_read_or_listed():
 @pytest.mark.parametrize("source", [b"def (", b"\xff\0"])
 def test_a_file_that_is_not_python_is_listed(source):
     assert list(read_bindings(source, {"f"}).unread) == ["_ffi.py"]
+
+
+def test_a_baseline_with_pythons_names_still_compares():
+    """Baselines of the first release that wrote them."""
+    typedefs = {"text": "char *", "CALLBACK": "void (*)(void *, bool)", "Input": "struct Input"}
+    old = Declarations(typedefs=typedefs, tags={"struct Input": ["kind: int", "data: void *"]})
+    new = read_bindings(SOURCE, {"send"})
+    recorded = "void ** (text, Input *, CALLBACK, unsigned long)"
+    assert TypeComparison(old, new).of_function(recorded, new.functions["send"]) is None

@@ -75,6 +75,7 @@ def test_every_rule_has_a_case():
         covered |= case.rules
     assert RULES.keys() - covered == {
         "generate-failed",
+        "header-mismatch",
         "unmet-requirement",
         "check-failed",
         "sampler-fallback",
