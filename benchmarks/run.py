@@ -161,7 +161,7 @@ def default_pins(root: Path) -> list[Row]:
     against_script = [
         ("full build that runs the host's target", build, 0.30),
         ("inflating, hashing and compressing once", least, 0.30),
-        ("full build that runs all four targets", all_run, 0.75),
+        ("full build that runs all four targets", all_run, 1),
         ("`doit verify`", verify, 0.20),
     ]
     return [

@@ -53,7 +53,7 @@ class _UnknownForm(Exception):
 
 
 def read_bindings(source: bytes, exported: Collection[str]) -> Declarations:
-    """The prototypes of the functions in `exported`. Callers share the result, and never edit it."""
+    """The prototypes of the functions in `exported`. Callers share it, and never edit it."""
     return _read_bindings(source, frozenset(exported))
 
 
