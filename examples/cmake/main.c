@@ -8,7 +8,7 @@
 #include "litert_lm.h"
 
 static void check(int status) {
-  if (status == kLiteRtLmStatusCodeOk) return;
+  if (status == kLiteRtLmStatusOk) return;
   const char *message = litert_lm_get_last_error_message();
   fprintf(stderr, "LiteRT-LM failed with status %d: %s\n", status, message ? message : "");
   exit(1);

@@ -4,20 +4,22 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..examine.diff import Change, Comparison, compare_interfaces
+from ..examine.diff import Comparison, Snapshot, compare
 from ..findings import Report, Waiver
 from ..findings.rules import BUMP_RULES
 from ..host import files
-from ..interface import Interface, check_compatibility, read_record
+from ..interface import Interface, check_compatibility, next_baseline, read_record
 from ..pins import load_pins
-from ..pipeline import Pipeline, TargetPipeline
+from ..pipeline import Pipeline
 from ..pipeline.project import Project
 from ..text import listing
+from .old_bundle import take_snapshot
 
 
 @dataclass
 class Acceptance:
-    changes: Comparison = field(default_factory=dict)  # by record
+    files: list[str] = field(default_factory=list)  # a line on what became of each baseline
+    changes: Comparison = field(default_factory=dict)  # by target
     report: Report = field(default_factory=Report)
 
 
@@ -31,38 +33,31 @@ def accept(project: Project) -> Acceptance:
         for target in targets.values():
             target.check_ready("verify")
         with ThreadPoolExecutor(len(targets)) as pool:
-            results = dict(zip(targets, pool.map(_examine, targets.values()), strict=True))
+            results = dict(zip(targets, pool.map(take_snapshot, targets.values()), strict=True))
         for name in dict.fromkeys([*targets, *recorded]):
             path = project.record(name)
-            title = str(path.relative_to(project.root))
-            if name not in targets:
-                path.unlink()
-                outcome.changes[title] = [Change("removed", "the pins no longer have this target")]
-                continue
-            report, interface = results[name]
-            outcome.report.extend(replace(report, skipped=[]))
-            if interface:
-                outcome.changes[title] = _record(path, recorded.get(name), interface)
-                outcome.report.extend(_what_is_accepted(recorded.get(name) or interface, interface))
+            if name in targets:
+                fate = _record(path, recorded.get(name), results[name], outcome)
             else:
-                outcome.changes[title] = [Change("not written", "the bundle does not pass")]
+                path.unlink()
+                fate = "removed, since the pins no longer have this target"
+            outcome.files.append(f"{path.relative_to(project.root)}: {fate}")
     return outcome
 
 
-def _examine(target: TargetPipeline) -> tuple[Report, Interface | None]:
-    target.bring_up_to_date()
-    report = target.examine(compare=False)
-    return report, target.interface() if report.ok else None
-
-
-def _record(path: Path, old: Interface | None, new: Interface) -> list[Change]:
+def _record(path: Path, old: Interface | None, bundle: Snapshot, outcome: Acceptance) -> str:
+    outcome.report.extend(replace(bundle.report, skipped=[], runs=[]))
+    if not bundle.report.ok:
+        return "not written, since the bundle does not pass"
+    outcome.report.extend(_what_is_accepted(old or bundle.interface, bundle.interface))
+    new = next_baseline(old, bundle.interface)
     count = sum(len(functions) for functions in new.files.values())
-    summary = f"{count} functions in {listing(new.files)}"
+    summary = f"{count} functions in {listing(new.files, 4)}"
     if old == new:  # whatever line ends it was checked out with
-        return [Change("unchanged", summary)]
+        return f"unchanged, {summary}"
     files.write(path.resolve(), new.encode(), durable=True)
-    written = Change("written", summary)
-    return [written, *(compare_interfaces(old, new) if old else ())]
+    outcome.changes[new.target] = compare(old, bundle.interface) if old else []
+    return f"written, {summary}"
 
 
 def _what_is_accepted(old: Interface, new: Interface) -> Report:

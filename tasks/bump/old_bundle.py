@@ -1,18 +1,16 @@
 """Finds the bundle that a bump compares the new one with, even after the pins were edited."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from msgspec import structs
 
 from ..errors import BundlerError, NotPublishedError, ToolError
-from ..examine import diff
-from ..examine.diff.snapshot import snapshots_of
+from ..examine.diff.snapshot import Snapshot, snapshots_of
 from ..fetch import cache_source
 from ..fetch.store import Store
-from ..findings import Report
-from ..interface import Interface, read_record, wheel_bindings
+from ..interface import Interface, wheel_bindings, with_facts
 from ..interface.bindings import read_bindings
 from ..loader.bundle import read_bundle
 from ..manifests.archive import MANIFEST, Manifest
@@ -22,40 +20,29 @@ from ..pins.document import Document
 from ..pins.edit import Editor
 from ..pins.parse import UNKNOWN_COMMIT, parse_pins
 from ..pipeline import TargetPipeline
-from ..targets import RUNTIME
 from ..verify import Tools
 
 
 @dataclass(frozen=True)
 class OldBundle:
+    """The last release's bundle, or why there is none."""
+
     version: str
-    interface: Interface | None  # what the new bundle is held to
-    snapshot: diff.Snapshot | None = None
-    source: str = ""  # the record or the archive, if it was not made from the old pins
-    archive: Path | None = None
+    interface: Interface | None = None
+    archive: Path | None = None  # if it is from dist/, and was not made from the old pins
     commit: str | None = None  # upstream's, as the archive's manifest has it
-    problem: str = ""  # why there is no interface
-    is_withdrawn: bool = False  # whether that is because its files can no longer be had
+    problem: str = ""
+    is_withdrawn: bool = False  # whether the problem is that its files can no longer be had
 
 
-def find_old_bundle(
-    old: TargetPipeline, new: Pins, record: Path, *, strict: bool
-) -> OldBundle | None:
-    """The record, or else the archive in dist/, or else the bundle of the old pins.
+def find_old_bundle(old: TargetPipeline, new: Pins, *, may_build: bool) -> OldBundle | None:
+    """The archive in dist/, or else the bundle of the old pins.
 
     The pins come last, since the user may have edited them for the new version.
-    None if the bump only fills in digests, so that there never was an old bundle.
+    None if neither is at hand, or the bump only fills in digests and there never was a bundle.
     """
     published = _published(old, new)
-    if recorded := read_record(record):
-        found = published or OldBundle(old.pins.version, None)
-        if not published and not old.patch.why_stale():  # It is at hand, and tells sizes and speed.
-            found = replace(found, snapshot=take_snapshot(old)[0])
-        elif not published and strict and not old.entry.is_slow_to_build:
-            # Only the old bundle can show that the record is outdated.
-            found = replace(found, snapshot=_rebuilt(old).snapshot)
-        return replace(found, interface=recorded, source=f"{record.parent.name}/{record.name}")
-    if published and _is_release_of(published, old.pins):
+    if not may_build or (published and _is_release_of(published, old.pins)):
         return published
     has_moved = old.pins.version != new.version or old.pins.commit not in (
         UNKNOWN_COMMIT,
@@ -63,21 +50,16 @@ def find_old_bundle(
     )
     if not has_moved or (old.entry.downloads and not _was_pinned(old.entry)):
         return published
-    rebuilt = _rebuilt(old)
-    has_runtime = rebuilt.snapshot and RUNTIME in rebuilt.snapshot.files
-    return rebuilt if has_runtime else published or rebuilt
-
-
-def _rebuilt(old: TargetPipeline) -> OldBundle:
     is_whole = _fetch_what_remains(old, [*old.entry.downloads, *old.entry.commits])
     try:
-        snapshot, _ = take_snapshot(old)
+        interface = take_snapshot(old).interface
     except ToolError:
         raise
     except BundlerError as error:  # the release was withdrawn, or the patches are for the new one
         problem = error.problem.splitlines()[0]
-        return OldBundle(old.pins.version, None, problem=problem, is_withdrawn=not is_whole)
-    return OldBundle(old.pins.version, snapshot.interface, snapshot)
+        return published or OldBundle(old.pins.version, problem=problem, is_withdrawn=not is_whole)
+    rebuilt = OldBundle(old.pins.version, interface)
+    return rebuilt if interface.runtime else published or rebuilt
 
 
 def _is_release_of(bundle: OldBundle, pins: Pins) -> bool:
@@ -85,11 +67,11 @@ def _is_release_of(bundle: OldBundle, pins: Pins) -> bool:
     return bundle.version == pins.version and is_same_commit
 
 
-def take_snapshot(target: TargetPipeline) -> tuple[diff.Snapshot, Report]:
+def take_snapshot(target: TargetPipeline, left_behind: Mapping[str, str] | None = None) -> Snapshot:
     folder = target.bring_up_to_date()
-    report = target.examine(compare=False)
+    report = target.examine(compare=False, left_behind=left_behind)
     bundle = read_bundle(folder, target.target)
-    return diff.take_snapshot(folder, bundle, report, target.interface()), report
+    return Snapshot(with_facts(target.interface(), folder, bundle, report.bundles[0]), report)
 
 
 def _fetch_what_remains(old: TargetPipeline, sources: Iterable[Source | GitSource]) -> bool:
@@ -116,16 +98,14 @@ def _published(old: TargetPipeline, new: Pins) -> OldBundle | None:
             tools = Tools.find(old.pins.ndk, project.scratch, project.compiler_cache)
             for snapshot in snapshots_of(path, tools).values():
                 interface = _with_bindings(snapshot.interface, manifest, old)
-                snapshot = replace(snapshot, interface=interface)
-                source = f"dist/{path.name}"
-                return OldBundle(
-                    manifest.version, interface, snapshot, source, path, manifest.commit
-                )
+                return OldBundle(manifest.version, interface, path, manifest.commit)
     return None
 
 
 def _with_bindings(interface: Interface, manifest: Manifest, old: TargetPipeline) -> Interface:
-    """An archive does not hold the bindings of the runtime's wheel, but it names that wheel."""
+    """An archive without our header has nothing of the bindings, but it names their wheel."""
+    if interface.wheel.functions:
+        return interface
     for file in manifest.files:
         if file.name == interface.runtime and file.source.member:
             wheels = [each for each in old.entry.downloads if each.sha256 == file.source.sha256]

@@ -1,6 +1,7 @@
 """Which upstream releases there are, and the commit of each."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from packaging.version import InvalidVersion, Version
@@ -85,7 +86,7 @@ def _published_versions(pins: Pins, tagged: dict[str, str], *, pre: bool) -> set
         raise BundlerError(
             "pins.yaml has neither a wheel nor an `upstream.repository` "
             "that could list the releases.",
-            "Name the version, as in `litert-bundler bump 0.18.1`.",
+            "Name the version, as in `litert-bundler bump 0.20.1`.",
         )
     versions = set(tagged)
     for source in wheel_sources.values():
@@ -94,11 +95,12 @@ def _published_versions(pins: Pins, tagged: dict[str, str], *, pre: bool) -> set
 
 
 def _comparable(version: str) -> Version:
-    """The pinned version, which may be any text, as a version that can be ordered."""
-    number = _RELEASE.match(version)
-    if not number:  # such as "nightly": every release is newer
-        return Version("0.dev0")
-    try:
+    """The pinned version, which may be any text, as the least that a newer release must exceed."""
+    with suppress(InvalidVersion):
         return Version(version)
-    except InvalidVersion:  # such as "0.19.0-mine", which comes before 0.19.0
-        return Version(f"{number[0]}.dev0")
+    if number := _RELEASE.match(version):  # "0.19.0-mine" may well be later than 0.19.0
+        return Version(number[0])
+    raise BundlerError(
+        f"pins.yaml: `version` is {version}, so no release can be told to be newer.",
+        "Name the version, as in `litert-bundler bump 0.20.1`.",
+    )

@@ -1,35 +1,37 @@
 """Builds and verifies the new pins, and adopts them only if every target passes."""
 
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
 
 from ..errors import BundlerError, NotPublishedError
-from ..examine import diff
-from ..examine.diff import Change, Comparison
-from ..fetch.store import Store
-from ..findings import Finding, Report, Skipped
-from ..findings.rules import BUMP_RULES, RuleId
-from ..host import files, log
-from ..interface import (
-    Interface,
-    check_baseline_is_current,
-    check_compatibility,
-    check_targets_remain,
-    read_record,
+from ..examine.diff import (
+    Change,
+    Comparison,
+    Pair,
+    Topic,
+    as_markdown,
+    compare_pair,
+    pairs_as_json,
+    sections_of,
 )
-from ..pins import Pins, TargetPins, Waiver
+from ..examine.diff.rendering import Section
+from ..fetch.store import Store
+from ..findings import Report
+from ..host import files, log
+from ..pins import Pins
 from ..pins.document import Document
 from ..pins.parse import UNKNOWN_COMMIT, parse_pins
-from ..pipeline import Pipeline, RejectedError, TargetPipeline
+from ..pipeline import Pipeline
 from ..pipeline.project import Project
-from ..targets import RUNTIME
-from ..verify import apply_waivers
 from .models import try_models
-from .old_bundle import OldBundle, find_old_bundle, pinned_part, pins_before_edit, take_snapshot
+from .old_bundle import pinned_part, pins_before_edit
 from .releases import newer_releases, tagged_commit, tags
 from .repin import repin
+from .target_trial import Trial, try_target
+
+REPORT = "cache/reports/bump.md"
 
 
 @dataclass
@@ -38,9 +40,10 @@ class Bump:
     new_version: str
     changed: bool = False  # whether the text of pins.yaml differs
     is_refused: bool = False
-    passed_over: dict[str, str] = field(default_factory=dict)  # newer releases, and why not
-    comparison: Comparison = field(default_factory=dict)
+    pairs: list[Pair] = field(default_factory=list)
+    comparison: Comparison = field(default_factory=lambda: {"": []})
     report: Report = field(default_factory=Report)
+    error: BundlerError | None = None  # why a new bundle could not be made
     has_records: bool = False  # whether the project has files in interface/
 
     @property
@@ -49,26 +52,11 @@ class Bump:
             return f"LiteRT-LM {self.old_version}"
         return f"LiteRT-LM {self.old_version} to {self.new_version}"
 
-    def sections(self, *, with_findings: bool) -> Comparison:
-        """Everything to show the user, for `diff.as_text` or `diff.as_markdown`."""
-        passed_over = [Change(version, reason) for version, reason in self.passed_over.items()]
-        sections = {"passed over": passed_over, **self.comparison}
-        if with_findings:
-            sections["checks"] = self._checks()
-        return {title: changes for title, changes in sections.items() if changes}
+    def note(self, text: str) -> None:
+        self.comparison[""].append(Change(Topic.NOTES, text))
 
-    def _checks(self) -> list[Change]:
-        checks = []
-        for finding in self.report.findings:
-            message = " ".join(finding.message.split())
-            heading = f"{finding.severity} {finding.rule}"
-            checks.append(Change(heading, f"{finding.target}, {finding.file}: {message}"))
-        for finding, reason in self.report.waived:
-            heading = f"waived {finding.rule}"
-            checks.append(Change(heading, f"{finding.target}, {finding.file}: {reason}"))
-        for skipped in self.report.skipped:
-            checks.append(Change(f"skipped {skipped.rule}", f"{skipped.target}: {skipped.reason}"))
-        return checks
+    def sections(self) -> list[Section]:
+        return sections_of(self.comparison, self.report)
 
 
 def bump(
@@ -122,14 +110,10 @@ def bump(
 
         new = Pipeline(on_trial, parse_pins(edited))
         outcome.new_version = new.pins.version
-        _try_pins(
-            _Trial(project, old, new, pack=not dry_run, accept=accept, strict=strict), outcome
-        )
-        files.write(project.report("bump"), files.json_bytes(outcome.report.as_json()))
-        if warnings := _unmoved_extra_files(old.pins, new.pins):
-            outcome.comparison["extra files"] = warnings
-
-        outcome.is_refused = outcome.report.fails_strict if strict else not outcome.report.ok
+        _try_pins(Trial(project, old, new, not dry_run, accept, strict), outcome)
+        has_failed = outcome.report.fails_strict if strict else not outcome.report.ok
+        outcome.is_refused = has_failed or outcome.error is not None
+        _write_reports(project, outcome)
         if not outcome.is_refused and not dry_run:
             _adopt(project, new, document, edited)
         return outcome
@@ -142,11 +126,15 @@ def _choose_release(
     tagged = tags(old.repository, store.root) if old.repository else {}
     if version:
         return repin(document, old, version, tagged_commit(old, version, tagged), store)
-    for candidate in newer_releases(old, tagged, pre=pre):
+    newer = newer_releases(old, tagged, pre=pre)
+    on_track = [each for each in newer if SpecifierSet(old.track).contains(each, prereleases=True)]
+    if newer[:1] != on_track[:1]:
+        outcome.note(f"passed over {newer[0]}: it is outside `track: {old.track}`")
+    for candidate in on_track:
         try:
             return repin(document, old, candidate, tagged_commit(old, candidate, tagged), store)
         except NotPublishedError as error:
-            outcome.passed_over[candidate] = error.problem
+            outcome.note(f"passed over {candidate}: {error.problem}")
             log.info("passing over", version=candidate)
     if old.commit == UNKNOWN_COMMIT or old.version in tagged:
         return repin(document, old, old.version, tagged_commit(old, old.version, tagged), store)
@@ -176,151 +164,39 @@ def _adopt(project: Project, new: Pipeline, original: Document, edited: Document
     new.dist.update(archives)
 
 
-@dataclass(frozen=True)
-class _Trial:
-    project: Project  # with its own records, where the two pipelines have the new ones
-    old: Pipeline
-    new: Pipeline
-    pack: bool
-    accept: bool
-    strict: bool
-
-
-def _try_pins(trial: _Trial, outcome: Bump) -> None:
+def _try_pins(trial: Trial, outcome: Bump) -> None:
     new = trial.new
     with files.scratch(new.project.scratch) as kept:
         with ThreadPoolExecutor(len(new.targets)) as pool:
-            tries = {
-                name: pool.submit(_try_target, trial, name, kept / name) for name in new.targets
-            }
-        for name, each in tries.items():
-            outcome.comparison[name], report = each.result()
-            outcome.report.extend(report)
-        if new.pins.models and outcome.report.ok:
+            tries = [pool.submit(try_target, trial, name, kept / name) for name in new.targets]
+        for result in [each.result() for each in tries]:
+            pair = result.pair
+            outcome.pairs.append(pair)
+            outcome.comparison[pair.title] = [
+                *(compare_pair(pair) if pair.old else ()),
+                *result.notes,
+            ]
+            outcome.report.extend(result.report)
+            outcome.error = outcome.error or result.error
+        if new.pins.models and outcome.report.ok and not outcome.error:
             old_bundles = {path.name: path for path in kept.iterdir()}
-            outcome.comparison["models"], report = try_models(new, old_bundles)
+            changes, report = try_models(new, old_bundles)
+            outcome.comparison[""] += changes
             outcome.report.extend(report)
+    for path in new.pins.package.extra:
+        # Nothing tells which version such a file was built from, unless its path does.
+        if trial.old.pins.version != new.pins.version and path in trial.old.pins.package.extra:
+            outcome.note(
+                f"WARNING: {path} is published as it is, so build it again for {new.pins.version}"
+            )
 
 
-def _try_target(trial: _Trial, name: str, kept: Path) -> tuple[list[diff.Change], Report]:
-    """Return what changed in one target, and the verdict on its new bundle.
-
-    The new bundle takes the old one's folder, so for the models a copy of that goes to `kept`.
-    """
-    old, new, record = trial.old.targets[name], trial.new.targets[name], trial.project.record(name)
-    with log.labelled("pins", "old"):
-        before = find_old_bundle(old, new.pins, record, strict=trial.strict)
-    if new.pins.models and before and before.archive:
-        shutil.copyfile(before.archive, kept)
-    elif new.pins.models and before and before.snapshot:
-        shutil.copytree(old.patch.folder, kept)
-    with log.labelled("pins", "new"):
-        after, report = take_snapshot(new)
-        report.extend(_losses(trial, before, after.interface))
-        if record.exists():
-            files.write(new.project.record(name), after.interface.encode())
-        if report.ok and trial.pack:
-            try:
-                new.pack.ensure()
-            except RejectedError as error:
-                report = error.report
-    return _changes(old, new, before, after), report
-
-
-def _changes(
-    old: TargetPipeline, new: TargetPipeline, before: OldBundle | None, after: diff.Snapshot
-) -> list[diff.Change]:
-    changes = []
-    if old.pins.version == new.pins.version or not before:
-        changes += _newly_pinned(old.entry, new.entry)
-    elif _same_contents(old.entry, new.entry):
-        text = f"no source of this target moved, so its old files are now named {new.pins.version}"
-        changes.append(diff.Change("WARNING", text))
-    elif before.snapshot and _same_runtime(before.snapshot, after):
-        text = (
-            f"the runtime has the same bytes as in {before.version}; "
-            "check that its build is given the version or the commit"
-        )
-        changes.append(diff.Change("WARNING", text))
-    if before and old.pins.release == new.pins.release and old.pins.commit != new.pins.commit:
-        text = f"another commit is published as {new.pins.release}; raise `revision` if that is out"
-        changes.append(diff.Change("WARNING", text))
-    if not before:
-        return changes
-    if before.source or not before.interface:
-        changes.append(diff.Change("old bundle", before.source or "not available"))
-    if before.snapshot and before.snapshot.interface == before.interface:
-        changes += diff.compare(before.snapshot, after)
-    elif before.interface:
-        changes += diff.compare_interfaces(before.interface, after.interface)
-    return changes
-
-
-def _newly_pinned(old: TargetPins, new: TargetPins) -> list[diff.Change]:
-    known = {source.sha256 for source in old.downloads}
-    labels = [source.label for source in new.downloads if source.sha256 not in known]
-    return [diff.Change("digest filled in", label) for label in labels]
-
-
-def _losses(trial: _Trial, before: OldBundle | None, after: Interface) -> Report:
-    """What the new bundle has lost or changed, with the new pins' waivers applied."""
-    target = after.target
-    old, new = trial.old.targets[target].entry, trial.new.targets[target].entry
-    losses, not_compared = Report(), ""
-    if target == next(iter(trial.new.targets)):
-        losses.add(
-            target, check_targets_remain(trial.project.recorded_targets(), trial.new.targets)
-        )
-    if before and before.interface:
-        losses.add(target, check_compatibility(before.interface, after))
-        if len(old.sources) < len(new.sources) and not before.source:
-            not_compared = "a source that had no digest has no old files to compare with"
-    elif before:
-        not_compared = f"the old bundle cannot be made: {before.problem}"
-        losses.add(target, [_no_old_bundle(target, before)])
-    if not_compared:
-        losses.add(target, [Skipped.of(rule, not_compared) for rule in BUMP_RULES])
-    waivers = [waiver for waiver in new.waivers if waiver.rule in BUMP_RULES]
-    apply_waivers(losses, target, waivers, BUMP_RULES if not_compared or not before else ())
-    old_interface = None  # The new bundle may offer more, since a bump that passes records it.
-    if before and before.snapshot and before.version == trial.old.pins.version:
-        old_interface = before.snapshot.interface
-    baseline = read_record(trial.project.record(target))
-    losses.add(target, check_baseline_is_current(baseline, old_interface))
-    if trial.accept:
-        losses.waive([Waiver(rule, None, "accepted with --accept") for rule in BUMP_RULES])
-    return losses
-
-
-def _no_old_bundle(target: str, before: OldBundle) -> Finding:
-    """Where the old files can be had, it is the user's edits that hide the comparison."""
-    message = f"There is no bundle of {before.version} to compare with, so a break would go unseen."
-    remedy = (
-        "Run `litert-bundler accept` with the old pins, or put the last release into dist/ with "
-        "its manifest.json, and bump again."
-    )
-    if before.is_withdrawn:
-        return Finding.of(RuleId.ABI_BREAK, target, message, remedy, "warning")
-    message += f"\nIts files can be had, but the pins as they are now give none: {before.problem}"
-    return Finding.of(RuleId.ABI_BREAK, target, message, f"{remedy} Or add `--accept`.")
-
-
-def _unmoved_extra_files(old: Pins, new: Pins) -> list[diff.Change]:
-    """Nothing tells which version such a file was built from, unless its path does."""
-    warnings = []
-    for path in new.package.extra:
-        if old.version != new.version and path in old.package.extra:
-            text = f"{path} is published as it is, so build it again for {new.version}"
-            warnings.append(diff.Change("WARNING", text))
-    return warnings
-
-
-def _same_contents(old: TargetPins, new: TargetPins) -> bool:
-    old_digests = [source.sha256 for source in old.downloads]
-    new_digests = [source.sha256 for source in new.downloads]
-    return old_digests == new_digests and old.commits == new.commits and old.builds == new.builds
-
-
-def _same_runtime(old: diff.Snapshot, new: diff.Snapshot) -> bool:
-    before, after = old.files.get(RUNTIME), new.files.get(RUNTIME)
-    return bool(before and after and before.sha256 == after.sha256)
+def _write_reports(project: Project, outcome: Bump) -> None:
+    record = outcome.report.as_json()
+    record["ok"] = not outcome.is_refused
+    record["pairs"] = pairs_as_json(outcome.pairs, outcome.comparison)
+    record["changes"] = [
+        {"section": each.topic.value, "text": each.text} for each in outcome.comparison[""]
+    ]
+    files.write(project.report("bump"), files.json_bytes(record))
+    files.write(project.root / REPORT, as_markdown(outcome.title, outcome.sections()).encode())

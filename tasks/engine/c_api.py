@@ -26,10 +26,6 @@ class Shape:
     prototypes: tuple[tuple[str, str], ...] = ()
 
     @property
-    def description(self) -> str:
-        return f"the C API of {self.since} ({self.change})"
-
-    @property
     def known_prototypes(self) -> dict[str, str]:
         shapes = SHAPES[: SHAPES.index(self) + 1]
         return {PREFIX + name: text for shape in shapes for name, text in shape.prototypes}
@@ -78,7 +74,7 @@ SHAPES = (
     ),
     Shape(
         "0.14",
-        "inputs are handles",
+        "inputs and sampler parameters are handles, not structs",
         "handles",
         trait="handles",
         markers=(*_INPUT_HANDLE, *_SAMPLER_HANDLE),
@@ -86,7 +82,7 @@ SHAPES = (
     ),
     Shape(
         "0.15",
-        "the stream callback takes a chunk",
+        "the stream callback takes a chunk, which litert_lm_stream_chunk_* read",
         "handles",
         trait="chunks",
         markers=_CHUNK,
@@ -99,7 +95,7 @@ SHAPES = (
     ),
     Shape(
         "0.19",
-        "functions return a status",
+        "functions return a status code, 0 for success, and a result comes through a last argument",
         "status-codes",
         trait="statuses",
         markers=("get_api_version",),

@@ -42,6 +42,8 @@ DISPATCH = PlugInKind(
 SKEL = PlugInKind(r"libQnn\w+Skel\.so", Lookup.DSP, "The NPU will go unused.")
 KINDS = (SAMPLER, ACCELERATOR, DISPATCH, SKEL)
 
+CONSTRAINT_PROVIDER = "libGemmaModelConstraintProvider.so"
+
 _QNN_STUB = re.compile(r"(libQnn[A-Za-z]+V\d+)Stub\.so")
 
 # The device maker's libraries that LiteRT and its plug-ins open.
@@ -57,6 +59,11 @@ class Opening:
     opener: Library
     file: str
     kind: PlugInKind
+
+
+def moves_with_runtime(file: str) -> bool:
+    """Whether it is upstream's own, and shares structures with the runtime of its release."""
+    return file == CONSTRAINT_PROVIDER or kind_of(file) in (SAMPLER, ACCELERATOR, DISPATCH)
 
 
 def kind_of(file: str) -> PlugInKind | None:

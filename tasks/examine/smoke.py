@@ -101,6 +101,7 @@ def describe_answer(run: Run) -> str:
         "prefill {:.1f} tokens/s": run.prefill_tokens_per_second,
         "decode {:.1f} tokens/s": run.tokens_per_second,
         "first token after {:.3f} s": run.seconds_to_first_token,
+        "peak memory {:.0f} MB": (run.peak_memory_bytes or 0) / 1e6,
     }
     if measured := [form.format(value) for form, value in figures.items() if value]:
         lines.append(", ".join(measured))

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TextIO
 
@@ -29,27 +29,19 @@ _RESERVED_IN_TITLE = "%\r\n:,"
 
 
 def print_report(
-    report: Report,
-    rows: Sequence[Sequence[str]] = (),
-    *,
-    reasons_in: str = "",
-    spelled_out: Collection[str] = (),
+    report: Report, rows: Sequence[Sequence[str]] = (), *, reasons_in: str = ""
 ) -> None:
     """Print the findings and what was skipped, and then the table of `rows` under their heading.
 
-    Where `reasons_in` names a file that has the reasons, a line says what was run of each target.
-    Of the skipped checks, only those of the rules in `spelled_out` are then printed.
+    Where `reasons_in` names a file that has all that was skipped, only the gaps are printed.
     """
-    log.result(_findings_text(report))
-    _annotate_findings(report, sys.stdout)
-    partial = [each for each in report.skipped if not each.gap]
-    in_full = report.skipped
-    if reasons_in:
-        in_full = [each for each in partial if each.rule in spelled_out]
-    log.result(_skipped_text(in_full))
-    if reasons_in and not log.is_quiet():
-        log.result(_what_was_run_text(report))
-        if any(each.rule not in (*RUNNING_RULES, *spelled_out) for each in partial):
+    log.result(findings_text(report))
+    annotate_findings(report, sys.stdout)
+    if not reasons_in:
+        log.result(skipped_text(report.skipped))
+    elif not log.is_quiet():
+        log.result(what_was_run_text(report))
+        if any(not each.gap and each.rule not in RUNNING_RULES for each in report.skipped):
             log.result(f"Some other checks were made only in part. See {reasons_in}.")
     if rows[1:]:
         log.result("\n" + table_text(rows))
@@ -64,7 +56,7 @@ def print_json_report(report: Report, rows: Sequence[Sequence[str]], *, done: bo
         if report.outcome is Outcome.PASSED:
             record["outcome"] = Outcome.NOT_CHECKED
     print(json.dumps(record, indent=2))
-    _annotate_findings(report, sys.stderr)
+    annotate_findings(report, sys.stderr)
     _summarise_step(rows)
 
 
@@ -85,7 +77,11 @@ def _finding_text(
     return "\n  ".join([heading, *finding.message.split("\n"), *ending])
 
 
-def _findings_text(report: Report) -> str:
+def findings_text(report: Report) -> str:
+    return "\n".join(finding_blocks(report))
+
+
+def finding_blocks(report: Report) -> list[str]:
     """The findings, waived ones too. One that several targets share is written once."""
     bundles = {each.bundle for each in report.bundles} | {run.bundle for run in report.runs}
     name_bundle = len(bundles) > 1
@@ -96,10 +92,10 @@ def _findings_text(report: Report) -> str:
     blocks = []
     for (finding, reason), names in targets.items():
         blocks.append(_finding_text(finding, names, name_bundle, reason))
-    return "\n".join(blocks)
+    return blocks
 
 
-def _skipped_text(skipped: Sequence[Skipped]) -> str:
+def skipped_text(skipped: Sequence[Skipped]) -> str:
     """A line for each reason, with all the targets that it holds for."""
     targets: dict[Skipped, list[str]] = {}
     for each in skipped:
@@ -110,7 +106,7 @@ def _skipped_text(skipped: Sequence[Skipped]) -> str:
     return "\n".join(lines)
 
 
-def _what_was_run_text(report: Report) -> str:
+def what_was_run_text(report: Report) -> str:
     """The gaps, and where text was generated. A target that failed has its findings instead."""
     failed = {finding.target for finding in report.findings if finding.severity == "error"}
     gaps = [gap for gap in report.gaps if gap.target not in failed]
@@ -226,7 +222,7 @@ def annotate(level: str, title: str, message: str, stream: TextIO | None = None)
     stream.flush()
 
 
-def _annotate_findings(report: Report, stream: TextIO) -> None:
+def annotate_findings(report: Report, stream: TextIO) -> None:
     for finding in _one_for_each_fault(report.findings):
         title = f"{finding.rule} in {finding.file} ({finding.target})"
         annotate(finding.severity, title, f"{finding.message}\n{finding.remedy}", stream)

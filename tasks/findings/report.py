@@ -138,6 +138,7 @@ class Run:
     tokens: int | None = None
     prefill_tokens_per_second: float | None = None
     seconds_to_first_token: float | None = None
+    peak_memory_bytes: int | None = None  # resident, of the whole process
 
 
 @dataclass

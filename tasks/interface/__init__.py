@@ -1,8 +1,14 @@
 """What a bundle offers to the code that uses it, as a record, and the one comparison of two."""
 
-from .breaks import check_baseline_is_current, check_compatibility, check_targets_remain
+from .breaks import (
+    check_baseline_is_current,
+    check_compatibility,
+    check_targets_remain,
+    missing_baseline,
+)
+from .changes import next_baseline
 from .mismatches import check_headers
-from .reading import interface_of, wheel_bindings
+from .reading import interface_of, wheel_bindings, with_facts
 from .record import Interface, read_record
 
 __all__ = [
@@ -12,6 +18,9 @@ __all__ = [
     "check_headers",
     "check_targets_remain",
     "interface_of",
+    "missing_baseline",
+    "next_baseline",
     "read_record",
     "wheel_bindings",
+    "with_facts",
 ]

@@ -94,8 +94,9 @@ def _enums(module: ast.Module) -> dict[str, list[str]]:
     for node in module.body:
         match node:
             case ast.ClassDef(name, [ast.Name("IntEnum") | ast.Attribute(attr="IntEnum")]):
+                stem = _type_name(name).removesuffix("Code")  # as in kLiteRtLmStatusOk
                 members = [
-                    f"k{_type_name(name)}{_camel_case(member)}: {value}"
+                    f"k{stem}{_camel_case(member)}: {value}"
                     for member, value in filter(None, map(_enumerator, node.body))
                 ]
                 if members:

@@ -3,23 +3,34 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 
-from ..engine.c_api import Shape, functions_changed
+from ..engine import ENTRY_POINT
 from ..findings import Finding, Skipped
 from ..findings.rules import BUMP_RULES, RuleId
 from ..text import listing, one_line
-from .c_types import TypeComparison
+from . import changes
+from .bindings import BINDINGS
+from .changes import Kind, counterparts, kept_functions
 from .headers import HEADER_SUFFIXES
 from .record import Declarations, Interface
 
-_MOST_SHOWN = 20
+_MOST_SHOWN = 10
 
 
 def check_compatibility(old: Interface, new: Interface) -> Iterator[Finding | Skipped]:
+    """The first line of each message stands by itself, for where a report has the rest."""
     yield from _dropped(old, new)
-    yield from _check_generation(old, new)
+    yield from _check_symbol_versions(old, new)
+    yield from _check_conventions(old, new)
     yield from _check_prototypes(old, new)
+    yield from _check_enumerators(old, new)
     yield from _check_declared(old, new)
     yield from _not_compared(old, new)
+
+
+def missing_baseline(target: str) -> Finding:
+    message = "Other targets have an API baseline, and this one has none."
+    remedy = "Restore it from version control, or run `litert-bundler accept`."
+    return Finding.of(RuleId.ABI_BREAK, f"interface/{target}.json", message, remedy)
 
 
 def check_baseline_is_current(
@@ -59,12 +70,6 @@ def check_targets_remain(recorded: Iterable[str], pinned: Collection[str]) -> It
             yield Finding.of(RuleId.DROPPED_FILE, target, message)
 
 
-def counterparts(old: Interface, new: Interface) -> dict[str, str | None]:
-    """For each old file, its name in the new interface. None if it is gone."""
-    new_names = {new.key_of(name): name for name in new.files}
-    return {name: new_names.get(old.key_of(name)) for name in old.files}
-
-
 def name_list(names: Iterable[str]) -> str:
     """Sorted. LiteRT-LM's own functions come first, since a long list is cut short."""
     return listing(sorted(names, key=lambda name: (not name.startswith("litert_lm_"), name)))
@@ -76,104 +81,95 @@ def _dropped(old: Interface, new: Interface) -> Iterator[Finding]:
         if not new_name:
             message = "It was in the old bundle, and is not in the new one."
             yield Finding.of(RuleId.DROPPED_FILE, name, message)
-        elif gone := sorted(set(old.files[name]) - set(new.files[new_name])):
+            continue
+        if new_name != name:
+            message = (
+                f"It is now named {new_name}, and a program that is linked needs the old name."
+            )
+            yield Finding.of(RuleId.DROPPED_FILE, name, message)
+        if gone := sorted(set(old.files[name]) - set(new.files[new_name])):
             yield Finding.about(RuleId.DROPPED_FILE, name, gone, _lost_message)
 
 
 def _lost_message(names: Sequence[str]) -> str:
     count = "One function is" if len(names) == 1 else f"{len(names)} functions are"
-    return f"{count} gone: it no longer exports {name_list(names)}."
+    return f"{count} gone.\nIt no longer exports {name_list(names)}."
 
 
-def _kept_functions(old: Interface, new: Interface) -> dict[str, set[str]]:
-    """By the new name of each file that remains."""
-    kept = {}
-    for name, new_name in counterparts(old, new).items():
-        if new_name:
-            kept[new_name] = set(old.files[name]) & set(new.files[new_name])
-    return kept
+def _check_symbol_versions(old: Interface, new: Interface) -> Iterator[Finding]:
+    """A program that is linked asks for each function in the version that it had then."""
+    kept, names = kept_functions(old, new), counterparts(old, new)
+    for file, versions in old.symbol_versions.items():
+        new_name = names.get(file) or ""
+        for version, functions in versions.items():
+            now = new.symbol_versions.get(new_name, {}).get(version, ())
+            if moved := sorted(kept.get(new_name, set()).intersection(functions).difference(now)):
+                describe = partial(_version_message, version)
+                yield Finding.about(RuleId.ABI_BREAK, new_name, moved, describe)
 
 
-def _declared_by_both(old: Declarations, new: Declarations) -> set[str]:
-    return old.functions.keys() & new.functions.keys()
+def _version_message(version: str, names: Sequence[str]) -> str:
+    return one_line(f"These functions lost the symbol version {version}: {name_list(names)}.")
 
 
-def changed_shapes(old: Interface, new: Interface) -> tuple[Shape, Shape] | None:
-    """The old and the new shape of the C API, if they are known to differ."""
-    if not old.shape or not new.shape or old.shape == new.shape:
-        return None
-    if old.shape.family != new.shape.family or (old.c_abi_is_certain and new.c_abi_is_certain):
-        return old.shape, new.shape
-    return None
-
-
-def _check_generation(old: Interface, new: Interface) -> Iterator[Finding]:
-    """A wheel's prototypes overrule this. Headers do not, since they may be pinned apart."""
-    shapes = changed_shapes(old, new)
-    if not shapes or not new.runtime:
-        return
-    kept = _kept_functions(old, new).get(new.runtime, set())
-    if suspects := functions_changed(*shapes, kept - _declared_by_both(old.wheel, new.wheel)):
-        describe = partial(_generation_message, *shapes)
+def _check_conventions(old: Interface, new: Interface) -> Iterator[Finding]:
+    if new.runtime and (suspects := changes.suspect_functions(old, new)):
+        describe = partial(_conventions_message, changes.convention_changes(old, new))
         yield Finding.about(RuleId.ABI_BREAK, new.runtime, suspects, describe)
 
 
-def _generation_message(old: Shape, new: Shape, names: Sequence[str]) -> str:
-    return (
-        f"It had {old.description}, and now has {new.description}.\n"
-        f"These functions kept their names, and may take other arguments ({len(names)}): "
-        f"{listing(names)}."
-    )
-
-
-def changed_prototypes(old: Interface, new: Interface) -> dict[str, str]:
-    """How each function changed. Like is compared with like: a wheel has `void *` for a handle."""
-    changes = _changes(old.wheel, new.wheel) | _changes(old.headers, new.headers)
-    return dict(sorted(changes.items()))
-
-
-def _changes(old: Declarations, new: Declarations) -> dict[str, str]:
-    comparison, before, changes = TypeComparison(old, new), old.functions, {}
-    for name, after in new.functions.items():
-        if name not in before or not (broken := comparison.of_function(before[name], after)):
-            continue
-        if before[name] == after:
-            changes[name] = f"{broken.culprit or 'a type'} changed in {after}"
-        elif broken.culprit:
-            changes[name] = f"{before[name]} -> {after}, and {broken.culprit} changed"
-        else:
-            changes[name] = f"{before[name]} -> {after}"
-    return changes
+def _conventions_message(sentences: Sequence[str], names: Sequence[str]) -> str:
+    opening = f"Functions whose prototypes are not known may take other arguments ({len(names)})."
+    return "\n".join([opening, *sentences, f"Check {listing(names)}."])
 
 
 def _check_prototypes(old: Interface, new: Interface) -> Iterator[Finding]:
     """A change is reported for the library that exports the function, or else for its header."""
     homes: dict[str, str] = {}
     for file, functions in [*new.files.items(), *new.headers.prototypes.items()]:
-        homes = dict.fromkeys(functions, file) | homes
-    changes_by_file: dict[str, dict[str, str]] = {}
-    for name, change in changed_prototypes(old, new).items():
-        changes_by_file.setdefault(homes[name], {})[name] = change
-    for file, changes in changes_by_file.items():
-        describe = partial(_prototypes_message, changes)
-        yield Finding.about(RuleId.ABI_BREAK, file, list(changes), describe)
+        for name in functions:
+            homes.setdefault(name, file)
+    lines_by_file: dict[str, dict[str, str]] = {}
+    for change in changes.function_changes(old, new):
+        if change.kind is not Kind.GAINED_RESULT:
+            line = f"{change.old} -> {change.new}"
+            if change.kind is Kind.TYPE and change.changed_type:
+                line = f"{change.new} now uses {change.changed_type[1]}"
+            lines_by_file.setdefault(homes.get(change.name, BINDINGS), {})[change.name] = line
+    for file, lines in lines_by_file.items():
+        describe = partial(
+            _listed, "Functions kept their names, and their prototypes changed", lines
+        )
+        yield Finding.about(RuleId.ABI_BREAK, file, list(lines), describe)
 
 
-def _prototypes_message(changes: Mapping[str, str], names: Sequence[str]) -> str:
-    lines = [f"These functions kept their names, and their prototypes changed ({len(names)}):"]
-    lines += [one_line(f"  {name}: {changes[name]}") for name in names[:_MOST_SHOWN]]
+def _check_enumerators(old: Interface, new: Interface) -> Iterator[Finding]:
+    lines = {
+        change.name: str(change)
+        for change in changes.enumerator_changes(old, new)
+        if not change.is_in_a_prototype
+    }
+    if lines:
+        describe = partial(_listed, "Enum values changed", lines)
+        yield Finding.about(RuleId.ABI_BREAK, new.runtime or new.target, list(lines), describe)
+
+
+def _listed(opening: str, lines: Mapping[str, str], names: Sequence[str]) -> str:
+    shown = [one_line(f"  {lines[name]}") for name in names[:_MOST_SHOWN]]
     if len(names) > _MOST_SHOWN:
-        lines.append(f"  and {len(names) - _MOST_SHOWN} more")
-    return "\n".join(lines)
+        shown.append(f"  and {len(names) - _MOST_SHOWN} more")
+    return "\n".join([f"{opening} ({len(names)}).", *shown])
 
 
 def _check_declared(old: Interface, new: Interface) -> Iterator[Finding]:
-    """A source that is split, or that can no longer be read, must not switch the comparison off."""
+    """A source that is gone, split or unreadable must not switch the comparison off."""
     undeclared: set[str] = set()
     if any(name.endswith(HEADER_SUFFIXES) for name in new.files):  # or they are dropped files
         undeclared |= old.headers.functions.keys() - new.headers.functions.keys()
-    if new.wheel.unread:
-        undeclared |= old.wheel.functions.keys() - new.wheel.functions.keys()
+    # An archive with upstream's headers has nothing that stands for the bindings.
+    is_out_of_sight = ENTRY_POINT in new.headers.functions and BINDINGS not in new.wheel.unread
+    if not new.wheel.functions and not is_out_of_sight:
+        undeclared |= old.wheel.functions.keys()
     remedy = (
         "Add any headers that are missing to `files`. Or compare by hand, and then add `--accept` "
         "to a bump, or outside one run `litert-bundler accept`."
@@ -190,18 +186,24 @@ def _undeclared_message(names: Sequence[str]) -> str:
     )
 
 
+def _declared_by_both(old: Declarations, new: Declarations) -> set[str]:
+    return old.functions.keys() & new.functions.keys()
+
+
 def _not_compared(old: Interface, new: Interface) -> Iterator[Skipped]:
     reasons = []
     old_unread = old.headers.unread | old.wheel.unread
     new_unread = new.headers.unread | new.wheel.unread
     for name, why in (old_unread | new_unread).items():
         reasons.append(f"{name} of the {'new' if name in new_unread else 'old'} bundle {why}")
+    if new.wheel.functions and (unbound := changes.unbound_functions(old, new)):
+        reasons.append(f"the bindings no longer declare {', '.join(sorted(unbound))}")
     compared = _declared_by_both(old.headers, new.headers) | _declared_by_both(old.wheel, new.wheel)
-    for file, kept in _kept_functions(old, new).items():
+    for file, kept in kept_functions(old, new).items():
         if uncovered := kept - compared:
             reasons.append(
                 f"no prototype covers {len(uncovered)} of the {len(kept)} functions that {file} "
-                f"kept, so only their names were compared: {name_list(uncovered)}"
+                f"kept, so only their names were compared: {', '.join(sorted(uncovered))}"
             )
     for reason in reasons:
         yield Skipped.of(RuleId.ABI_BREAK, one_line(reason))

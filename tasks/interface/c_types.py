@@ -7,8 +7,8 @@ be replaced by its own words.
 
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import NamedTuple
 
@@ -112,7 +112,7 @@ def passing_text(arguments: Sequence[Passing]) -> str:
 
 
 def passing_of(prototype: str, declarations: Declarations) -> tuple[Passing, ...]:
-    return _arguments_passed(_plain(_words(prototype), declarations))
+    return tuple(map(_passing, signature_of(prototype, declarations).arguments))
 
 
 def are_passed_alike(one: Sequence[Passing], other: Sequence[Passing]) -> bool:
@@ -124,22 +124,10 @@ def are_passed_alike(one: Sequence[Passing], other: Sequence[Passing]) -> bool:
     )
 
 
-def _arguments_passed(function: list[str]) -> tuple[Passing, ...]:
-    arguments: list[list[str]] = [[]]
-    depth = 0
-    for word in _split_function(function)[1][1:-1]:
-        depth += (word == "(") - (word == ")")
-        if word == "," and not depth:
-            arguments.append([])
-        else:
-            arguments[-1].append(word)
-    return tuple(_passing(words) for words in arguments if words)
-
-
 def _passing(words: list[str]) -> Passing:
     last = words[-1]
     if words[-2:] == [")", "*"]:
-        return Passing("pointer", _arguments_passed(words[:-1]))
+        return Passing("pointer", tuple(map(_passing, _signature(words[:-1]).arguments)))
     if last in ("*", ")") or last.startswith("["):
         return Passing("pointer")
     if last.startswith(("struct ", "union ")):
@@ -153,10 +141,25 @@ def _is_in_registers(result: list[str]) -> bool:
     return not is_record and result[-2:] != ["long", "double"]
 
 
+_Tags = tuple[str, str]
+"""An old struct, union or enum, and the new one in its place."""
+
+
+class _Level(NamedTuple):
+    """The comparison of two types, short of the members of the tags in them."""
+
+    broken: Break | None
+    tags: dict[_Tags, str]  # those that are still to compare, each with what to blame for it
+
+
 @dataclass(frozen=True)
 class TypeComparison:
+    """Many functions may share a type, so each pair of tags is compared only once."""
+
     old: Declarations
     new: Declarations
+    _levels: dict[_Tags, _Level] = field(default_factory=dict)
+    _alike: set[_Tags] = field(default_factory=set)  # with all that they lead to
 
     def of_function(self, old_text: str, new_text: str) -> Break | None:
         """None if the two have one ABI."""
@@ -166,27 +169,38 @@ class TypeComparison:
             _plain(new_result, self.new)
         ):
             old_result = new_result = []  # The old callers do not look at it.
-        old_words, new_words = old_result + old_arguments, new_result + new_arguments
-        # Each pair of types to compare, with the tag of which they are a member.
-        waiting = deque([(old_words, new_words, "")])
-        seen = set()
+        top = self._level([(old_result + old_arguments, new_result + new_arguments)])
+        waiting, seen = deque([(top, "")]), set()
         while waiting:
-            old_words, new_words, owner = waiting.popleft()
-            for before, after in self._word_pairs(old_words, new_words):
-                culprit = self._changed_typedef(before, after) or owner or None
-                if before.text not in self.old.tags:  # of an opaque type, callers know the name
-                    if before.text != after.text:
-                        return Break(culprit)
-                elif (before.text, after.text) not in seen:
-                    seen.add((before.text, after.text))
-                    culprit = before.text if before.text == after.text else culprit
-                    members = self._member_pairs(before.text, after.text)
-                    if members is None:
-                        return Break(culprit)
-                    waiting += [
-                        (_words(one), _words(other), culprit or "") for one, other in members
-                    ]
+            level, owner = waiting.popleft()
+            if level.broken:
+                return Break(level.broken.culprit or owner or None)
+            for tags, culprit in level.tags.items():
+                if tags not in seen and tags not in self._alike:
+                    seen.add(tags)
+                    waiting.append((self._members(tags), culprit or owner))
+        self._alike.update(seen)
         return None
+
+    def _members(self, tags: _Tags) -> _Level:
+        if tags not in self._levels:
+            members = self._member_pairs(*tags)
+            self._levels[tags] = _Level(Break(), {})
+            if members is not None:
+                self._levels[tags] = self._level([(_words(a), _words(b)) for a, b in members])
+        return self._levels[tags]
+
+    def _level(self, types: list[tuple[list[str], list[str]]]) -> _Level:
+        tags: dict[_Tags, str] = {}
+        for old_words, new_words in types:
+            for before, after in self._word_pairs(old_words, new_words):
+                culprit = self._changed_typedef(before, after)
+                if before.text in self.old.tags:
+                    blamed = before.text if before.text == after.text else culprit or ""
+                    tags.setdefault((before.text, after.text), blamed)
+                elif before.text != after.text:  # of an opaque type, callers know the name
+                    return _Level(Break(culprit), {})
+        return _Level(None, tags)
 
     def _word_pairs(self, old: list[str], new: list[str]) -> Iterator[tuple[_Word, _Word]]:
         before, after = _without_typedefs(old, self.old), _without_typedefs(new, self.new)
@@ -202,15 +216,14 @@ class TypeComparison:
     def _member_pairs(self, old_tag: str, new_tag: str) -> list[tuple[str, str]] | None:
         """The types that have to agree. None if the two tags differ whatever those are.
 
-        A member may be renamed and an enum may gain one, but none may move or be lost.
+        A field may be renamed and an enum may gain a member, but none may move or be lost.
         """
         if new_tag not in self.new.tags or old_tag.split()[0] != new_tag.split()[0]:
             return None
         old = dict(map(_member_parts, self.old.tags[old_tag]))
         new = dict(map(_member_parts, self.new.tags[new_tag]))
         if old_tag.startswith("enum "):
-            has_moved = any(new.get(name, value) != value for name, value in old.items())
-            return None if has_moved or not set(old.values()) <= set(new.values()) else []
+            return [] if old.items() <= new.items() else None
         positions = {name: position for position, name in enumerate(new)}
         if len(old) != len(new) or any(
             positions.get(name, at) != at for at, name in enumerate(old)
@@ -219,15 +232,63 @@ class TypeComparison:
         return list(zip(old.values(), new.values(), strict=True))
 
 
+def declaration(type_text: str, name: str) -> str:
+    """C puts the name inside the type: `int (*name)(long)`, `int name(long)` or `char *name`."""
+    start = re.split(r"[(\[]", type_text)[0]
+    rest, start = type_text.removeprefix(start), start.rstrip()
+    declarator = f"(*{name}{rest[2:]}" if rest.startswith("(*") else name + rest
+    return start + declarator if start.endswith("*") else f"{start} {declarator}"
+
+
+def members_of(tag: str, declarations: Declarations) -> dict[str, str]:
+    """The types of a struct's fields, or the values of an enum's members."""
+    members = map(_member_parts, declarations.tags.get(tag, ()))
+    return {name: text for name, text in members if not name.startswith("(")}
+
+
+def definition(name: str, declarations: Declarations) -> str:
+    """A typedef, struct, union or enum as one line of C."""
+    if name in declarations.typedefs:
+        return f"typedef {declaration(declarations.typedefs[name], name)}"
+    members = members_of(name, declarations).items()
+    if name.startswith("enum "):
+        return f"{name} {{ {', '.join(f'{member} = {value}' for member, value in members)} }}"
+    return f"{name} {{ {''.join(f'{declaration(text, field)}; ' for field, text in members)}}}"
+
+
+class Signature(NamedTuple):
+    """With no typedef and no `const`, so that equal words mean an equal type."""
+
+    result: list[str]
+    arguments: list[list[str]]
+
+
+def signature_of(prototype: str, declarations: Declarations) -> Signature:
+    return _signature(_plain(_words(prototype), declarations))
+
+
+def _signature(function: list[str]) -> Signature:
+    result, inside = _split_function(function)
+    arguments: list[list[str]] = [[]]
+    depth = 0
+    for word in inside[1:-1]:
+        depth += (word == "(") - (word == ")")
+        if word == "," and not depth:
+            arguments.append([])
+        else:
+            arguments[-1].append(word)
+    return Signature(result, [words for words in arguments if words])
+
+
 def names_in(text: str) -> list[str]:
     """The words of a type, among which are the typedefs and tags that it uses."""
     return _WORD.findall(text)
 
 
-def only_what_is_used(declarations: Declarations) -> Declarations:
-    """In sorted order, and without the types that no prototype leads to."""
+def only_what_is_used(declarations: Declarations, also: Iterable[str] = ()) -> Declarations:
+    """In sorted order, and without the types that neither a prototype nor `also` leads to."""
     typedefs, tags = {}, {}
-    waiting = list(declarations.functions.values())
+    waiting = [*declarations.functions.values(), *also]
     while waiting:
         for name in names_in(waiting.pop()):
             if name in declarations.typedefs and name not in typedefs:

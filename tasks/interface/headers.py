@@ -50,7 +50,7 @@ def read_headers(folder: Path, names: Sequence[str], target: Target) -> Declarat
     unread: dict[str, str] = {}
     for tree in _trees(folder, headers, headers, target, unread):
         reader.add(tree)
-    found = only_what_is_used(reader.found)
+    found = only_what_is_used(reader.found, reader.own_enums)
     found.unread = unread
     for name in sorted(reader.ambiguous & {*found.typedefs, *found.tags}):
         found.unread[name] = "has two definitions, of which only the first is compared"
@@ -147,6 +147,7 @@ class _Reader:
     def __init__(self) -> None:
         self.found = Declarations()
         self.ambiguous: set[str] = set()
+        self.own_enums: set[str] = set()  # of the bundle's headers; a function may take one as int
         self._given_names: dict[str, str] = {}  # of unnamed tags, by where clang says that they are
 
     def add(self, tree: Node) -> None:
@@ -158,7 +159,7 @@ class _Reader:
         known = self.found.functions
         for node in _children(tree, "FunctionDecl"):
             is_external = node.get("storageClass") != "static" and not node.get("isImplicit")
-            header = node["loc"].get("expansionLoc", node["loc"]).get("header")
+            header = _header_of(node)
             if is_external and header and node["name"] not in known:
                 self.found.prototypes.setdefault(header, {})[node["name"]] = self._text(node)
 
@@ -209,11 +210,19 @@ class _Reader:
         else:
             return
         tag = f"{_keyword(node)} {name}"
+        if node["kind"] == "EnumDecl" and _header_of(node):
+            self.own_enums.add(tag)
         known = self.found.tags.setdefault(tag, members)
         if known == members[: len(known)] and node["kind"] == "EnumDecl":  # it was only declared
             self.found.tags[tag] = members
         elif known != members:
             self.ambiguous.add(tag)
+
+
+def _header_of(node: Node) -> str | None:
+    """The bundle's header in which it is declared. None for one of the system's."""
+    header: str | None = node["loc"].get("expansionLoc", node["loc"]).get("header")
+    return header
 
 
 def _enumerators(node: Node) -> list[str]:

@@ -83,7 +83,9 @@ def _known_of(runtime: Library, bound: Declarations) -> dict[str, _Statement]:
     if not c_api.is_shape_certain(runtime):
         shapes = [each for each in c_api.SHAPES if each.family == shape.family]
     known = {}
-    for name in filter(runtime.exports, shape.known_prototypes):
+    # A runtime that lacks the revision's basic functions may be of a revision that is not known.
+    is_known = not c_api.functions_lacking(runtime, {})
+    for name in filter(runtime.exports, shape.known_prototypes if is_known else ()):
         alternatives = [passing_of(each.known_prototypes[name], Declarations()) for each in shapes]
         known[name] = _Statement("the runtime's API revision", alternatives)
     for name, prototype in bound.functions.items():

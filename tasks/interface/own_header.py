@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..host import files
 from .bindings import STANDARD_TYPEDEFS
-from .c_types import names_in
+from .c_types import declaration, definition, members_of, names_in
 from .record import Declarations
 
 OWN_HEADER = "include/litert_lm.h"
@@ -47,8 +47,7 @@ def is_own_header(path: Path) -> bool:
 
 def header_text(declared: Declarations, exported: Sequence[str]) -> str:
     functions = [
-        _declaration(prototype, name) + ";"
-        for name, prototype in sorted(declared.functions.items())
+        declaration(prototype, name) + ";" for name, prototype in sorted(declared.functions.items())
     ]
     blocks = [_FIRST_LINE + _OPENING, *_types(declared), "\n".join(functions), _CLOSING]
     if undeclared := sorted(set(exported) - declared.functions.keys()):
@@ -70,21 +69,12 @@ def _types(declared: Declarations) -> Iterator[str]:
         for name, texts in definitions.items()
     }
     for name in graphlib.TopologicalSorter(uses).static_order():
-        members = [member.split(": ") for member in declared.tags.get(name, ())]
+        members = members_of(name, declared).items()
         if name.startswith("enum "):
-            body = ",\n".join(f"  {member} = {value}" for member, value in members[1:])
+            body = ",\n".join(f"  {member} = {value}" for member, value in members)
             yield f"typedef {name} {{\n{body}\n}} {name.removeprefix('enum ')};"
         elif name.startswith("struct "):
-            body = "".join(f"  {_declaration(text, member)};\n" for member, text in members)
+            body = "".join(f"  {declaration(text, member)};\n" for member, text in members)
             yield f"{name} {{\n{body}}};"
         elif name not in STANDARD_TYPEDEFS:
-            yield f"typedef {_declaration(declared.typedefs[name], name)};"
-
-
-def _declaration(type_text: str, name: str) -> str:
-    """C puts the name inside the type: `int (*name)(long)`, `int name(long)` or `char *name`."""
-    start, parenthesis, rest = type_text.partition(" (")
-    if rest.startswith("*)"):
-        return f"{start} (*{name}{rest[1:]}"
-    declarator = f"{name}({rest}" if parenthesis else name
-    return start + declarator if start.endswith("*") else f"{start} {declarator}"
+            yield f"{definition(name, declared)};"

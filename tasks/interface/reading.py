@@ -9,7 +9,9 @@ from msgspec import structs
 from .. import engine
 from ..elf.library import Library
 from ..elf.symbols import STT_FUNC, STT_IFUNC
+from ..elf.versions import VER_NDX_GLOBAL
 from ..engine import c_api
+from ..findings import Summary
 from ..host import files
 from ..host.archives.wheel import wheel_member
 from ..loader.bundle import Bundle
@@ -19,7 +21,7 @@ from ..targets import Target, is_named_as_library
 from .bindings import BINDINGS, read_bindings
 from .headers import HEADER_SUFFIXES, read_each_header, read_headers
 from .own_header import OWN_HEADER, header_text, is_own_header
-from .record import Declarations, Interface
+from .record import Declarations, Facts, FileFacts, Interface
 
 _UPSTREAM_GLOBS = ("litert_lm_?*", "LiteRt[A-Z]*")
 _VERSION_FUNCTION = f"{c_api.PREFIX}get_api_version"
@@ -29,10 +31,15 @@ _C_NAME = re.compile(r"[A-Za-z]\w*")
 def interface_of(folder: Path, bundle: Bundle, bindings: bytes | None = None) -> Interface:
     """`bindings` came with the runtime. In a wheel, they are found beside it."""
     runtime = engine.find_runtime(bundle.libraries.values())
+    headers = read_headers(folder, shipped_headers(folder), bundle.target)
+    declared = headers.functions
     offered: dict[str, list[str]] = {name: [] for name in sorted(_own_files(folder))}
-    for name, library in bundle.libraries.items():
+    versions = {}
+    for name, library in sorted(bundle.libraries.items()):
         if name in offered:
-            offered[name] = c_functions(library, is_runtime=library is runtime)
+            functions = c_functions(library, is_runtime=library is runtime)
+            offered[name] = sorted({*functions, *filter(library.exports, declared)})
+            versions[name] = _symbol_versions(library, offered[name])
     shape, is_certain = None, False
     if runtime and runtime.exports(engine.ENTRY_POINT):
         shape, is_certain = c_api.shape_of(runtime), c_api.is_shape_certain(runtime)
@@ -42,9 +49,36 @@ def interface_of(folder: Path, bundle: Bundle, bindings: bytes | None = None) ->
         c_abi=shape.since if shape else None,
         c_abi_is_certain=is_certain,
         files=offered,
-        headers=read_headers(folder, shipped_headers(folder), bundle.target),
+        headers=headers,
         wheel=bound_declarations(folder, runtime, bundle, bindings) if runtime else Declarations(),
+        symbol_versions={name: each for name, each in versions.items() if each},
     )
+
+
+def _symbol_versions(library: Library, functions: list[str]) -> dict[str, list[str]]:
+    by_version: dict[str, list[str]] = {}
+    for name in functions:
+        for symbol in library.symbols.definitions(name):
+            version = library.dynamic.version_definitions.get(symbol.version_index)
+            if version and symbol.version_index > VER_NDX_GLOBAL:
+                by_version.setdefault(version, []).append(name)
+    return dict(sorted(by_version.items()))
+
+
+def with_facts(interface: Interface, folder: Path, bundle: Bundle, summary: Summary) -> Interface:
+    """For a baseline or a comparison. The gate does not need them, and they take time."""
+    offered = {name for functions in interface.files.values() for name in functions}
+    found = {}
+    for name, functions in interface.files.items():
+        facts = FileFacts((folder / name).stat().st_size, files.sha256(folder / name))
+        if library := bundle.libraries.get(name):
+            imports = {symbol.name for symbol in library.symbols.imports}
+            others = library.symbols.count - len(library.symbols.unexported()) - len(functions)
+            calls = tuple(sorted(imports & offered))
+            facts = FileFacts(facts.size, facts.sha256, library.linkage.needed, calls, others)
+        found[name] = facts
+    facts_of_all = Facts(summary.floor, summary.cpu_features, summary.samplers, found)
+    return structs.replace(interface, facts=facts_of_all)
 
 
 def shipped_headers(folder: Path) -> list[str]:
@@ -59,6 +93,8 @@ def bound_declarations(
     """What the runtime's bindings declare. An archive has only the header made from them."""
     if bindings is None and (folder / BINDINGS).is_file():
         bindings = (folder / BINDINGS).read_bytes()
+    if bindings == b"":
+        return Declarations(unread={BINDINGS: "is missing from the runtime's wheel"})
     if bindings:
         return read_bindings(bindings, c_functions(runtime, is_runtime=True))
     if is_own_header(folder / OWN_HEADER):
@@ -87,11 +123,13 @@ def own_header(folder: Path, runtime: Library, target: Target, bindings: bytes) 
 
 
 def wheel_bindings(runtime: Origin, downloads: Path) -> bytes | None:
-    """The bindings beside a runtime that came from a wheel, if the download cache has that."""
+    """The bindings beside a runtime, from the download cache. Empty if its wheel lacks them."""
     if not runtime.sha256 or not runtime.member:
         return None
     member = posixpath.join(posixpath.dirname(runtime.member), BINDINGS)
-    return wheel_member(downloads / runtime.sha256, member)
+    download = downloads / runtime.sha256
+    is_wheel = runtime.wheel or (runtime.location or "").endswith(".whl")
+    return wheel_member(download, member) or (b"" if is_wheel and download.is_file() else None)
 
 
 def _own_files(folder: Path) -> list[str]:

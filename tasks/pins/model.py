@@ -344,6 +344,7 @@ class Pins:
     targets: dict[str, TargetPins]
     package: Packaging
     revision: int | str = 0  # of the packaging of this version; 0 for the first
+    track: str = ""  # a PEP 440 specifier of the releases that a plain bump may take
     models: tuple[Model, ...] = ()
     derived: tuple[Derived, ...] = ()
 

@@ -54,7 +54,7 @@ def parse_pins(document: Document, *, allow_unpinned: bool = False) -> Pins:
     _check_schema(root)
     top = root.fields(
         ["version", "targets"],
-        ["schema", "revision", "upstream", "ndk", "builds", "package", "models"],
+        ["schema", "revision", "track", "upstream", "ndk", "builds", "package", "models"],
     )
     revision = _revision(top["revision"]) if "revision" in top else 0
     version = values.version(top["version"])
@@ -108,6 +108,7 @@ def parse_pins(document: Document, *, allow_unpinned: bool = False) -> Pins:
         targets=dict(sorted(targets.items())),
         package=_packaging(package, placeholders, list(targets.values())),
         revision=revision,
+        track=_track(top["track"]) if "track" in top else "",
         models=tuple(map(read_model, top["models"].items())),
         derived=derived,
     )
@@ -116,6 +117,18 @@ def parse_pins(document: Document, *, allow_unpinned: bool = False) -> Pins:
 def _revision(value: Value) -> int | str:
     word = value.matching(r"[0-9][0-9_]{0,18}|[0-9A-Za-z]{1,16}", "a number or a short word")
     return values.number(value) if word.replace("_", "").isdecimal() else word
+
+
+def _track(value: Value) -> str:
+    from packaging.specifiers import InvalidSpecifier, SpecifierSet  # slow to import
+
+    text = value.text().strip()
+    try:
+        return str(SpecifierSet(text if text[:1] in "<>=!~" else f"=={text}"))
+    except InvalidSpecifier:
+        raise value.error(
+            f"{text!r} is no range of versions.", 'Write one such as "0.20.*" or ">=0.19,<0.21".'
+        ) from None
 
 
 def _commit(fields: Fields, *, allow_unpinned: bool) -> str:

@@ -46,7 +46,12 @@ _FIRST_RELEASES_IGNORE = b"*\n"
 
 
 def _removed_by_clean() -> list[str]:
-    patterns = ["reports/bump.json", "work/*.task-lock", *(f"work/{name}" for name in _SHARED_WORK)]
+    patterns = [
+        "reports/bump.json",
+        "reports/bump.md",
+        "work/*.task-lock",
+        *(f"work/{name}" for name in _SHARED_WORK),
+    ]
     for target in TARGETS:
         patterns += [f"reports/{target}.json", f"reports/{target}-?pu.log"]
         patterns.append(f"reports/{target}-?pu-????????.log")  # of a user's model, or a root

@@ -4,7 +4,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import BundlerError
+from ..findings import Report
+from ..findings.render import findings_text
 from ..host import files
+from ..host.archives.reader import open_archive
+from ..interface import check_compatibility, interface_of, missing_baseline, read_record
+from ..loader.bundle import read_bundle
 from ..manifests.archive import MANIFEST
 from ..manifests.index import ArtifactFile, read_index
 from .program import releases
@@ -18,6 +23,8 @@ def merge(pipeline: Pipeline, folders: Sequence[Path]) -> None:
         for artifact in read_index(folder / MANIFEST):
             offered.append(ArtifactFile(artifact, folder / artifact.name))
     archives = [_choose(target, offered) for target in pipeline.targets.values()]
+    for target, archive in zip(pipeline.targets.values(), archives, strict=True):
+        _check_baseline(archive, target)
     dist, root = pipeline.dist, pipeline.project.root
     extra = {name: _choose_extra(root / path, folders) for name, path in dist.extra.items()}
     dist.hold_merged(extra)
@@ -89,4 +96,26 @@ def _check_sources(offered: ArtifactFile, target: TargetPipeline) -> None:
     if artifact.name != target.entry.archive or artifact.recipe != target.recipe():
         raise BundlerError(
             f"{offered.path} was made from other pins, or other files that they name.", remedy
+        )
+
+
+def _check_baseline(offered: ArtifactFile, target: TargetPipeline) -> None:
+    """A job may have had another baseline than this checkout, or none."""
+    name, project, report = target.target.name, target.project, Report()
+    if not project.recorded_targets():
+        return
+    if baseline := read_record(project.record(name)):
+        with files.scratch(project.scratch) as private:
+            with open_archive(offered.path, str(offered.path)) as archive:
+                archive.extract_all(private)
+            folder = private / target.entry.folder
+            interface = interface_of(folder, read_bundle(folder, target.target))
+        report.add(name, check_compatibility(baseline, interface))
+    else:
+        report.add(name, [missing_baseline(name)])
+    report.waive(target.entry.waivers)
+    if not report.ok:
+        raise BundlerError(
+            f"{offered.path} does not agree with the API baseline.\n{findings_text(report)}",
+            "Run every job on the same commit.",
         )

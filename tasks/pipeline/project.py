@@ -6,9 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import os_errors
+from ..errors import BundlerError, os_errors
 from ..host import files
 from ..targets import TARGETS
+from ..text import suggest
 from . import cache_folder
 
 PINS = "pins.yaml"
@@ -33,7 +34,20 @@ class Project:
         return self.records / f"{target}.json"
 
     def recorded_targets(self) -> list[str]:
-        return [target for target in TARGETS if os.path.lexists(self.record(target))]
+        """A baseline that is out of reach, or under another name, must not switch the gate off."""
+        if self.records.is_symlink() and not self.records.exists():
+            raise BundlerError(
+                f"{self.records} is a link that leads nowhere.",
+                "Check out what it leads to, or remove it and run `litert-bundler accept`.",
+            )
+        names = os.listdir(self.records) if self.records.is_dir() else []
+        found = {Path(name).stem for name in names if name.endswith(".json") and name[0] != "."}
+        if strays := sorted(found - TARGETS.keys()):
+            raise BundlerError(
+                f"{self.record(strays[0])} is named after no target.",
+                f"Rename it or remove it. {suggest(strays[0], TARGETS)}",
+            )
+        return [target for target in TARGETS if target in found]
 
     @property
     def dist(self) -> Path:

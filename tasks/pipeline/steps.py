@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -122,10 +122,17 @@ class TargetPipeline:
             step.ensure()
         return self.patch.folder
 
-    def examine(self, dist_findings: Sequence[Finding] = (), *, compare: bool = True) -> Report:
+    def examine(
+        self,
+        dist_findings: Sequence[Finding] = (),
+        *,
+        compare: bool = True,
+        left_behind: Mapping[str, str] | None = None,
+    ) -> Report:
         """Check the bundle afresh. `dist_findings` are those on what dist/ holds of it.
 
-        Without `compare`, the API baseline is left to the caller.
+        Without `compare`, the API baseline is left to the caller. `left_behind` has the former
+        version of each file that a bump did not move.
         """
         from ..verify import Tools, verify_pinned
 
@@ -143,6 +150,7 @@ class TargetPipeline:
             version=self.pins.version,
             root=project.root,
             bindings=self._bindings(),
+            left_behind=left_behind,
             has_record=compare and project.record(self.target.name).exists(),
         )
 
@@ -161,25 +169,24 @@ class TargetPipeline:
         return runtime_bindings(origins, self.project.downloads)
 
     def _check_record(self) -> Iterator[Finding | Skipped]:
-        from ..interface import (
-            check_baseline_is_current,
-            check_compatibility,
-            check_targets_remain,
-            read_record,
-        )
+        from .. import interface
 
+        name, recorded_targets = self.target.name, self.project.recorded_targets()
         offered = None
-        if recorded := read_record(self.project.record(self.target.name)):
+        if recorded := interface.read_record(self.project.record(name)):
             offered = self.interface()
-            yield from check_compatibility(recorded, offered)
-        yield from check_baseline_is_current(recorded, offered)
-        if self.target.name == next(iter(self.pins.targets)):  # One target speaks for those gone.
-            yield from check_targets_remain(self.project.recorded_targets(), self.pins.targets)
+            yield from interface.check_compatibility(recorded, offered)
+        elif recorded_targets:
+            yield interface.missing_baseline(name)
+        yield from interface.check_baseline_is_current(recorded, offered)
+        if name == next(iter(self.pins.targets)):  # One target speaks for those gone.
+            yield from interface.check_targets_remain(recorded_targets, self.pins.targets)
 
     def _records(self) -> object:
         """By content and not by path, since a bump packs before it moves its records into place."""
-        gone = [name for name in self.project.recorded_targets() if name not in self.pins.targets]
-        return self.digests(self.project.record(self.target.name)), gone
+        recorded = self.project.recorded_targets()
+        gone = [name for name in recorded if name not in self.pins.targets]
+        return self.digests(self.project.record(self.target.name)), gone, bool(recorded)
 
     def verify(self, dist_findings: Sequence[Finding] = (), *, with_index: bool = False) -> Report:
         """Examine the bundle and write its report. Raises RejectedError if it does not pass."""

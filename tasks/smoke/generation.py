@@ -124,6 +124,7 @@ def generate(trial: Trial, backend: str) -> Generation:
         tokens_per_second=speed.tokens_per_second,
         prefill_tokens_per_second=speed.prefill_tokens_per_second,
         seconds_to_first_token=speed.seconds_to_first_token,
+        peak_memory_bytes=speed.peak_memory_bytes,
     )
     return Generation(run, findings, ended.stderr + ended.stdout, _left_out(trial, output))
 

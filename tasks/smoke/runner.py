@@ -83,6 +83,7 @@ class Speed:
     tokens_per_second: float | None = None  # of decoding
     prefill_tokens_per_second: float | None = None
     seconds_to_first_token: float | None = None
+    peak_memory_bytes: int | None = field(default=None, compare=False)  # the kernel's figure
 
 
 @dataclass(frozen=True)
@@ -211,6 +212,7 @@ def parse_output(stdout: str) -> RunnerOutput:
             tokens_per_second=_figure(records["decode-rate"]),
             prefill_tokens_per_second=_figure(records["prefill-rate"]),
             seconds_to_first_token=_figure(records["first-token"]),
+            peak_memory_bytes=int(_figure(records["peak-memory"]) or 0) or None,
         ),
         plug_ins=tuple(_texts(records["plug-in"])),
         finished=bool(records["finished"]),

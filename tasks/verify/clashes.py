@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from ..elf.library import Library
+from ..engine.plugins import CONSTRAINT_PROVIDER
 from ..findings import Finding
 from ..findings.rules import RuleId
 from ..loader.resolver import Resolver
@@ -26,7 +27,7 @@ _STANDARD_LIBRARIES = {
 # A mangled member of a class or namespace, other than the standard library's own.
 _CXX_FUNCTION = re.compile(r"_ZNK?(?!9__gnu_cxx|10__cxxabiv1)\d")
 # These have C functions that return C++ objects, whose virtual methods the caller then uses.
-_CXX_BEHIND_A_C_API = ("libGemmaModelConstraintProvider.so",)
+_CXX_BEHIND_A_C_API = (CONSTRAINT_PROVIDER,)
 
 
 def check_shadowing(library: Library, target: Target) -> Iterator[Finding]:

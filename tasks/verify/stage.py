@@ -170,17 +170,22 @@ def verify_pinned(
     root: Path,
     has_record: bool = False,
     bindings: bytes | None = None,
+    left_behind: Mapping[str, str] | None = None,
 ) -> Report:
     """Verify a bundle that the pipeline made.
 
     `released` come from holding it to dist/ and to its record. `version` is the top-level version,
-    and `root` the project's folder. `bindings` came with the runtime.
+    and `root` the project's folder. `bindings` came with the runtime. `left_behind` has
+    the former version of each file that a bump did not move.
     """
     target = entry.target
     bundle = read_bundle(folder, target)
     edited = [file for file, record in provenance.items() if record.edits]
     versions = _upstream_versions(bundle, provenance)
     runtime = engine.runtime_name([*bundle.libraries, *bundle.unreadable])
+    for name, former in (left_behind or {}).items():
+        if name == runtime or engine.plugins.moves_with_runtime(name):
+            versions[name] = versions.get(name) or former
     if runtime:
         versions[runtime] = versions.get(runtime) or version
     report = verify_bundle(bundle, tools, load=True, edited=edited, versions=versions)

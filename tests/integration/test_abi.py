@@ -13,6 +13,7 @@ HEADER = "include/c/engine.h"
 FUNCTIONS = "void litert_lm_a(void) {} void litert_lm_b(void) {}"
 OLD = "#include <stdint.h>\nint litert_lm_a(int32_t); int litert_lm_b(int);"
 NEW = "#include <stdint.h>\nint litert_lm_a(int64_t); int litert_lm_b(int, int *);"
+B_CHANGED = "int litert_lm_b(int)\n-> int litert_lm_b(int, int *)"
 
 
 def release(project, version, header, code=FUNCTIONS):
@@ -50,9 +51,11 @@ def test_a_changed_prototype_is_refused_until_each_symbol_is_waived(project, pub
     said = project.run("bump", "1.1", ok=False).stdout
     errors, waived = said.split("waived abi-break")
     assert f"error abi-break  {ANDROID}  libLiteRtLm.so" in errors
-    assert "litert_lm_b: int (int) -> int (int, int *)" in errors
-    assert "litert_lm_a:" not in errors
-    assert "litert_lm_a: int (int32_t) -> int (int64_t)" in waived
+    assert "That is litert_lm_b." in errors
+    assert "That is litert_lm_a." in waived
+    assert project.changes()["ARGUMENTS"] == [
+        "int litert_lm_a(int32_t)\n-> int litert_lm_a(int64_t)"
+    ]
     assert "abi-break for LiteRt* in any file matches no finding" in errors
 
     set_key(project, "waive", [waiver("abi-break", "litert_lm_[ab]")])
@@ -74,11 +77,9 @@ def test_one_waived_loss_hides_no_other_and_a_bad_header_is_skipped(project, pub
     release(project, "1.1", "class Engine;", code="")
     set_key(project, "waive", [waiver("dropped-file", "litert_lm_a")])
     said = project.run("bump", "1.1", ok=False).stdout
-    assert (
-        f"error dropped-file  {ANDROID}  libLiteRtLm.so\n"
-        "  One function is gone: it no longer exports litert_lm_b."
-    ) in said
-    assert f"skipped abi-break  {ANDROID}  {HEADER} of the new bundle cannot be parsed" in said
+    [finding] = project.report("bump")["findings"]
+    assert (finding["rule"], finding["symbols"]) == ("dropped-file", ["litert_lm_b"])
+    assert f"{HEADER} of the new bundle cannot be parsed" in said
 
 
 @pytest.mark.parametrize("header", ['#include "c/api_export.h"', "int litert_lm_a(int);"])
@@ -97,9 +98,9 @@ def test_old_pins_that_give_no_bundle_are_compared_through_dist(project, publish
     if edited_by_hand:
         source = {"path": "{version}.zip", "files": {"*.so": "*", "engine.h": HEADER}}
         project.write({ANDROID: {"sources": [source]}}, "1.1")
-    said = project.run("bump", "1.1", ok=False).stdout
-    assert f"old bundle: dist/litert-lm-1.0-{ANDROID}.tar.gz" in said
-    assert "litert_lm_b: int (int) -> int (int, int *)" in said
+    project.run("bump", "1.1", ok=False)
+    assert "compared with the archive of 1.0 in dist/" in project.changes()["NOTES"]
+    assert project.changes()["RESULT_MOVED"] == [B_CHANGED]
 
 
 def test_the_archive_counts_for_more_than_pins_that_were_edited(project, published):
@@ -114,9 +115,8 @@ def test_the_archive_counts_for_more_than_pins_that_were_edited(project, publish
     set_key(
         project, "sources", [runtime_only, project.source(project.root / "engine.h", name=HEADER)]
     )
-    assert (
-        "litert_lm_b: int (int) -> int (int, int *)" in project.run("bump", "1.1", ok=False).stdout
-    )
+    project.run("bump", "1.1", ok=False)
+    assert project.changes()["RESULT_MOVED"] == [B_CHANGED]
 
 
 def test_edits_that_leave_nothing_to_compare_with_need_accept(project, published):
@@ -134,20 +134,26 @@ def test_a_file_of_the_old_release_is_missed(project, published):
         (published / name).write_bytes(tar_of([("libLiteRtLm.dylib", b"\xcf\xfa\xed\xfe")]))
     new = project.root / "new"
     inner = shutil.copytree(project.dist, new / "a folder")
-    (new / "notes-1.1.txt").touch()
+    shutil.copy(published / "notes-1.0.txt", new / "notes-1.1.txt")
     next(inner.glob("*.tar.gz")).rename(new / "under-another-name.tar.gz")
     answer = json.loads(project.run("diff", "--check", "--json", published, new, ok=False).stdout)
     assert [each["file"] for each in answer["findings"]] == ["litert-lm-1.0-ios.tar.gz"]
-    assert "files dropped: litert-lm-1.0-ios.tar.gz" in project.run("diff", published, new).stdout
+    assert "litert-lm-1.0-ios.tar.gz was dropped" in project.run("diff", published, new).stdout
+
+    (new / "litert-lm-1.1-ios.tar.gz").write_bytes(tar_of([("another.dylib", b"")]))
+    answer = json.loads(project.run("diff", "--check", "--json", published, new, ok=False).stdout)
+    assert [each["file"] for each in answer["findings"]] == [
+        "litert-lm-1.0-ios.tar.gz/libLiteRtLm.dylib"
+    ]
 
 
 def test_a_file_that_did_not_change_is_compared_with_a_cold_cache(project, published):
     shutil.copy(project.root / "1.0.zip", project.root / "1.1.zip")
     for folder in ("cache", "dist"):
         shutil.rmtree(project.root / folder)
-    said = project.run("bump", "1.1", "--dry-run").stdout
-    assert "files added" not in said
-    assert "skipped dropped-file" not in said
+    project.run("bump", "1.1", "--dry-run")
+    [pair] = project.report("bump")["pairs"]
+    assert pair["old"] and pair["files_added"] == []
 
 
 def test_a_bump_with_nothing_to_compare_with_warns(project, published):
@@ -195,7 +201,6 @@ def test_googles_nightly_of_0_19_is_refused_though_its_losses_are_waived(project
     set_key(project, "sources", [source | {"wheel": "litert-lm-api-nightly"}])
     said = project.run("bump", "0.19.0.dev20261026", ok=False).stdout
     assert f"error abi-break  {ANDROID}  libLiteRtLm.so" in said
-    assert "now has the C API of 0.19 (" in said
-    assert "their prototypes changed (" in said
-    assert "waived dropped-file" in said
-    assert "error dropped-file" not in said
+    assert "functions return a status code" in project.changes()["CONVENTIONS"][0]
+    assert len(project.changes()["RESULT_MOVED"]) > 80
+    assert set(project.rules("bump")) == {"abi-break"}

@@ -1,6 +1,7 @@
 import pytest
 from elfkit import ANDROID, BUILT_IN_CODE, build, program, run, runtime
 from litert_bundler.errors import BundlerError
+from litert_bundler.pins import load_pins
 from litert_bundler.pins.document import Document
 from litert_bundler.pins.edit import Editor
 from server import status
@@ -73,7 +74,7 @@ def test_only_the_values_change(project, upstream, encoding, line_end):
     project.run()
     expected, before = upstream("1.1", KEPT), project.state()
     for words in (["--dry-run", "1.1"], ["v1.1", "--dry-run"]):
-        assert "C API added (1): litert_lm_new" in project.run("bump", *words).stdout
+        assert "Added functions (1)\n  litert_lm_new\n" in project.run("bump", *words).stdout
         assert project.state() == before
     project.run("bump", "1.1", "--markdown", "pr.md")
     assert project.pins.read_bytes() == expected.replace("\n", line_end).encode(encoding)
@@ -81,7 +82,7 @@ def test_only_the_values_change(project, upstream, encoding, line_end):
         f"litert-lm-1.1-{target}.tar.gz" for target in (ANDROID, OTHER)
     ]
     assert "## LiteRT-LM 1.0 to 1.1\n" in (project.root / "pr.md").read_text()
-    assert "  - **C API added (1)**: litert_lm_new\n" in (project.root / "pr.md").read_text()
+    assert "```\nlitert_lm_new\n```" in (project.root / "pr.md").read_text()
     assert project.steps() == []
 
 
@@ -95,7 +96,7 @@ def test_with_no_version_it_takes_the_newest_whole_release(project, upstream):
     upstream("2.0-rc1", KEPT)
     said = project.run("bump").stdout
     assert project.pins.read_text() == expected
-    assert "passed over\n  1.11: 1.11 has no http" in said
+    assert "passed over 1.11: 1.11 has no http" in said
     assert "1.10 to 2.0-rc1: checked" in project.run("bump", "--pre", "--dry-run").stdout
 
 
@@ -129,7 +130,7 @@ def test_changed_bytes_or_a_moved_tag_are_errors(project, upstream, server):
     ("release", "file", "words"),
     [
         ({"code": KEPT, "extra": ()}, "libextra.so", "not in the new one"),
-        ({}, "libLiteRtLm.so", "exports litert_lm_old"),
+        ({}, "libLiteRtLm.so", "litert_lm_old"),
     ],
 )
 def test_what_disappears_is_an_error_until_it_is_waived(project, upstream, release, file, words):
@@ -194,7 +195,7 @@ def test_an_outage_does_not_switch_the_comparison_off(project, upstream, server)
     assert "HTTP 403" in project.run("bump", "1.1", ok=False).stderr
     server.routes["/1.0/x64.zip"] = status(404)
     said = project.run("bump", "1.1", ok=None).stdout
-    assert f"skipped dropped-file  {OTHER}" in said
+    assert f"{OTHER}: the old bundle cannot be made" in said
     assert f"warning abi-break  {OTHER}  {OTHER}" in said
 
 
@@ -233,3 +234,27 @@ targets:
     project.pins.write_text(pins)
     assert "shares its digest" in project.run("bump", "1.1", ok=False).stderr
     assert project.pins.read_text() == pins
+
+
+@pytest.mark.parametrize(("track", "version"), [("1.*", "1.2"), ("<1.2", "1.1"), ("1.0", "1.0")])
+def test_track_keeps_a_plain_bump_on_its_release_line(project, upstream, track, version):
+    project.pins.write_text(f'track: "{track}"\n' + project.pins.read_text())
+    for each in ("1.1", "1.2", "2.0"):
+        upstream(each, KEPT)
+    assert "passed over 2.0: it is outside `track" in project.run("bump").stdout
+    assert load_pins(project.pins).version == version
+    project.run("bump", "2.0")
+
+
+def test_a_track_that_is_no_range_names_its_line(project, upstream):
+    project.pins.write_text("track: newest\n" + project.pins.read_text())
+    assert "pins.yaml:1" in project.run("bump", ok=False).stderr
+
+
+@pytest.mark.parametrize(("pinned", "ok"), [("1.2-mine", True), ("5f3a2c1", False)])
+def test_a_plain_bump_never_moves_back(project, upstream, pinned, ok):
+    upstream("1.1", KEPT)
+    upstream("1.2", KEPT)
+    project.pins.write_text(upstream(pinned, KEPT).replace(f"'v{pinned}'", pinned))
+    project.run("bump", ok=ok)
+    assert load_pins(project.pins).version == pinned

@@ -33,7 +33,7 @@ def test_the_features_are_shown_everywhere(pin):
     shown = project.run("show", archive).stdout
     assert "CPU features aes, avx, pclmul, sse2\n" in shown
     assert "CPU: aes, avx\n" in shown
-    assert "CPU: baseline -> aes, avx\n" in project.run("diff", old, archive).stdout
+    assert project.changes("diff", old, archive)["CPU"] == ["baseline -> aes, avx"]
 
 
 def test_a_lower_limit_fails_a_bundle_that_had_passed(pin):

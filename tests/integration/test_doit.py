@@ -85,7 +85,7 @@ def test_strace_runs_a_task_of_the_users(user):
 def test_the_manuals_dodo_runs_with_worker_processes_too(user):
     page = (CHECKOUT / "docs" / "commands.md").read_text()
     code = re.search(r"```python\n(.*?task_upload.*?)```", page, re.DOTALL)[1]
-    user.dodo.write_text(code.replace("0.18.1", "1.0.0"))
+    user.dodo.write_text(code.replace("0.20.1", "1.0.0"))
     (user.root / "upload.sh").write_text('#!/bin/sh\necho "$@" >> uploaded')
     (user.root / "upload.sh").chmod(0o755)
     user.doit("-n", "3", "upload")

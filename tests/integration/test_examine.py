@@ -135,21 +135,24 @@ def test_diff_tells_what_changed(project):
     )
     build(new / SAMPLER, SAMPLER_CODE, needs=[engine])
     build(new / "libnew.so", soname=False)
-    said = project.run("diff", "old", "new").stdout
-    for words in (
-        f"files added: {SAMPLER} (",
-        "files dropped: libgone.so",
-        "bytes), was liblitert-lm.so",
-        "DT_NEEDED added: libc.so",
-        "C API added (1): LiteRtCreateEnvironment",
-        "C API removed (1): litert_lm_old",
-        "floor: API 21 -> API 28",
-        "samplers: none -> OpenCl plug-in",
-        "findings new: soname (libnew.so)",
-        "findings gone: sampler-missing (libLiteRtLm.so), soname (libLiteRtLm.so)",
-    ):
-        assert words in said
-    assert "cxx" not in said
+    changes = project.changes("diff", "old", "new")
+    assert [text.partition(" (")[0] for text in changes["FILES"]] == [
+        f"{SAMPLER} was added",
+        "libnew.so was added",
+        "libgone.so was dropped",
+        "liblitert-lm.so is now named libLiteRtLm.so",
+    ]
+    assert changes["DEPENDENCIES"] == ["libLiteRtLm.so now needs libc.so"]
+    assert "LiteRtCreateEnvironment" in changes["ADDED"]
+    assert changes["REMOVED"] == ["litert_lm_old"]
+    assert changes["MINIMUM_OS"] == ["API 21 -> API 28"]
+    assert changes["SAMPLERS"] == ["none -> OpenCl plug-in"]
+    assert changes["FINDINGS"] == [
+        "gone: sampler-missing (libLiteRtLm.so)",
+        "gone: soname (libLiteRtLm.so)",
+        "new: soname (libnew.so)",
+    ]
+    assert "cxx" not in str(changes)
 
 
 def test_a_name_that_android_drops_fails_and_a_waiver_does_not_get_it_into_an_aar(project):

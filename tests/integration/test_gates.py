@@ -54,7 +54,7 @@ def test_a_check_gets_a_copy_and_runs_again_when_it_changes(project):
     for words in (["package"], ["verify"], ["bump", "2"]):
         said = project.run(*words, ok=False).stdout
         assert f"error check-failed  {ANDROID}  check.py" in said
-        assert "first\n    the provider is stale" in said
+        assert "first the provider is stale" in " ".join(said.split())
     assert project.published() == {}
 
 

@@ -47,16 +47,16 @@ def test_the_record_is_the_api_and_the_same_anywhere(project, record, tmp_path):
     }
     assert written["wheel"] == {"prototypes": {"_ffi.py": {"litert_lm_b": "void (void)"}}}
     other = Workspace(tmp_path / "another place")
-    release(other, "1.5", "/* The same. */" + HEADER, CODE + "int data = 1;")
-    pin(other, "1.5").run("accept")
+    shutil.copy(project.root / "1.0.whl", other.root)
+    pin(other, "1.0").run("accept")
     assert (other.root / "interface" / record.name).read_bytes() == record.read_bytes()
 
 
 @pytest.mark.parametrize(
     ("change", "rule", "words"),
     [
-        ({"header": CHANGED}, "abi-break", "litert_lm_a: struct Config changed in int (Config *)"),
-        ({"arguments": "c_int"}, "abi-break", "litert_lm_b: void (void) -> void (int)"),
+        ({"header": CHANGED}, "abi-break", "(Config *) now uses struct Config { long size; }"),
+        ({"arguments": "c_int"}, "abi-break", "void litert_lm_b(void) -> void litert_lm_b(int)"),
         ({"arguments": "("}, "abi-break", "cannot be compared (1): litert_lm_b"),
         ({"code": "void litert_lm_a(void) {}"}, "dropped-file", "no longer exports litert_lm_b"),
     ],
@@ -74,7 +74,7 @@ def test_a_hand_edit_is_refused_in_a_fresh_clone(project, record, change, rule, 
     assert project.published() == {}
     waivers = [{"rule": each, "reason": "ported"} for each in set(project.rules())]
     pin(project, "1.1", waive=waivers).run()
-    assert words in pin(project, "1.1").run("bump", "--accept", "1.1").stdout
+    assert f"waived {rule}" in pin(project, "1.1").run("bump", "--accept", "1.1").stdout
     project.run("verify", "package")
     said = pin(project, "1.1", waive=[{"rule": rule, "reason": "ported"}]).run().stdout
     assert "warning stale-waiver" in said
@@ -94,7 +94,7 @@ def test_additions_are_no_finding_and_what_is_uncovered_is_counted(project, reco
     ]
     assert outdated.startswith("the API baseline lacks litert_lm_c,")
     assert reason.startswith("no prototype covers 3 of the 5 functions that libLiteRtLm.so kept")
-    assert "C API added (1): litert_lm_c" in project.run("accept").stdout
+    assert "Added functions (1)\n  void litert_lm_c(void)" in project.run("accept").stdout
 
 
 def test_a_bundle_that_fails_another_rule_is_not_recorded(project, record):
@@ -116,8 +116,8 @@ def test_a_bump_needs_only_the_record_and_rewrites_it(project, record):
     release(project, "1.1", CHANGED, CODE + "void litert_lm_c(void) {}")
     before = project.pins.read_bytes(), record.read_bytes()
     refused = project.run("bump", "1.1", ok=False)
-    assert f"old bundle: interface/{ANDROID}.json" in refused.stdout
-    assert "C API added (1): litert_lm_c" in refused.stdout
+    assert project.changes()["ADDED"] == ["litert_lm_c"]
+    assert project.changes()["SIZE"]
     assert "pins=old" not in refused.stderr
     project.run("bump", "--accept", "--dry-run", "1.1")
     assert (project.pins.read_bytes(), record.read_bytes()) == before
@@ -179,7 +179,9 @@ def test_a_record_as_windows_saves_it_is_the_same(project, record, encoding):
     ("old", "new", "words"),
     [
         ("{", "<<<<<<< HEAD\n{", "is no record of an interface"),
-        ('"files"', '"lost"', "missing required field `files`"),
+        ('"files"', '"lost"', "unknown field `lost`"),
+        ('"prototypes"', '"prototype"', "unknown field `prototype`"),
+        ('"files"', '"files": {}, "files"', "has the key 'files' twice"),
         ('"schema": 1', '"schema": 2', "has schema 2"),
         (ANDROID, OTHER, f"is the record of {OTHER}"),
     ],
@@ -232,9 +234,9 @@ def test_googles_real_bumps(project, first, old, new, broken):
     if first == "accept":
         shutil.rmtree(project.dist)
     project.run(first)
-    said = project.run("bump", new, ok=not broken).stdout
+    project.run("bump", new, ok=not broken)
     assert [each["symbols"] for each in project.report("bump")["findings"]] == broken
-    assert ("LiteRtLmStreamCallback changed" in said) == bool(broken)
+    assert ("LiteRtLmStreamCallback" in str(project.changes().get("TYPES"))) == bool(broken)
 
 
 @pytest.mark.parametrize(
@@ -270,6 +272,6 @@ def test_a_clang_that_is_killed_says_nothing_of_a_header(project, record, tmp_pa
 
 def test_a_strict_bump_finds_an_outdated_baseline_in_a_fresh_checkout(project, record):
     release(project, "1.1", code=CODE + "void litert_lm_c(void) {}")
-    release(project, "1.2")
+    release(project, "1.2", code=CODE + "void litert_lm_c(void) {} int data;")
     pin(project, "1.1", smoke=[])
     assert "lacks litert_lm_c" in project.run("bump", "--strict", "1.2", ok=False).stderr

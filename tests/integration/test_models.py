@@ -82,7 +82,18 @@ def test_a_bump_shows_both_rates_and_warns_below_half(local, rate, warns):
     release(local, "1.1", rate=rate)
     said = local.run("bump", "1.1").stdout
     assert f"my model.bin on {HOST}, cpu: 12.5 -> {rate} tokens/s" in said
-    assert ("less than half of the old rate" in said) == warns
+    assert ("less than half of the old rate" in str(local.changes()["MODELS"])) == warns
+
+
+@pytest.mark.parametrize("answer", ["Paris", "Paris, France"])
+def test_a_bump_warns_of_another_answer_and_shows_time_and_memory(local, answer):
+    release(local, "1.1", answer=answer)
+    local.run("bump", "1.1")
+    figures, *warnings = local.changes()["MODELS"]
+    assert re.search(r"peak memory \d+ -> \d+ MB", figures)
+    difference = ["  old: 'Paris'", f"  new: '{answer}'"]
+    assert [text.splitlines()[1:] for text in warnings] == [difference] * (answer != "Paris")
+    assert local.report("bump")["runs"][-1]["peak_memory_bytes"] > 100_000
 
 
 def test_the_old_rate_can_come_from_the_archive_in_dist(local):

@@ -6,7 +6,7 @@ import zipfile
 import pytest
 import yaml
 from elfkit import ANDROID, BUILT_IN_CODE, HOST, build, needs_linux, program, run, runtime
-from litert_bundler.engine.c_api import SHAPES
+from litert_bundler.engine.c_api import SHAPES, functions_needed
 from litert_bundler.interface.bindings import read_bindings
 from litert_bundler.interface.c_types import are_passed_alike, passing_of
 from litert_bundler.interface.record import Declarations
@@ -118,7 +118,9 @@ def test_only_the_number_of_arguments_and_their_passing_count(project, arguments
     ],
 )
 def test_without_bindings_the_api_revision_tells(project, export, header, is_stale):
-    code = BUILT_IN_CODE + f"void litert_lm_{export}(void) {{}}"
+    [shape] = [shape for shape in SHAPES if export in shape.markers]
+    names = {f"litert_lm_{export}", *functions_needed(shape, {})} - {"litert_lm_engine_create"}
+    code = BUILT_IN_CODE + "".join(f"void {name}(void) {{}}" for name in sorted(names))
     pin(project, {"engine.h": header}, code, bindings=None).run(ok=not is_stale)
     assert project.rules() == ["header-mismatch"] * is_stale
 

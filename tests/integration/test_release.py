@@ -34,7 +34,7 @@ def test_folders_and_the_users_notice_reach_the_archive_and_the_aar(project):
     del files["d/engine.h"]
     with_headers(project, files).run()
     said = project.run("diff", old, next(project.dist.glob("*.gz"))).stdout
-    assert "files dropped: include/d/engine.h" in said
+    assert "include/d/engine.h was dropped" in said
 
 
 @pytest.mark.parametrize(

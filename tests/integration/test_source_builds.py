@@ -109,7 +109,7 @@ def test_a_bump_can_take_a_commit_that_has_no_tag(project, commit):
         assert "--commit" in project.run("bump", "--commit", *words, ok=False).stderr
     said = project.run("bump", "--commit", later.upper(), "1.0.0").stdout
     assert "another commit is published as 1.0.0" in said
-    assert "other files changed: words.txt" in said  # It was compared with the old commit's.
+    assert "words.txt changed" in said  # It was compared with the old commit's.
     assert words_given(project) == [later, SECOND]
     for words in (["1.0.0"], []):  # Nothing tells this from a tag that has moved.
         assert f"bump --commit {later} 1.0.0.post1" in project.run("bump", *words, ok=False).stderr

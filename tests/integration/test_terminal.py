@@ -225,9 +225,7 @@ def test_a_bump_says_whose_steps_run_and_invents_no_history(project):
     runtime(project.root / "2", code=BUILT_IN_CODE)
     project.write({ANDROID: {"sources": [{"path": "{version}/libLiteRtLm.so"}]}}, "1")
     done = project.run("bump", "1")
-    assert done.stdout.startswith(
-        f"{ANDROID}\n  digest filled in: 1/libLiteRtLm.so\n{ANDROID}: not run"
-    )
+    assert project.changes() == {"NOTES": ["digest filled in: 1/libLiteRtLm.so"]}
     assert "pins=old" not in done.stderr
     done = project.run("bump", "2", ok=False)
     assert f"patch:{ANDROID} pins=new" in done.stderr

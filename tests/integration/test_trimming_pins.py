@@ -32,9 +32,7 @@ def test_a_trimmed_cxx_name_is_no_loss(project):
     old = shutil.copy(archive, project.root)
     write(project, patch=KEEP).run()
     assert not read_library(project.unpack() / RUNTIME).exports("_ZN1a1bEv")
-    said = project.run("diff", "--check", old, archive).stdout
-    assert "C++ and other exports" in said
-    assert "removed" not in said
+    assert "other exports: 5 -> 0" in project.changes("diff", "--check", old, archive)["SIZE"][0]
 
 
 def test_an_empty_list_is_an_error(project):

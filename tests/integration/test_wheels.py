@@ -99,7 +99,7 @@ def test_bump_mends_a_version_that_was_edited_by_hand(project, server, publish, 
     assert not project.published()
     said = project.run("bump", "1.1").stdout
     assert "1.0 to 1.1" in said
-    assert "C API added (1): litert_lm_new" in said
+    assert project.changes()["ADDED"] == ["litert_lm_new"]
     assert project.pins.read_text() == edited.replace(digests["1.0"], digests["1.1"])
 
 

@@ -17,6 +17,7 @@ import pytest
 import yaml
 from elfkit import ANDROID, SAMPLER, SAMPLER_CODE, build, runtime
 from litert_bundler import cli
+from litert_bundler.examine.diff import Topic
 from litert_bundler.patch import lief_process
 
 CHECKOUT = Path(__file__).parents[2]
@@ -173,6 +174,16 @@ class Workspace:
 
     def rules(self, target=ANDROID):
         return sorted(finding["rule"] for finding in self.report(target)["findings"])
+
+    def changes(self, *words):
+        """The texts of the last bump's report, or else of a diff, by the name of their Topic."""
+        report = json.loads(self.run(*words, "--json").stdout) if words else self.report("bump")
+        found = {}
+        for part in [report, *report["pairs"]]:
+            for change in part.get("changes", ()):
+                texts = found.setdefault(Topic(change["section"]).name, [])
+                texts += [] if change["text"] in texts else [change["text"]]
+        return found
 
     def unpack(self, target=ANDROID):
         folder = self.root / "unpacked" / target

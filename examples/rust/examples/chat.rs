@@ -8,7 +8,7 @@ use std::ptr::{null, null_mut};
 use std::{env, error::Error, io};
 
 fn check(status: c_int) -> Result<(), String> {
-    if status == kLiteRtLmStatusCodeOk as c_int {
+    if status == kLiteRtLmStatusOk as c_int {
         return Ok(());
     }
     let message = unsafe { litert_lm_get_last_error_message().as_ref() };

@@ -1,5 +1,6 @@
 """`accept`: records the bundles' interfaces."""
 
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
@@ -16,8 +17,10 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     outcome = accept(Project(Path.cwd()))
-    render.print_report(outcome.report)
-    log.result(diff.as_text(outcome.changes))
+    closing = list(outcome.files)
     if outcome.report.ok:
-        log.result("Commit interface/. `verify`, `package` and `bump` hold the bundles to it.")
+        closing.append("Commit interface/. `verify`, `package` and `bump` compare bundles with it.")
+    sections = diff.sections_of(outcome.changes, outcome.report)
+    log.result(diff.as_text(sections, lambda _is_cut: "\n".join(closing)))
+    render.annotate_findings(outcome.report, sys.stdout)
     return 0 if outcome.report.ok else 1

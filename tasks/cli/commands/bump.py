@@ -1,14 +1,15 @@
 """`bump`: moves the pins to another release."""
 
 import re
+import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from ...bump import bump, markdown_file
+from ...bump.trial import REPORT, Bump
 from ...errors import BundlerError
 from ...examine import diff
 from ...findings import render
-from ...findings.rules import BUMP_RULES
 from ...findings.verdicts import require_checked
 from ...host import log
 from ...pins.values import COMMIT, VERSION
@@ -30,7 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "--strict", action="store_true", help="refuse the new pins if a check could not be made"
     )
     parser.add_argument(
-        "--markdown", type=Path, metavar="FILE", help="also write the comparison for a pull request"
+        "--markdown", type=Path, metavar="FILE", help="also write the report, for a pull request"
     )
 
 
@@ -49,31 +50,36 @@ def run(options: Namespace) -> int:
         commit=commit,
         strict=options.strict,
     )
-    log.result(diff.as_text(outcome.sections(with_findings=False)))
-    # A comparison that could not be made is spelled out, since it is what a bump is for.
-    render.print_report(
-        outcome.report, reasons_in="cache/reports/bump.json", spelled_out=BUMP_RULES
-    )
+    sections = outcome.sections()
+    closing = _closing(outcome, options)
+    log.result(diff.as_text(sections, lambda _is_cut: closing))
+    render.annotate_findings(outcome.report, sys.stdout)
     if options.markdown:
         if not version:  # Only now is it known which files `{version}` leads to.
             markdown_file.check(options.markdown, project, outcome.new_version)
-        text = diff.as_markdown(outcome.title, outcome.sections(with_findings=True))
-        markdown_file.write(options.markdown, text)
-    verdict = f"{outcome.title}: {render.verdict(outcome.report, strict=options.strict)}."
-    written = "pins.yaml, interface/ and dist/" if outcome.has_records else "pins.yaml and dist/"
-    if not outcome.changed:
-        log.result(
-            f"The pins are at {outcome.old_version} and match their sources. Nothing was changed."
+        markdown_file.write(
+            options.markdown, diff.as_markdown(outcome.title, sections, whole=False)
         )
-        if options.accept and outcome.has_records and not options.dry_run:  # after a hand edit
-            return accept.run(options)
-    elif not outcome.is_refused and not options.dry_run:
-        log.result(f"{verdict} {written} were updated.")
-    else:
-        log.result(f"{verdict} {written} are untouched.")
+    if outcome.error:
+        raise outcome.error
+    if not outcome.changed and options.accept and outcome.has_records and not options.dry_run:
+        return accept.run(options)  # after a hand edit
     if options.strict and outcome.report.ok:
         require_checked(outcome.report)
     return 1 if outcome.is_refused else 0
+
+
+def _closing(outcome: Bump, options: Namespace) -> str:
+    if not outcome.changed:
+        return (
+            f"The pins are at {outcome.old_version} and match their sources. Nothing was changed."
+        )
+    verdict = render.verdict(outcome.report, strict=options.strict)
+    if outcome.error:
+        verdict = "FAILED, since a bundle could not be made"
+    written = "pins.yaml, interface/ and dist/" if outcome.has_records else "pins.yaml and dist/"
+    fate = "are untouched" if outcome.is_refused or options.dry_run else "were updated"
+    return f"The whole report is {REPORT}.\n{outcome.title}: {verdict}. {written} {fate}."
 
 
 def _bare_version(text: str) -> str:

@@ -113,6 +113,16 @@ static void report_speed(Handle benchmark) {
   if (HAS(benchmark_info_delete)) DELETE(benchmark_info_delete, benchmark);
 }
 
+/* getrusage would count the peak of the process that started this one too. */
+static void report_peak_memory(void) {
+  int (*open)(const char *, int, ...) = dlsym(RTLD_DEFAULT, "open");
+  long (*read)(int, void *, size_t) = dlsym(RTLD_DEFAULT, "read");
+  static char status[4096];
+  if (!open || !read || read(open("/proc/self/status", 0), status, sizeof status - 1) <= 0) return;
+  const char *line = strstr(status, "VmHWM:");
+  if (line) report_number("peak-memory", 1024.0 * atoi(line + strlen("VmHWM:")));
+}
+
 /* Call this before the session or conversation ends, which may unload the plug-ins. */
 void report_first_answer(const Request *request, Handle benchmark) {
   static _Bool reported;
@@ -122,6 +132,7 @@ void report_first_answer(const Request *request, Handle benchmark) {
     if (open_library(*name, RTLD_LAZY | RTLD_NOLOAD)) report("plug-in", *name);
   }
   if (benchmark) report_speed(benchmark);
+  report_peak_memory();
 }
 
 static void run_session(Handle engine, const Request *request) {

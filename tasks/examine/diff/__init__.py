@@ -1,32 +1,26 @@
 """`diff`: what changed between two bundles."""
 
+from .as_json import pairs_as_json
 from .checking import check_pairs
-from .comparing import (
-    Change,
-    Comparison,
-    compare,
-    compare_inputs,
-    compare_interfaces,
-    compare_pairs,
-    lost_files,
-    pair_inputs,
-)
-from .rendering import as_json, as_markdown, as_text
-from .snapshot import Snapshot, take_snapshot
+from .comparing import Change, Comparison, Topic, compare, compare_findings, compare_pair
+from .pairing import lost_files, pair_inputs
+from .rendering import as_markdown, as_text, sections_of
+from .snapshot import Pair, Snapshot
 
 __all__ = [
     "Change",
     "Comparison",
+    "Pair",
     "Snapshot",
-    "as_json",
+    "Topic",
     "as_markdown",
     "as_text",
     "check_pairs",
     "compare",
-    "compare_inputs",
-    "compare_interfaces",
-    "compare_pairs",
+    "compare_findings",
+    "compare_pair",
     "lost_files",
     "pair_inputs",
-    "take_snapshot",
+    "pairs_as_json",
+    "sections_of",
 ]

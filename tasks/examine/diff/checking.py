@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ...findings import Finding, Report
 from ...findings.rules import RuleId
 from ...interface import check_compatibility
-from .comparing import Pair
+from .snapshot import Pair
 
 
 def check_pairs(pairs: Sequence[Pair], lost_files: Sequence[str] = ()) -> Report:

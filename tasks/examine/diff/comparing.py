@@ -1,214 +1,208 @@
-"""Decides which old bundle each new one is compared with, and lists what changed."""
+"""What changed between two bundles, in the order in which a wrapper's maintainer needs it."""
 
-import os
-import re
-from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path, PurePath
+from enum import Enum
+from fnmatch import fnmatchcase
 
-from ...host import files
-from ...interface import Interface
-from ...interface.breaks import changed_prototypes, changed_shapes, counterparts, name_list
+from ...engine.c_api import PREFIX
+from ...findings import Summary, render
+from ...interface import Interface, changes
+from ...interface.c_types import declaration
+from ...interface.changes import FunctionChange, Kind
+from ...interface.record import Facts, FileFacts
+from ...targets import is_named_as_library
 from ...text import size_text
-from ...verify import Tools
-from .snapshot import ChangedFile, Snapshot, file_changes, snapshots_of
-
-Bundles = Mapping[PurePath, Snapshot]
-"""Snapshots by the places of their bundles within one input."""
-
-_VERSION = re.compile(r"\d+(\.\d+)+([-.]?(a|b|rc|dev|post)?\d+)*")
+from .snapshot import Pair
 
 
-@dataclass(frozen=True)
-class Pair:
-    title: str
-    old: Snapshot | None
-    new: Snapshot | None
+class Topic(Enum):
+    """The sections of a report, in order, with their headings."""
 
+    USED = "What this project uses"
+    CONVENTIONS = "How the C API is called"
+    RESULT_MOVED = "Functions that now return a status, with the result in a last argument"
+    ARGUMENTS = "Functions that take other arguments"
+    RESULT = "Functions that return another type"
+    TYPE = "Functions that use a changed type"
+    TYPES = "Changed types"
+    SUSPECTS = "Functions that may have changed, and whose old or new prototype is not known"
+    REMOVED = "Removed litert_lm_* functions"
+    REMOVED_LITERT = "Removed LiteRt* functions"
+    REMOVED_OTHER = "Other removed functions"
+    GAINED_RESULT = "Functions that were void, and now return a status"
+    ENUMERATORS = "Changed enum values"
+    ADDED = "Added functions"
+    ADDED_ENUMERATORS = "Added enum values"
+    FILES = "Files"
+    SIZE = "Size"
+    MINIMUM_OS = "Minimum OS version"
+    CPU = "CPU features"
+    DEPENDENCIES = "Dependencies"
+    SAMPLERS = "Samplers"
+    FINDINGS = "Findings"
+    MODELS = "Models"
+    NOTES = "Notes"
+    UNCHANGED = "Unchanged"
+    NOT_COMPARED = "Not compared"
 
-def _pair_bundles(old: Bundles, new: Bundles) -> Iterator[Pair]:
-    """Every bundle of either side is in exactly one pair."""
-    if len(old) == len(new) == 1:  # two single bundles are compared even if their targets differ
-        (before,), (after,) = old.values(), new.values()
-        title = " -> ".join(dict.fromkeys([before.target, after.target]))
-        yield Pair(title, before, after)
-        return
-    for target in sorted({each.target for each in [*old.values(), *new.values()]}):
-        yield from _pair_by_place(target, _of_target(old, target), _of_target(new, target))
-
-
-def _of_target(bundles: Bundles, target: str) -> Bundles:
-    return {place: each for place, each in bundles.items() if each.target == target}
-
-
-def _pair_by_place(target: str, old: Bundles, new: Bundles) -> Iterator[Pair]:
-    if len(old) <= 1 and len(new) <= 1:
-        yield Pair(target, next(iter(old.values()), None), next(iter(new.values()), None))
-        return
-    dropped, added = dict(old), dict(new)
-    for key_of in _KEYS:
-        old_places = _by_unique_key(dropped, old, key_of)
-        for key, place in _by_unique_key(added, new, key_of).items():
-            if key in old_places:
-                yield Pair(f"{target} {place}", dropped.pop(old_places[key]), added.pop(place))
-    for place, snapshot in dropped.items():
-        yield Pair(f"{target} {place}", snapshot, None)
-    for place, snapshot in added.items():
-        yield Pair(f"{target} {place}", None, snapshot)
-
-
-def _whole_place(place: PurePath, _side: Bundles) -> str:
-    return str(place)
-
-
-def _without_versions(place: PurePath, _side: Bundles) -> str:
-    return _VERSION.sub("*", str(place))
-
-
-def _below_shared_folder(place: PurePath, side: Bundles) -> str:
-    return _without_versions(place.relative_to(os.path.commonpath(list(side))), side)
-
-
-_Key = Callable[[PurePath, Bundles], str]
-_KEYS: tuple[_Key, ...] = (_whole_place, _without_versions, _below_shared_folder)
-"""What two places can have in common, from the most certain to the least."""
-
-
-def _by_unique_key(unpaired: Bundles, side: Bundles, key_of: _Key) -> dict[str, PurePath]:
-    places: dict[str, list[PurePath]] = {}
-    for place in unpaired:
-        places.setdefault(key_of(place, side), []).append(place)
-    return {key: group[0] for key, group in places.items() if len(group) == 1}
+    @property
+    def is_code(self) -> bool:
+        order = list(Topic)
+        return order.index(self) < order.index(Topic.FILES) and self is not Topic.CONVENTIONS
 
 
 @dataclass(frozen=True)
 class Change:
-    heading: str
-    text: str
-    is_detail: bool = False  # it belongs to the library named above it, and is shown indented
+    topic: Topic
+    text: str  # one line or several
 
 
 Comparison = dict[str, list[Change]]
-"""Changes under their titles, which are usually target names."""
+"""Changes by bundle. Those of no bundle in particular are under the empty title."""
 
 
-def compare_inputs(old_path: Path, new_path: Path) -> Comparison:
-    return compare_pairs(pair_inputs(old_path, new_path))
+def compare_pair(pair: Pair) -> list[Change]:
+    if not pair.old or not pair.new:
+        return [Change(Topic.FILES, f"the bundle was {'dropped' if pair.old else 'added'}")]
+    return compare(pair.old.interface, pair.new.interface, pair.required)
 
 
-def pair_inputs(old_path: Path, new_path: Path) -> list[Pair]:
-    tools = Tools.find()
-    old = snapshots_of(old_path, tools)
-    new = snapshots_of(new_path, tools)
-    return sorted(_pair_bundles(old, new), key=lambda pair: pair.title)
-
-
-def lost_files(old: Path, new: Path, pairs: Iterable[Pair]) -> list[str]:
-    """Of two releases' folders: what only the old one has, beside bundles and their archives."""
-    if not (old.is_dir() and new.is_dir()):
+def compare_findings(pair: Pair) -> list[Change]:
+    """For two inputs. A bump shows the new bundle's findings themselves."""
+    if not pair.old or not pair.new:
         return []
-    places = [pair.old.place for pair in pairs if pair.old]
-    candidates = []
-    for path in map(PurePath, files.names_under(old)):
-        is_hidden = any(part.startswith(".") for part in path.parts)
-        in_bundle = any(path.is_relative_to(at) or at.is_relative_to(path) for at in places)
-        if not is_hidden and not in_bundle:
-            candidates.append(path)
-    # Each new file stands for one old file of its name, in whatever folder.
-    remaining = Counter(_VERSION.sub("*", PurePath(name).name) for name in files.names_under(new))
-    lost = []
-    for path in sorted(candidates, key=lambda path: not (new / path).exists()):
-        name = _VERSION.sub("*", path.name)
-        remaining[name] -= 1
-        if remaining[name] < 0:
-            lost.append(str(path))
-    return lost
+    old, new = pair.old.findings, pair.new.findings
+    texts = [*(f"new: {each}" for each in new - old), *(f"gone: {each}" for each in old - new)]
+    return [Change(Topic.FINDINGS, text) for text in sorted(texts)]
 
 
-def compare_pairs(pairs: Iterable[Pair]) -> Comparison:
-    comparison = {}
-    for pair in pairs:
-        if not pair.old:
-            comparison[pair.title] = [Change("bundle", "added")]
-        elif not pair.new:
-            comparison[pair.title] = [Change("bundle", "dropped")]
-        else:
-            comparison[pair.title] = compare(pair.old, pair.new)
-    return comparison
+def compare(old: Interface, new: Interface, required: Sequence[str] = ()) -> list[Change]:
+    functions = changes.function_changes(old, new)
+    removed, added = _functions(old) - _functions(new), _functions(new) - _functions(old)
+    suspects = set(changes.suspect_functions(old, new)) - {each.name for each in functions}
+    before, after = _prototypes(old), _prototypes(new)
+    found = list(_used(_users(old, new, required), functions, removed, suspects))
+    found += _each(Topic.CONVENTIONS, changes.convention_changes(old, new))
+    found += [Change(Topic[each.kind.name], _old_and_new(each)) for each in functions]
+    types = dict.fromkeys(each.changed_type for each in functions if each.changed_type)
+    found += _each(Topic.TYPES, (f"{one}\n-> {other}" for one, other in types))
+    found += _each(Topic.SUSPECTS, (after.get(name, name) for name in sorted(suspects)))
+    found += [Change(_removal(name), before.get(name, name)) for name in sorted(removed)]
+    found += _each(Topic.ENUMERATORS, map(str, changes.enumerator_changes(old, new)))
+    ours_first = sorted(added, key=lambda name: (not name.startswith(PREFIX), name))
+    found += _each(Topic.ADDED, (after.get(name, name) for name in ours_first))
+    found += _each(Topic.ADDED_ENUMERATORS, changes.added_enumerators(old, new))
+    return [*found, *_files(old, new), *_devices(old.facts, new.facts, new.target)]
 
 
-def compare(old: Snapshot, new: Snapshot) -> list[Change]:
-    changes = [
-        *_file_changes(old, new),
-        Change("C ABI", name_list(_abi_changes(old.interface, new.interface))),
-        Change("floor", _transition(old.floor, new.floor)),
-        Change("CPU", _transition(old.cpu, new.cpu)),
-        Change("samplers", _transition(old.samplers, new.samplers)),
-        Change("findings new", name_list(new.findings - old.findings)),
-        Change("findings gone", name_list(old.findings - new.findings)),
-    ]
-    return [change for change in changes if change.text]
+def _each(topic: Topic, texts: Iterable[str]) -> list[Change]:
+    return [Change(topic, text) for text in texts]
 
 
-def compare_interfaces(old: Interface, new: Interface) -> list[Change]:
-    """As much of `compare` as two records can tell."""
-    names = counterparts(old, new)
-    changes = [
-        Change("files added", name_list(new.files.keys() - names.values())),
-        Change("files dropped", name_list(name for name in names if not names[name])),
-    ]
+def _functions(interface: Interface) -> set[str]:
+    return {name for functions in interface.files.values() for name in functions}
+
+
+def _prototypes(interface: Interface) -> dict[str, str]:
+    known = interface.wheel.functions | interface.headers.functions
+    return {name: declaration(text, name) for name, text in known.items()}
+
+
+def _old_and_new(change: FunctionChange) -> str:
+    if change.kind is Kind.GAINED_RESULT or change.old == change.new:
+        return change.new
+    return f"{change.old}\n-> {change.new}"
+
+
+def _removal(name: str) -> Topic:
+    if name.startswith(PREFIX):
+        return Topic.REMOVED
+    return Topic.REMOVED_LITERT if name.startswith("LiteRt") else Topic.REMOVED_OTHER
+
+
+def _users(old: Interface, new: Interface, required: Sequence[str]) -> dict[str, list[str]]:
+    """For each function that the project uses, phrases such as "libShim.so calls"."""
+    users: dict[str, dict[str, None]] = {}
+    for facts in filter(None, (old.facts, new.facts)):
+        for file, file_facts in facts.files.items():
+            for name in file_facts.calls:
+                users.setdefault(name, {})[f"{file} calls"] = None
+    for name in _functions(old):
+        if any(fnmatchcase(name, pattern) for pattern in required):
+            users.setdefault(name, {})["pins.yaml requires"] = None
+    return {name: list(phrases) for name, phrases in users.items()}
+
+
+def _used(
+    users: dict[str, list[str]],
+    functions: Sequence[FunctionChange],
+    removed: set[str],
+    suspects: set[str],
+) -> Iterator[Change]:
+    """Those that break come first."""
+    fates = dict.fromkeys(sorted(removed), "which is gone")
+    for change in sorted(functions, key=lambda change: change.kind is Kind.GAINED_RESULT):
+        old, new = change.old, change.new
+        if change.kind is Kind.TYPE and change.changed_type:
+            old, new = change.changed_type
+        verb = "now returns a status" if change.kind is Kind.GAINED_RESULT else "changed"
+        fates[change.name] = f"which {verb}:\n  {old}\n  -> {new}"
+    fates |= dict.fromkeys(sorted(suspects), "which may have changed")
+    for name, fate in fates.items():
+        if name in users:
+            yield Change(Topic.USED, f"{' and '.join(users[name])} {name}, {fate}")
+
+
+def _files(old: Interface, new: Interface) -> Iterator[Change]:
+    names = changes.counterparts(old, new)
+    for name in sorted(new.files.keys() - names.values()):
+        size = f" ({size_text(new.facts.files[name].size)})" if new.facts else ""
+        yield Change(Topic.FILES, f"{name} was added{size}")
     for name, new_name in names.items():
-        if new_name and old.files[name] != new.files[new_name]:
-            before, after = set(old.files[name]), set(new.files[new_name])
-            changes.append(Change(new_name, f"{len(before)} -> {len(after)} functions"))
-            changes += _api_changes(after - before, before - after)
-    changes.append(Change("C ABI", name_list(_abi_changes(old, new))))
-    return [change for change in changes if change.text]
+        if not new_name:
+            yield Change(Topic.FILES, f"{name} was dropped")
+            continue
+        if new_name != name:
+            yield Change(Topic.FILES, f"{name} is now named {new_name}")
+        if old.facts and new.facts and name in old.facts.files:
+            yield from _file(new_name, old.facts.files[name], new.facts.files[new_name])
 
 
-def _api_changes(added: Collection[str], removed: Collection[str]) -> Iterator[Change]:
-    yield Change(f"C API added ({len(added)})", name_list(added), is_detail=True)
-    yield Change(f"C API removed ({len(removed)})", name_list(removed), is_detail=True)
-
-
-def _abi_changes(old: Interface, new: Interface) -> Iterator[str]:
-    if shapes := changed_shapes(old, new):
-        yield " -> ".join(shape.description for shape in shapes)
-    for name in changed_prototypes(old, new):
-        yield f"{name} changed"
-
-
-def _file_changes(old: Snapshot, new: Snapshot) -> Iterator[Change]:
-    changes = file_changes(old, new)
-    added = [f"{file.name} ({size_text(file.size)})" for file in changes.added]
-    yield Change("files added", name_list(added))
-    yield Change("files dropped", name_list(file.name for file in changes.dropped))
-    other_files = []
-    for file in changes.changed:
-        if file.new.is_library:
-            yield from _library_changes(file)
-        else:
-            other_files.append(file.new.name)
-    yield Change("other files changed", name_list(other_files))
-
-
-def _library_changes(file: ChangedFile) -> Iterator[Change]:
-    old, new = file.old, file.new
-    summary = f"{size_text(old.size)} -> {size_text(new.size)} ({new.size - old.size:+,} bytes)"
-    if old.name != new.name:
-        summary += f", was {old.name}"
-    yield Change(new.name, summary)
-
-    yield Change("DT_NEEDED added", name_list(file.needed_added), is_detail=True)
-    yield Change("DT_NEEDED removed", name_list(file.needed_removed), is_detail=True)
-    yield from _api_changes(file.functions_added, file.functions_removed)
+def _file(name: str, old: FileFacts, new: FileFacts) -> Iterator[Change]:
+    if old.sha256 == new.sha256:
+        return
+    if not is_named_as_library(name):
+        yield Change(Topic.FILES, f"{name} changed")
+        return
+    text = (
+        f"{name}: {size_text(old.size)} -> {size_text(new.size)} ({new.size - old.size:+,} bytes)"
+    )
     if old.other_exports != new.other_exports:
-        counts = f"{old.other_exports:,} -> {new.other_exports:,}"
-        yield Change("C++ and other exports", counts, is_detail=True)
+        text += f"; other exports: {old.other_exports:,} -> {new.other_exports:,}"
+    yield Change(Topic.SIZE, text)
+    for verb, ours, theirs in (("now needs", new, old), ("no longer needs", old, new)):
+        if needed := sorted(set(ours.needed) - set(theirs.needed)):
+            yield Change(Topic.DEPENDENCIES, f"{name} {verb} {', '.join(needed)}")
 
 
-def _transition(old: str, new: str) -> str:
-    if old == new:
-        return f"{new} (unchanged)"
-    return f"{old} -> {new}"
+def _devices(old: Facts | None, new: Facts | None, target: str) -> Iterator[Change]:
+    """What the bundle asks of a device, and what it offers there."""
+    if not new:
+        return
+    before = _device_texts(old, target) if old else {}
+    for topic, text in _device_texts(new, target).items():
+        former = before.get(topic, "not recorded")
+        if former == text:
+            yield Change(Topic.UNCHANGED, f"{topic.value}: {text}")
+        else:
+            yield Change(topic, f"{former} -> {text}")
+
+
+def _device_texts(facts: Facts, target: str) -> dict[Topic, str]:
+    summary = Summary(target, facts.floor, None, facts.samplers, cpu_features=facts.cpu_features)
+    return {
+        Topic.MINIMUM_OS: render.floor_text(facts.floor),
+        Topic.CPU: render.cpu_text(summary),
+        Topic.SAMPLERS: render.samplers_text(facts.samplers),
+    }

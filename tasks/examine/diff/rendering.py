@@ -1,106 +1,152 @@
-"""A comparison as text for a terminal, as Markdown for a pull request, or as JSON."""
+"""A comparison and its checks as text for a terminal, or as Markdown for a pull request."""
 
+import shutil
 import textwrap
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
-from ...findings import Report
-from ...findings.render import markdown_escape
-from ...text import one_line
-from .comparing import Change, Comparison, Pair
-from .snapshot import ChangedFile, Snapshot, file_changes
+from ...findings import Finding, Report, render
+from ...findings.rules import BUMP_RULES
+from ...text import listing, one_line
+from .comparing import Change, Comparison, Topic
 
-_LONGEST_REPEATED_TEXT = 80
-_WRAPPER = textwrap.TextWrapper(
-    width=120, subsequent_indent=" " * 6, break_long_words=False, break_on_hyphens=False
-)
-
-
-def as_text(comparison: Comparison) -> str:
-    lines = []
-    for title, changes in _without_repeats(comparison).items():
-        lines.append(title)
-        for change in changes:
-            lines += _WRAPPER.wrap(one_line(f"  {_indent(change)}{change.heading}: {change.text}"))
-    return "\n".join(lines)
+_MOST_LINES = 40
+_WIDEST = 120
+_LONGEST_BODY = 65_536  # of a pull request on GitHub
+_URGENT = (Topic.USED, Topic.MINIMUM_OS, Topic.CPU, Topic.SAMPLERS, Topic.MODELS, Topic.NOTES)
+_TURNS_AHEAD = 4  # items that the checks and the urgent sections get before any other gets one
 
 
-def as_markdown(title: str, comparison: Comparison) -> str:
-    lines = [f"## {markdown_escape(title)}"]
-    for section, changes in _without_repeats(comparison).items():
-        lines += ["", f"### {markdown_escape(section)}", ""]
-        for change in changes:
-            heading = markdown_escape(change.heading.strip())
-            lines.append(f"{_indent(change)}- **{heading}**: {markdown_escape(change.text)}")
-    return "\n".join(lines) + "\n"
+@dataclass(frozen=True)
+class Section:
+    heading: str
+    items: list[str]  # each of one line or several
+    is_code: bool = False
+    is_urgent: bool = False
+
+    def title(self, shown: int) -> str:
+        if shown < len(self.items):
+            return f"{self.heading} ({shown} of {len(self.items)} shown)"
+        return f"{self.heading} ({shown})" if self.is_code else self.heading
 
 
-def _indent(change: Change) -> str:
-    return "  " if change.is_detail else ""
-
-
-def _without_repeats(comparison: Comparison) -> Comparison:
-    """Write a long text that several targets share once, and refer to it after that."""
-    first_seen_under: dict[Change, str] = {}
-    shortened: Comparison = {}
+def sections_of(comparison: Comparison, report: Report) -> list[Section]:
+    """What all bundles share is said once. Anything else names its bundles."""
+    bundles: dict[Change, list[str]] = {}
     for title, changes in comparison.items():
-        shortened[title] = []
-        for change in changes:
-            first_title = first_seen_under.setdefault(change, title)
-            if first_title != title and len(change.text) > _LONGEST_REPEATED_TEXT:
-                shortened[title].append(replace(change, text=f"as for {first_title}"))
-            else:
-                shortened[title].append(change)
-    return shortened
+        for change in dict.fromkeys(changes):
+            bundles.setdefault(change, []).append(title)
+    partly = [each for each in report.skipped if each.rule in BUMP_RULES and not each.gap]
+    for each in dict.fromkeys(replace(each, rule="") for each in partly):
+        bundles.setdefault(Change(Topic.NOT_COMPARED, each.reason), []).append(each.target)
+    everywhere = set(filter(None, comparison))
+    items: dict[Topic, list[str]] = {topic: [] for topic in Topic}
+    for change, titles in bundles.items():
+        is_general = titles == [""] or set(titles) == everywhere
+        items[change.topic].append(
+            change.text if is_general else f"{', '.join(titles)}: {change.text}"
+        )
+    sections = [
+        Section(topic.value, texts, topic.is_code, topic in _URGENT)
+        for topic, texts in items.items()
+    ]
+    sections.append(Section("Checks", _checks(report), is_urgent=True))
+    return [section for section in sections if section.items]
 
 
-def as_json(pairs: Sequence[Pair], report: Report) -> dict[str, Any]:
-    """docs/outputs.md describes the fields. No list in it is cut short."""
-    verdict = report.as_json()
-    return {
-        "schema": 1,
-        "ok": report.ok,
-        "pairs": [_pair(pair) for pair in pairs],
-        "findings": verdict["findings"],
-        "skipped": verdict["skipped"],
-        "waived": verdict["waived"],
-    }
+def _checks(report: Report) -> list[str]:
+    """Errors first. The sections have the details of a break."""
+
+    def brief(finding: Finding) -> Finding:
+        if finding.rule not in BUMP_RULES or not finding.symbols:
+            return finding
+        message = finding.message.partition("\n")[0]
+        if finding.rule in {waived.rule for waived, _reason in report.waived}:
+            message += f"\nThat is {listing(finding.symbols)}."  # The sections do not tell which.
+        return replace(finding, message=message, symbols=())
+
+    findings = sorted(map(brief, report.findings), key=lambda each: each.severity != "error")
+    waived = [(brief(finding), reason) for finding, reason in report.waived]
+    blocks = render.finding_blocks(replace(report, findings=findings, waived=waived))
+    return [*blocks, *render.what_was_run_text(report).splitlines()]
 
 
-def _pair(pair: Pair) -> dict[str, Any]:
-    changes = file_changes(pair.old, pair.new)
-    return {
-        "bundle": pair.title,
-        "old": _side(pair.old),
-        "new": _side(pair.new),
-        "files_added": sorted(file.name for file in changes.added),
-        "files_dropped": sorted(file.name for file in changes.dropped),
-        "files_changed": [_changed_file(file) for file in changes.changed],
-    }
+def as_text(sections: Sequence[Section], closing: Callable[[bool], str]) -> str:
+    """At most 40 lines. `closing` gives the last ones, and is told whether anything is left out."""
+    width = min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST)
+
+    def lines_of(section: Section, shown: int) -> list[str]:
+        items = section.items[:shown]
+        if len(section.items) == shown == 1 and not section.is_code and "\n" not in items[0]:
+            return _wrapped(f"{section.heading}: {items[0]}", width)
+        body = [line for item in items for line in _wrapped(textwrap.indent(item, "  "), width)]
+        return [*_wrapped(section.title(shown), width), *body]
+
+    room = _MOST_LINES - len(_wrapped(closing(False), width))
+    counts = _counts_that_fit(sections, lambda *part: len(lines_of(*part)), room)
+    is_cut = counts != [len(section.items) for section in sections]
+    last_lines = _wrapped(closing(is_cut), width)
+    if is_cut:
+        room = _MOST_LINES - len(last_lines)
+        counts = _counts_that_fit(sections, lambda *part: len(lines_of(*part)), room)
+    lines = [line for part in zip(sections, counts, strict=True) for line in lines_of(*part)]
+    return "\n".join([*lines[:room], *last_lines])
 
 
-def _side(snapshot: Snapshot | None) -> dict[str, Any] | None:
-    if not snapshot:
-        return None
-    summary, interface = snapshot.report.bundles[0], snapshot.interface
-    return {
-        "target": summary.target,
-        "floor": summary.floor,
-        "cpu_features": summary.cpu_features,
-        "samplers": summary.samplers,
-        "c_abi": interface.shape and interface.shape.family,
-        "c_abi_since": interface.c_abi if interface.c_abi_is_certain else None,
-    }
+def _wrapped(text: str, width: int) -> list[str]:
+    lines = []
+    for line in map(one_line, text.splitlines()):
+        indent = " " * (len(line) - len(line.lstrip()) + 4)
+        lines += textwrap.wrap(
+            line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
+        )
+    return lines
 
 
-def _changed_file(file: ChangedFile) -> dict[str, Any]:
-    old, new = file.old, file.new
-    return {
-        "old": {"name": old.name, "size": old.size, "sha256": old.sha256},
-        "new": {"name": new.name, "size": new.size, "sha256": new.sha256},
-        "needed_added": file.needed_added,
-        "needed_removed": file.needed_removed,
-        "functions_added": file.functions_added,
-        "functions_removed": file.functions_removed,
-    }
+def as_markdown(title: str, sections: Sequence[Section], *, whole: bool = True) -> str:
+    """Unless it has to be `whole`, it is cut to fit the body of a pull request."""
+    heading = f"## {render.markdown_escape(title)}\n"
+    counts = [len(section.items) for section in sections]
+    room = _LONGEST_BODY - len(heading.encode())
+    if not whole and sum(map(_markdown_size, sections, counts)) > room:
+        counts = _counts_that_fit(sections, _markdown_size, room)
+    return heading + "".join(map(_markdown, sections, counts))
+
+
+def _markdown(section: Section, shown: int) -> str:
+    items = section.items[:shown]
+    if section.is_code:
+        lines = [one_line(line).replace("`", "'") for item in items for line in item.split("\n")]
+        lines = ["```", *lines, "```"]
+    else:
+        lines = [f"- {render.markdown_escape(' '.join(item.split()))}" for item in items]
+    return "\n".join(["", f"### {render.markdown_escape(section.title(shown))}", "", *lines, ""])
+
+
+def _markdown_size(section: Section, shown: int) -> int:
+    return len(_markdown(section, shown).encode())
+
+
+def _counts_that_fit(
+    sections: Sequence[Section], size_of: Callable[[Section, int], int], room: int
+) -> list[int]:
+    """How many items of each section to show. The sections take turns to add one."""
+    counts = [0] * len(sections)
+    sizes = [size_of(section, 0) for section in sections]
+
+    def add_one(at: int) -> bool:
+        if counts[at] == len(sections[at].items):
+            return False
+        size = size_of(sections[at], counts[at] + 1)
+        if sum(sizes) - sizes[at] + size > room:
+            return False
+        counts[at], sizes[at] = counts[at] + 1, size
+        return True
+
+    urgent = [at for at, section in enumerate(sections) if section.is_urgent]
+    for at in urgent * _TURNS_AHEAD:
+        add_one(at)
+    growing = list(range(len(sections)))
+    while growing:
+        growing = list(filter(add_one, growing))
+    return counts

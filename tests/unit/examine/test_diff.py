@@ -2,7 +2,7 @@
 
 import pytest
 from elfkit import ANDROID, build
-from litert_bundler.examine.diff import compare_inputs
+from litert_bundler.examine.diff import compare_pair, pair_inputs
 from workspace import zip_of
 
 CASES = {
@@ -19,9 +19,9 @@ def compare(tmp_path, old, new):
         members = {f"{folder}/arm64-v8a/{name}": library for folder, name in folders}
         (tmp_path / side).write_bytes(zip_of(members))
     changed = {}
-    for title, changes in compare_inputs(tmp_path / "old.zip", tmp_path / "new.zip").items():
-        texts = [each.text for each in changes if each.heading in ("files dropped", "bundle")]
-        changed[title.removeprefix(f"{ANDROID} ").removesuffix("/arm64-v8a")] = texts
+    for pair in pair_inputs(tmp_path / "old.zip", tmp_path / "new.zip"):
+        texts = [each.text for each in compare_pair(pair) if each.text.endswith(" was dropped")]
+        changed[pair.title.removeprefix(f"{ANDROID} ").removesuffix("/arm64-v8a")] = texts
     return changed
 
 
@@ -30,14 +30,18 @@ def test_each_bundle_is_compared_with_its_counterpart(tmp_path, case):
     old, new = CASES[case]
     before = zip(old, ["liba.so", "libb.so", "libc.so"], strict=True)
     after = zip(new, ["liba.so", "libnew.so", "libc.so"], strict=True)
-    assert compare(tmp_path, before, after) == {new[0]: [], new[1]: ["libb.so"], new[2]: []}
+    assert compare(tmp_path, before, after) == {
+        new[0]: [],
+        new[1]: ["libb.so was dropped"],
+        new[2]: [],
+    }
 
 
 def test_a_bundle_without_a_counterpart_is_dropped_or_added(tmp_path):
     old = [("debug", "liba.so"), ("release", "libb.so")]
     new = [("release", "libb.so"), ("staging", "liba.so")]
     assert compare(tmp_path, old, new) == {
-        "debug": ["dropped"],
+        "debug": ["the bundle was dropped"],
         "release": [],
-        "staging": ["added"],
+        "staging": [],
     }

@@ -1,0 +1,181 @@
+"""What differs between two interfaces. The gate and the report both go by this."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from msgspec import structs
+
+from ..engine.c_api import SHAPES, Shape, functions_changed
+from .c_types import (
+    Signature,
+    TypeComparison,
+    declaration,
+    definition,
+    members_of,
+    only_what_is_used,
+    signature_of,
+)
+from .record import Declarations, Interface
+
+
+class Kind(Enum):
+    RESULT_MOVED = auto()  # it returns a status, and gives its result through a last argument
+    ARGUMENTS = auto()
+    RESULT = auto()
+    TYPE = auto()  # it is written as before, and a type that it uses has changed
+    GAINED_RESULT = auto()  # the only kind that is no break
+
+
+@dataclass(frozen=True)
+class FunctionChange:
+    name: str
+    old: str  # as C declares it
+    new: str
+    kind: Kind
+    changed_type: tuple[str, str] | None  # the old and the new definition of the type at fault
+
+
+@dataclass(frozen=True)
+class EnumeratorChange:
+    name: str
+    old: str
+    new: str | None  # None if it is gone
+    is_in_a_prototype: bool  # Then the functions that use its enum have changed too.
+
+    def __str__(self) -> str:
+        return f"{self.name} = {self.old} is " + (f"now {self.new}" if self.new else "gone")
+
+
+def counterparts(old: Interface, new: Interface) -> dict[str, str | None]:
+    """For each old file, its name in the new interface. None if it is gone."""
+    new_names = {new.key_of(name): name for name in new.files}
+    return {name: new_names.get(old.key_of(name)) for name in old.files}
+
+
+def kept_functions(old: Interface, new: Interface) -> dict[str, set[str]]:
+    """By the new name of each file that remains."""
+    kept = {}
+    for name, new_name in counterparts(old, new).items():
+        if new_name:
+            kept[new_name] = set(old.files[name]) & set(new.files[new_name])
+    return kept
+
+
+def _sources(old: Interface, new: Interface) -> list[tuple[Declarations, Declarations]]:
+    """Like is compared with like: bindings have `void *` for a handle. Headers come last."""
+    return [(old.wheel, new.wheel), (old.headers, new.headers)]
+
+
+def function_changes(old: Interface, new: Interface) -> list[FunctionChange]:
+    changes: dict[str, FunctionChange] = {}
+    for before, after in _sources(old, new):
+        for change in _function_changes(before, after):
+            if change.kind is not Kind.GAINED_RESULT or change.name not in changes:
+                changes[change.name] = change
+    return [changes[name] for name in sorted(changes)]
+
+
+def _function_changes(old: Declarations, new: Declarations) -> Iterator[FunctionChange]:
+    comparison, before = TypeComparison(old, new), old.functions
+    definitions: dict[str, tuple[str, str]] = {}
+    for name, text in new.functions.items():
+        if name not in before:
+            continue
+        broken = comparison.of_function(before[name], text)
+        one, other = signature_of(before[name], old), signature_of(text, new)
+        if not broken and (one.result != ["void"] or other.result == ["void"]):
+            continue
+        culprit = broken.culprit if broken else None
+        if culprit and culprit not in definitions:
+            definitions[culprit] = definition(culprit, old), definition(culprit, new)
+        kind = Kind.GAINED_RESULT
+        if broken:
+            kind = Kind.TYPE if before[name] == text else _kind(one, other)
+        old_text, new_text = declaration(before[name], name), declaration(text, name)
+        yield FunctionChange(name, old_text, new_text, kind, definitions.get(culprit or ""))
+
+
+def _kind(old: Signature, new: Signature) -> Kind:
+    if old.arguments == new.arguments:
+        return Kind.TYPE if old.result == new.result else Kind.RESULT
+    is_status = new.result == ["int"] or new.result[-1].startswith("enum ")
+    gains_pointer = len(new.arguments) == len(old.arguments) + 1 and new.arguments[-1][-1] == "*"
+    if not is_status or not gains_pointer or old.result == ["void"]:
+        return Kind.ARGUMENTS
+    may_be_an_input = old.result == new.result and new.arguments[-1] == ["void", "*"]
+    return Kind.ARGUMENTS if may_be_an_input else Kind.RESULT_MOVED
+
+
+def enumerator_changes(old: Interface, new: Interface) -> list[EnumeratorChange]:
+    changes = {}
+    for before, after in _sources(old, new):
+        used = only_what_is_used(before).tags
+        for tag in before.tags.keys() & after.tags.keys():
+            values = members_of(tag, after)
+            for name, value in members_of(tag, before).items() if tag.startswith("enum ") else ():
+                if values.get(name) != value:
+                    changes[name] = EnumeratorChange(name, value, values.get(name), tag in used)
+    return [changes[name] for name in sorted(changes)]
+
+
+def added_enumerators(old: Interface, new: Interface) -> list[str]:
+    """As C. A new enum is given whole."""
+    added: dict[str, list[str]] = {}
+    for before, after in _sources(old, new):
+        for tag in filter(lambda tag: tag.startswith("enum "), after.tags):
+            known = members_of(tag, before)
+            members = members_of(tag, after).items()
+            values = [f"{name} = {value}" for name, value in members if name not in known]
+            added[tag] = values if known else [definition(tag, after)]
+    return [text for texts in added.values() for text in texts]
+
+
+def changed_shapes(old: Interface, new: Interface) -> tuple[Shape, Shape] | None:
+    """The old and the new shape of the C API, if they are known to differ."""
+    if not old.shape or not new.shape or old.shape == new.shape:
+        return None
+    if old.shape.family != new.shape.family or (old.c_abi_is_certain and new.c_abi_is_certain):
+        return old.shape, new.shape
+    return None
+
+
+def convention_changes(old: Interface, new: Interface) -> list[str]:
+    """A sentence for each change to how the whole C API is called."""
+    if not (shapes := changed_shapes(old, new)):
+        return []
+    before, after = map(SHAPES.index, shapes)
+    if before < after:
+        return [f"Now {shape.change}." for shape in SHAPES[before + 1 : after + 1]]
+    return [f"It is no longer so that {shape.change}." for shape in SHAPES[after + 1 : before + 1]]
+
+
+def suspect_functions(old: Interface, new: Interface) -> list[str]:
+    """Those that such a change may have touched, and whose bindings do not tell.
+
+    Headers do not clear a function, since they may be pinned apart from the runtime.
+    """
+    shapes = changed_shapes(old, new)
+    if not shapes or not new.runtime:
+        return []
+    bound = old.wheel.functions.keys() & new.wheel.functions.keys()
+    return functions_changed(*shapes, kept_functions(old, new).get(new.runtime, set()) - bound)
+
+
+def unbound_functions(old: Interface, new: Interface) -> set[str]:
+    """Those that the runtime still exports, and that its bindings no longer declare."""
+    exported: Iterable[str] = new.files.get(new.runtime or "", ())
+    return (old.wheel.functions.keys() - new.wheel.functions.keys()) & set(exported)
+
+
+def next_baseline(old: Interface | None, new: Interface) -> Interface:
+    """Within one API revision, a function that is merely no longer bound keeps its prototype."""
+    if not old or old.c_abi != new.c_abi or not new.wheel.functions:
+        return new
+    names = unbound_functions(old, new)
+    prototypes = {
+        file: {name: text for name, text in each.items() if name in names}
+        for file, each in old.wheel.prototypes.items()
+    }
+    kept = only_what_is_used(structs.replace(old.wheel, prototypes=prototypes))
+    return structs.replace(new, wheel=new.wheel.with_added(kept))
