@@ -95,7 +95,8 @@ SHAPES = (
     ),
     Shape(
         "0.19",
-        "functions return a status code, 0 for success, and a result comes through a last argument",
+        "most functions return a LiteRtLmStatusCode, which is 0 for success. A result comes "
+        "through a last argument, and litert_lm_get_last_error_message describes a failure",
         "status-codes",
         trait="statuses",
         markers=("get_api_version",),

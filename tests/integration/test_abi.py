@@ -201,6 +201,6 @@ def test_googles_nightly_of_0_19_is_refused_though_its_losses_are_waived(project
     set_key(project, "sources", [source | {"wheel": "litert-lm-api-nightly"}])
     said = project.run("bump", "0.19.0.dev20261026", ok=False).stdout
     assert f"error abi-break  {ANDROID}  libLiteRtLm.so" in said
-    assert "functions return a status code" in project.changes()["CONVENTIONS"][0]
+    assert "functions return a LiteRtLmStatusCode" in project.changes()["CONVENTIONS"][0]
     assert len(project.changes()["RESULT_MOVED"]) > 80
     assert set(project.rules("bump")) == {"abi-break"}

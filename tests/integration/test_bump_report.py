@@ -183,6 +183,7 @@ def test_a_function_that_is_no_longer_bound_keeps_its_prototype(project, baselin
     release(project, "3", OLD.replace("[ctypes.c_char_p]", "[]"))
     project.run("bump", "3", ok=False)
     assert [each["symbols"] for each in project.report("bump")["findings"]] == [["litert_lm_name"]]
+    assert "litert_lm_count, litert_lm_gone" in project.changes()["UNCHANGED"][-1]
 
 
 def test_another_enum_value_is_a_break(project, baseline):

@@ -87,13 +87,17 @@ def compare(old: Interface, new: Interface, required: Sequence[str] = ()) -> lis
     found += [Change(Topic[each.kind.name], _old_and_new(each)) for each in functions]
     types = dict.fromkeys(each.changed_type for each in functions if each.changed_type)
     found += _each(Topic.TYPES, (f"{one}\n-> {other}" for one, other in types))
-    found += _each(Topic.SUSPECTS, (after.get(name, name) for name in sorted(suspects)))
+    found += _each(Topic.SUSPECTS, (_known_side(name, before, after) for name in sorted(suspects)))
     found += [Change(_removal(name), before.get(name, name)) for name in sorted(removed)]
     found += _each(Topic.ENUMERATORS, map(str, changes.enumerator_changes(old, new)))
     ours_first = sorted(added, key=lambda name: (not name.startswith(PREFIX), name))
     found += _each(Topic.ADDED, (after.get(name, name) for name in ours_first))
     found += _each(Topic.ADDED_ENUMERATORS, changes.added_enumerators(old, new))
-    return [*found, *_files(old, new), *_devices(old.facts, new.facts, new.target)]
+    found += [*_files(old, new), *_devices(old.facts, new.facts, new.target)]
+    same = (before.keys() & after.keys()) - {each.name for each in functions} - suspects - removed
+    if functions and same:
+        found.append(Change(Topic.UNCHANGED, f"the prototypes of {', '.join(sorted(same))}"))
+    return found
 
 
 def _each(topic: Topic, texts: Iterable[str]) -> list[Change]:
@@ -113,6 +117,12 @@ def _old_and_new(change: FunctionChange) -> str:
     if change.kind is Kind.GAINED_RESULT or change.old == change.new:
         return change.new
     return f"{change.old}\n-> {change.new}"
+
+
+def _known_side(name: str, before: dict[str, str], after: dict[str, str]) -> str:
+    if name in after:
+        return f"{after[name]}  /* new */"
+    return f"{before[name]}  /* old */" if name in before else name
 
 
 def _removal(name: str) -> Topic:
