@@ -34,6 +34,10 @@ class OldBundle:
     problem: str = ""
     is_withdrawn: bool = False  # whether the problem is that its files can no longer be had
 
+    def is_release_of(self, pins: Pins) -> bool:
+        is_same_commit = self.commit is None or pins.commit in (UNKNOWN_COMMIT, None, self.commit)
+        return self.version == pins.version and is_same_commit
+
 
 def find_old_bundle(old: TargetPipeline, new: Pins, *, may_build: bool) -> OldBundle | None:
     """The archive in dist/, or else the bundle of the old pins.
@@ -42,7 +46,7 @@ def find_old_bundle(old: TargetPipeline, new: Pins, *, may_build: bool) -> OldBu
     None if neither is at hand, or the bump only fills in digests and there never was a bundle.
     """
     published = _published(old, new)
-    if not may_build or (published and _is_release_of(published, old.pins)):
+    if not may_build or (published and published.is_release_of(old.pins)):
         return published
     has_moved = old.pins.version != new.version or old.pins.commit not in (
         UNKNOWN_COMMIT,
@@ -60,11 +64,6 @@ def find_old_bundle(old: TargetPipeline, new: Pins, *, may_build: bool) -> OldBu
         return published or OldBundle(old.pins.version, problem=problem, is_withdrawn=not is_whole)
     rebuilt = OldBundle(old.pins.version, interface)
     return rebuilt if interface.runtime else published or rebuilt
-
-
-def _is_release_of(bundle: OldBundle, pins: Pins) -> bool:
-    is_same_commit = bundle.commit is None or pins.commit in (UNKNOWN_COMMIT, None, bundle.commit)
-    return bundle.version == pins.version and is_same_commit
 
 
 def take_snapshot(target: TargetPipeline, left_behind: Mapping[str, str] | None = None) -> Snapshot:

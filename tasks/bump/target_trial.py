@@ -54,6 +54,8 @@ def try_target(trial: Trial, name: str, kept: Path) -> TargetResult:
     baseline = read_record(trial.project.record(name))
     with log.labelled("pins", "old"):
         last = find_old_bundle(old, new.pins, may_build=_may_build(trial, old, baseline))
+    if baseline and last and not last.is_release_of(old.pins):  # as after a colleague's bump
+        last = None
     released = last.interface if last else None
     if new.pins.models and last and last.archive:
         shutil.copyfile(last.archive, kept)
@@ -62,8 +64,9 @@ def try_target(trial: Trial, name: str, kept: Path) -> TargetResult:
     before = baseline.with_added(released) if baseline and released else baseline or released
     with log.labelled("pins", "new"):
         new.fetch.ensure()
+        stayed = _left_behind(old, new, before)
         try:
-            after = take_snapshot(new, _files_left_behind(old, new))
+            after = take_snapshot(new, _files_left_behind(old, new, stayed))
         except BundlerError as error:
             if not before or isinstance(error, ToolError):
                 raise
@@ -78,7 +81,9 @@ def try_target(trial: Trial, name: str, kept: Path) -> TargetResult:
             except RejectedError as error:
                 report = error.report
     pair = Pair(name, Snapshot(before) if before else None, after, _required(new))
-    return TargetResult(pair, _notes(old, new, last, before, after.interface), report)
+    notes = _notes(old, new, last, before, after.interface)
+    notes += [f"left behind: {source.label}" for source in stayed]
+    return TargetResult(pair, [Change(Topic.NOTES, note) for note in notes], report)
 
 
 def _may_build(trial: Trial, old: TargetPipeline, baseline: Interface | None) -> bool:
@@ -103,17 +108,28 @@ def _pair_of_sources(new: TargetPipeline, before: Interface) -> Pair:
     return Pair(new.target.name, Snapshot(before), Snapshot(after), _required(new))
 
 
-def _left_behind(old: TargetPipeline, new: TargetPipeline) -> list[Source | GitSource]:
-    """The sources that name the same file as before, though the version has moved."""
-    if old.pins.version == new.pins.version:
+def _left_behind(
+    old: TargetPipeline, new: TargetPipeline, before: Interface | None
+) -> list[Source | GitSource]:
+    """The sources that name the same file as before, though the release has moved.
+
+    Where `version` was edited by hand, only the runtime's new digest shows that it has.
+    """
+    runtime = new.fetch.recorded_result().get(before.runtime or "") if before else None
+    old_digests = [None, *(source.sha256 for source in old.entry.downloads)]
+    has_new_runtime = runtime and runtime.sha256 not in old_digests
+    if old.pins.version == new.pins.version and not has_new_runtime:
         return []
     return [source for source in new.entry.sources if source in old.entry.sources]
 
 
-def _files_left_behind(old: TargetPipeline, new: TargetPipeline) -> dict[str, str]:
-    stayed = [source.origin() for source in _left_behind(old, new)]
+def _files_left_behind(
+    old: TargetPipeline, new: TargetPipeline, sources: list[Source | GitSource]
+) -> dict[str, str]:
+    stayed = [source.origin() for source in sources]
+    version = old.pins.version if old.pins.version != new.pins.version else "an earlier version"
     return {
-        name: old.pins.version
+        name: version
         for name, origin in new.fetch.recorded_result().items()
         if structs.replace(origin, member=None, member_sha256=None, executable=False) in stayed
     }
@@ -125,7 +141,7 @@ def _notes(
     last: OldBundle | None,
     before: Interface | None,
     after: Interface,
-) -> list[Change]:
+) -> list[str]:
     notes, version = [], last.version if last else old.pins.version
     if old.pins.version == new.pins.version or not (last or before):
         known = {source.sha256 for source in old.entry.downloads}
@@ -141,7 +157,6 @@ def _notes(
             f"WARNING: the runtime has the same bytes as in {version}; "
             "check that its build is given the version or the commit"
         )
-    notes += [f"left behind: {source.label}" for source in _left_behind(old, new)]
     if before and old.pins.release == new.pins.release and old.pins.commit != new.pins.commit:
         notes.append(
             f"WARNING: another commit is published as {new.pins.release}; "
@@ -149,7 +164,7 @@ def _notes(
         )
     if last and last.archive:
         notes.append(f"compared with the archive of {version} in dist/")
-    return [Change(Topic.NOTES, note) for note in notes]
+    return notes
 
 
 def _same_contents(old: TargetPins, new: TargetPins) -> bool:
@@ -176,7 +191,7 @@ def _losses(
     losses, not_compared = Report(), ""
     if target == next(iter(trial.new.targets)):
         losses.add(target, check_targets_remain(recorded, trial.new.targets))
-    if recorded and last and not baseline:  # A target that is new gets its baseline now.
+    if recorded and not baseline:
         losses.add(target, [missing_baseline(target)])
     if before:
         losses.add(target, check_compatibility(before, after))
@@ -190,9 +205,7 @@ def _losses(
     waivers = [waiver for waiver in new.waivers if waiver.rule in BUMP_RULES]
     apply_waivers(losses, target, waivers, BUMP_RULES if not_compared or not before else ())
     if baseline or not recorded:  # The new bundle may offer more: a bump that passes records it.
-        is_of_old_pins = last and last.version == trial.old.pins.version
-        released = last.interface if last and is_of_old_pins else None
-        losses.add(target, check_baseline_is_current(baseline, released))
+        losses.add(target, check_baseline_is_current(baseline, last.interface if last else None))
     if trial.accept:
         losses.waive([Waiver(rule, None, "accepted with --accept") for rule in BUMP_RULES])
     return losses

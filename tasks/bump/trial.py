@@ -19,6 +19,7 @@ from ..examine.diff import (
 from ..examine.diff.rendering import Section
 from ..fetch.store import Store
 from ..findings import Report
+from ..findings.rules import BUMP_RULES
 from ..host import files, log
 from ..pins import Pins
 from ..pins.document import Document
@@ -178,12 +179,17 @@ def _try_pins(trial: Trial, outcome: Bump) -> None:
             ]
             outcome.report.extend(result.report)
             outcome.error = outcome.error or result.error
-        if new.pins.models and outcome.report.ok and not outcome.error:
+        rules = {each.rule for each in outcome.report.findings if each.severity == "error"}
+        if new.pins.models and (outcome.error or rules.difference(BUMP_RULES)):
+            outcome.note("the models were not run, since a new bundle does not pass")
+        elif new.pins.models:
             old_bundles = {path.name: path for path in kept.iterdir()}
             changes, report = try_models(new, old_bundles)
             outcome.comparison[""] += changes
             outcome.report.extend(report)
     for path in new.pins.package.extra:
+        if new.pins.package.index and not (new.project.root / path).is_file():
+            outcome.note(f"WARNING: {path} is missing, so {new.pins.package.index} is not updated")
         # Nothing tells which version such a file was built from, unless its path does.
         if trial.old.pins.version != new.pins.version and path in trial.old.pins.package.extra:
             outcome.note(

@@ -41,7 +41,7 @@ def fingerprint(*values: object) -> str:
 
 def is_plain_name(name: str) -> bool:
     """Whether `name` is a single file name that is safe in a checksum file and for a loader."""
-    return re.fullmatch(r"\w[\w.+@ -]{0,199}(?<! )", name) is not None
+    return re.fullmatch(r"[\w@][\w.+@~ -]{0,199}(?<! )", name) is not None
 
 
 def names_under(folder: Path) -> list[str]:

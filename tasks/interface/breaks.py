@@ -29,7 +29,10 @@ def check_compatibility(old: Interface, new: Interface) -> Iterator[Finding | Sk
 
 def missing_baseline(target: str) -> Finding:
     message = "Other targets have an API baseline, and this one has none."
-    remedy = "Restore it from version control, or run `litert-bundler accept`."
+    remedy = (
+        "Restore it from version control. For a new target, add `--accept` to a bump, "
+        "or outside one run `litert-bundler accept`."
+    )
     return Finding.of(RuleId.ABI_BREAK, f"interface/{target}.json", message, remedy)
 
 

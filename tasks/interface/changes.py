@@ -1,5 +1,6 @@
 """What differs between two interfaces. The gate and the report both go by this."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -17,6 +18,8 @@ from .c_types import (
     signature_of,
 )
 from .record import Declarations, Interface
+
+_ENDS_WITH_POINTER_TO_CONST = re.compile(r"\bconst [^,*]*\*\)$")
 
 
 class Kind(Enum):
@@ -91,12 +94,12 @@ def _function_changes(old: Declarations, new: Declarations) -> Iterator[Function
             definitions[culprit] = definition(culprit, old), definition(culprit, new)
         kind = Kind.GAINED_RESULT
         if broken:
-            kind = Kind.TYPE if before[name] == text else _kind(one, other)
+            kind = Kind.TYPE if before[name] == text else _kind(one, other, text)
         old_text, new_text = declaration(before[name], name), declaration(text, name)
         yield FunctionChange(name, old_text, new_text, kind, definitions.get(culprit or ""))
 
 
-def _kind(old: Signature, new: Signature) -> Kind:
+def _kind(old: Signature, new: Signature, new_text: str) -> Kind:
     if old.arguments == new.arguments:
         return Kind.TYPE if old.result == new.result else Kind.RESULT
     is_status = new.result == ["int"] or new.result[-1].startswith("enum ")
@@ -104,19 +107,30 @@ def _kind(old: Signature, new: Signature) -> Kind:
     if not is_status or not gains_pointer or old.result == ["void"]:
         return Kind.ARGUMENTS
     may_be_an_input = old.result == new.result and new.arguments[-1] == ["void", "*"]
-    return Kind.ARGUMENTS if may_be_an_input else Kind.RESULT_MOVED
+    is_an_input = _ENDS_WITH_POINTER_TO_CONST.search(new_text)
+    return Kind.ARGUMENTS if may_be_an_input or is_an_input else Kind.RESULT_MOVED
 
 
 def enumerator_changes(old: Interface, new: Interface) -> list[EnumeratorChange]:
     changes = {}
     for before, after in _sources(old, new):
-        used = only_what_is_used(before).tags
-        for tag in before.tags.keys() & after.tags.keys():
-            values = members_of(tag, after)
-            for name, value in members_of(tag, before).items() if tag.startswith("enum ") else ():
-                if values.get(name) != value:
-                    changes[name] = EnumeratorChange(name, value, values.get(name), tag in used)
+        if not after.functions and not after.tags:  # Other rules tell of a source that is gone.
+            continue
+        in_prototypes, values = _enumerators(only_what_is_used(before)), _enumerators(after)
+        for name, value in _enumerators(before).items():
+            if values.get(name) != value:
+                change = EnumeratorChange(name, value, values.get(name), name in in_prototypes)
+                changes[name] = change
     return [changes[name] for name in sorted(changes)]
+
+
+def _enumerators(declarations: Declarations) -> dict[str, str]:
+    """C has one scope for them all, so it does not matter which enum holds one."""
+    values: dict[str, str] = {}
+    for tag in declarations.tags:
+        if tag.startswith("enum "):
+            values |= members_of(tag, declarations)
+    return values
 
 
 def added_enumerators(old: Interface, new: Interface) -> list[str]:

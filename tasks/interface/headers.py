@@ -149,15 +149,21 @@ class _Reader:
         self.ambiguous: set[str] = set()
         self.own_enums: set[str] = set()  # of the bundle's headers; a function may take one as int
         self._given_names: dict[str, str] = {}  # of unnamed tags, by where clang says that they are
+        self._added: set[str] = set()  # the ids of the current tree's tags
 
     def add(self, tree: Node) -> None:
+        self._added.clear()
         self.add_types(tree, "")
         self.add_functions(tree)
+        for node in _children(tree, "EnumDecl"):  # One with no name is named after its first value.
+            if _header_of(node) and node["id"] not in self._added:
+                for first in _children(node, "EnumConstantDecl")[:1]:
+                    self._add_tag(node, f"{first['name']}.group")
 
     def add_functions(self, tree: Node) -> None:
-        """Those of the bundle's own headers. A static function is compiled into its caller."""
+        """Those of the bundle's own headers, and their variables. A static one is no export."""
         known = self.found.functions
-        for node in _children(tree, "FunctionDecl"):
+        for node in _children(tree, "FunctionDecl", "VarDecl"):
             is_external = node.get("storageClass") != "static" and not node.get("isImplicit")
             header = _header_of(node)
             if is_external and header and node["name"] not in known:
@@ -210,6 +216,7 @@ class _Reader:
         else:
             return
         tag = f"{_keyword(node)} {name}"
+        self._added.add(node["id"])
         if node["kind"] == "EnumDecl" and _header_of(node):
             self.own_enums.add(tag)
         known = self.found.tags.setdefault(tag, members)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from .. import engine
 from ..elf.library import Library
 from ..engine import c_api
-from ..findings import Finding, Skipped
+from ..findings import Finding
 from ..findings.rules import RuleId
 from ..host import files
 from ..loader.bundle import Bundle
@@ -31,19 +31,19 @@ class _Statement(NamedTuple):
     alternatives: list[tuple[Passing, ...]]  # several if the API revision is in doubt
 
 
-def check_headers(
-    folder: Path, bundle: Bundle, bindings: bytes | None = None
-) -> Iterator[Finding | Skipped]:
+def check_headers(folder: Path, bundle: Bundle, bindings: bytes | None = None) -> Iterator[Finding]:
     runtime = engine.find_runtime(bundle.libraries.values())
     if not runtime:
         return
-    headers = shipped_headers(folder)
+    headers = shipped_headers(folder, runtime)
     wanted = _worth_parsing(folder, headers, bundle, runtime)
     if not wanted:
         return
     declared, unread = read_each_header(folder, headers, wanted, bundle.target)
     for name, why in unread.items():
-        yield Skipped.of(RuleId.HEADER_MISMATCH, one_line(f"{name} {why}"))
+        message = one_line(f"It was not compared with the runtime, since it {why}.")
+        remedy = "Ship the headers that it includes too. If it is a C++ header, waive this rule."
+        yield Finding.of(RuleId.HEADER_MISMATCH, name, message, remedy, "warning")
     known = _known_of(runtime, bound_declarations(folder, runtime, bundle, bindings))
     for name, header in declared.items():
         contradictions = dict(_contradictions(name, header, known))

@@ -12,8 +12,8 @@ from .record import Declarations
 
 OWN_HEADER = "include/litert_lm.h"
 
-_FIRST_LINE = "/* The C API of this bundle's LiteRT-LM runtime, as litert-bundler wrote it down.\n"
 _OPENING = """\
+/* The C API of this bundle's LiteRT-LM runtime, as litert-bundler wrote it down.
  *
  * It comes from the Python bindings in the runtime's wheel, which say less than upstream's headers:
  * - Every handle is a void *, and no parameter has a name.
@@ -41,15 +41,22 @@ _CLOSING = """\
 _WIDTH = 100
 
 
-def is_own_header(path: Path) -> bool:
-    return files.start_of(path).startswith(_FIRST_LINE)
+def is_own_header(path: Path, exported: Sequence[str]) -> bool:
+    """A copy that was edited, or written for another runtime, is the user's header."""
+    text, _, last_line = files.start_of(path).rpartition("\n\n")
+    return last_line == _last_line(text, exported)
+
+
+def _last_line(text: str, exported: Sequence[str]) -> str:
+    digest = files.fingerprint(text, exported)[:16]
+    return f"/* Digest of this header and of the runtime's exports: {digest} */\n"
 
 
 def header_text(declared: Declarations, exported: Sequence[str]) -> str:
     functions = [
         declaration(prototype, name) + ";" for name, prototype in sorted(declared.functions.items())
     ]
-    blocks = [_FIRST_LINE + _OPENING, *_types(declared), "\n".join(functions), _CLOSING]
+    blocks = [_OPENING, *_types(declared), "\n".join(functions), _CLOSING]
     if undeclared := sorted(set(exported) - declared.functions.keys()):
         names = textwrap.fill(
             " ".join(undeclared), _WIDTH, initial_indent=" *   ", subsequent_indent=" *   "
@@ -58,7 +65,8 @@ def header_text(declared: Declarations, exported: Sequence[str]) -> str:
             f"/* The runtime also exports these functions, whose prototypes are not known:\n"
             f"{names}\n */"
         )
-    return "\n\n".join(blocks) + "\n"
+    text = "\n\n".join(blocks)
+    return f"{text}\n\n{_last_line(text, exported)}"
 
 
 def _types(declared: Declarations) -> Iterator[str]:

@@ -31,7 +31,7 @@ _C_NAME = re.compile(r"[A-Za-z]\w*")
 def interface_of(folder: Path, bundle: Bundle, bindings: bytes | None = None) -> Interface:
     """`bindings` came with the runtime. In a wheel, they are found beside it."""
     runtime = engine.find_runtime(bundle.libraries.values())
-    headers = read_headers(folder, shipped_headers(folder), bundle.target)
+    headers = read_headers(folder, shipped_headers(folder, runtime), bundle.target)
     declared = headers.functions
     offered: dict[str, list[str]] = {name: [] for name in sorted(_own_files(folder))}
     versions = {}
@@ -81,10 +81,17 @@ def with_facts(interface: Interface, folder: Path, bundle: Bundle, summary: Summ
     return structs.replace(interface, facts=facts_of_all)
 
 
-def shipped_headers(folder: Path) -> list[str]:
+def shipped_headers(folder: Path, runtime: Library | None) -> list[str]:
     """All but our own, which only repeats the bindings."""
     headers = sorted(name for name in _own_files(folder) if name.endswith(HEADER_SUFFIXES))
-    return [name for name in headers if name != OWN_HEADER or not is_own_header(folder / name)]
+    if runtime and _has_own_header(folder, runtime):
+        headers.remove(OWN_HEADER)
+    return headers
+
+
+def _has_own_header(folder: Path, runtime: Library) -> bool:
+    path = folder / OWN_HEADER
+    return path.is_file() and is_own_header(path, c_functions(runtime, is_runtime=True))
 
 
 def bound_declarations(
@@ -97,14 +104,14 @@ def bound_declarations(
         return Declarations(unread={BINDINGS: "is missing from the runtime's wheel"})
     if bindings:
         return read_bindings(bindings, c_functions(runtime, is_runtime=True))
-    if is_own_header(folder / OWN_HEADER):
+    if _has_own_header(folder, runtime):
         return read_headers(folder, [OWN_HEADER], bundle.target)
     return Declarations()
 
 
 def own_header(folder: Path, runtime: Library, target: Target, bindings: bytes) -> str | None:
     """The text of our header. None if the bundle has upstream's, or the bindings give nothing."""
-    headers = shipped_headers(folder)
+    headers = shipped_headers(folder, runtime)
     if OWN_HEADER in headers:
         return None
     likely = [name for name in headers if engine.ENTRY_POINT in files.start_of(folder / name)]

@@ -120,9 +120,9 @@ class Dist:
         return None
 
     def _index_of(self, current: Sequence[ArtifactFile]) -> ReleaseIndex | None:
-        """None unless every target is there, so that a job for one leaves the index alone."""
+        """None unless the whole release is there, so that a job for one leaves the index alone."""
         artifacts = [each.artifact for each in current if each.artifact.name != MANIFEST]
-        if self.pins.targets.keys() - {artifact.target for artifact in artifacts}:
+        if set(self.pins.dist_names) - {artifact.name for artifact in artifacts}:
             return None
         return ReleaseIndex.of(self.pins.version, artifacts, self.pins.package.url_of)
 

@@ -8,7 +8,13 @@ from ..findings import Report
 from ..findings.render import findings_text
 from ..host import files
 from ..host.archives.reader import open_archive
-from ..interface import check_compatibility, interface_of, missing_baseline, read_record
+from ..interface import (
+    check_compatibility,
+    check_targets_remain,
+    interface_of,
+    missing_baseline,
+    read_record,
+)
 from ..loader.bundle import read_bundle
 from ..manifests.archive import MANIFEST
 from ..manifests.index import ArtifactFile, read_index
@@ -113,6 +119,8 @@ def _check_baseline(offered: ArtifactFile, target: TargetPipeline) -> None:
         report.add(name, check_compatibility(baseline, interface))
     else:
         report.add(name, [missing_baseline(name)])
+    if name == next(iter(target.pins.targets)):
+        report.add(name, check_targets_remain(project.recorded_targets(), target.pins.targets))
     report.waive(target.entry.waivers)
     if not report.ok:
         raise BundlerError(

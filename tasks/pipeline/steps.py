@@ -208,7 +208,7 @@ class TargetPipeline:
                 archive = self._write_archives(private, report)
         else:
             archive = self.pack.recorded_result()
-        return list(check_index(path, self.project.dist, self.pins, archive))
+        return list(check_index(path, self.project.root, self.project.dist, self.pins, archive))
 
     def packed(self) -> ArtifactFile:
         return ArtifactFile(self.pack.result(), self.pack.folder / self.entry.archive)

@@ -9,7 +9,7 @@ from ..findings.rules import RuleId
 from ..host import files
 from ..manifests.archive import MANIFEST
 from ..manifests.index import Artifact, read_index
-from ..manifests.release_index import ReleaseIndex, read_release_index
+from ..manifests.release_index import Entry, ReleaseIndex, read_release_index
 from ..pins import Pins
 from ..text import listing
 
@@ -48,19 +48,23 @@ def check_published(dist: Path, pins: Pins, target: str) -> Iterator[Finding]:
         yield Finding.of(RuleId.CHECKSUM_MISMATCH, name, message, _REMEDY)
 
 
-def check_index(path: Path, dist: Path, pins: Pins, archive: Artifact) -> Iterator[Finding]:
+def check_index(
+    path: Path, root: Path, dist: Path, pins: Pins, archive: Artifact
+) -> Iterator[Finding]:
     """`archive` is what the pins give for one target."""
     index = read_release_index(path)
-    problem: str | None = "It is missing, or is no index."
+    remedy = "Run `litert-bundler package` with every target and extra file, and commit the index."
+    problem: str | None = "It is missing."
     if index:
-        problem = next(_index_problems(index, dist, pins, archive), None)
+        problem = next(_index_problems(index, root, dist, pins, archive), None)
+    elif path.exists():
+        problem, remedy = "It is damaged, or is no index.", f"Remove it. {remedy}"
     if problem:
-        remedy = "Run `litert-bundler package` for every target, and commit the index."
         yield Finding.of(RuleId.CHECKSUM_MISMATCH, str(pins.package.index), problem, remedy)
 
 
 def _index_problems(
-    index: ReleaseIndex, dist: Path, pins: Pins, archive: Artifact
+    index: ReleaseIndex, root: Path, dist: Path, pins: Pins, archive: Artifact
 ) -> Iterator[str]:
     if index.version != pins.version:
         yield f"It is for {index.version}, and the pins are for {pins.version}."
@@ -72,6 +76,16 @@ def _index_problems(
             yield f"It lists {name}, which the pins do not publish."
         if entry.url != pins.package.url_of(name):
             yield f"It gives {name} another address than `package.url` does."
+    yield from _outdated_entries(listed, root, dist, pins, archive)
+
+
+def _outdated_entries(
+    listed: dict[str, Entry], root: Path, dist: Path, pins: Pins, archive: Artifact
+) -> Iterator[str]:
+    for extra in (root / path for path in pins.package.extra):
+        entry = listed.get(extra.name)
+        if entry and extra.is_file() and entry.sha256 != files.sha256(extra):
+            yield f"Its entry for {extra.name} is not the file that the pins give."
     published = read_index(dist / MANIFEST)
     if set(pins.dist_names) - {artifact.name for artifact in published}:
         # The checksum file and the SBOM of a part of a release are not those of the whole.

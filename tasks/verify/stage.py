@@ -43,7 +43,6 @@ _NOT_LOADED = Skipped.of(RuleId.LOAD_FAILED, "files are run only with --load")
 
 _RUN_IN_PART = (
     RuleId.ABI_BREAK,
-    RuleId.HEADER_MISMATCH,
     RuleId.API_LEVEL,
     RuleId.UNRESOLVED_SYMBOL,
     RuleId.SAMPLER_EXPORTS,

@@ -225,3 +225,56 @@ def test_a_source_that_is_left_behind_is_named(project, name, rules):
     project.write({ANDROID: target}, "1").run("bump", "2", ok=not rules)
     assert f"left behind: {name}" in project.changes()["NOTES"]
     assert project.rules("bump") == rules
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "ok"),
+    [
+        ("enum { A = 1, B = 2 };", "enum { A = 1, B = 3 };", False),
+        ("typedef enum { A, B } M;", "typedef enum { A, B = 3 } N;", False),
+        ("enum E { A };", "", False),
+        ("typedef enum { A, B } M;", "enum { Z = -1, A, B, C };", True),
+        ("extern int litert_count;", "", False),
+        ("extern int litert_count;", "extern long litert_count;", False),
+        ("extern int litert_count;", "extern const int litert_count;", True),
+    ],
+)
+def test_a_headers_constants_and_variables_count(project, old, new, ok):
+    for version, text in (("1", old), ("2", new)):
+        code = "int litert_count;" if "litert_count" in text else ""
+        library = runtime(project.root / version, ANDROID, BUILT_IN_CODE + code)
+        members = {RUNTIME: library, "mine.h": f"void mine(void); {text}"}
+        (project.root / f"{version}-{ANDROID}.whl").write_bytes(zip_of(members))
+    target = entry(project)
+    target["sources"][0]["files"]["mine.h"] = "mine.h"
+    project.write({ANDROID: target}, "1").run("accept")
+    project.run("bump", "2", ok=ok)
+    assert ok or set(project.rules("bump")) <= {"abi-break", "dropped-file"}
+
+
+def test_an_archive_of_another_release_is_not_the_last_release(project, baseline):
+    project.run()
+    outdated = shutil.copytree(project.dist, project.root / "outdated")
+    for version in "23":
+        release(project, version, NEW, NEW_NAMES)
+    project.run("bump", "2", "--accept")
+    shutil.rmtree(project.dist)
+    outdated.rename(project.dist)
+    project.run("bump", "3", "--dry-run")
+
+
+def test_a_version_that_was_edited_by_hand_hides_nothing(project):
+    for version in "12":
+        release(project, version, names=f"{OLD_NAMES} litert_lm_{version}")
+    sampler = project.source(build(project.root / SAMPLER, SAMPLER_CODE))
+    target = entry(project)
+    target["sources"].append(sampler)
+    project.write({ANDROID: target}, "1").run("accept")
+    release(project, "2", target=OTHER)
+    targets = {ANDROID: target, OTHER: entry(project, OTHER, "2")}
+    for each in targets.values():
+        del each["sources"][0]["sha256"]
+    fresh_clone(project)
+    project.write(targets, "2").run("bump", "2", ok=False)
+    found = {(each["rule"], each["file"]) for each in project.report("bump")["findings"]}
+    assert {("mixed-versions", SAMPLER), ("abi-break", f"interface/{OTHER}.json")} <= found

@@ -123,3 +123,17 @@ def test_it_may_lie_beside_the_project_and_replaces_no_other_file(tmp_path):
 )
 def test_a_mistake_is_named(pair, keys, words):
     assert words in pair.write(pair.targets, package=PACKAGE | keys).run(ok=False).stderr
+
+
+def test_an_extra_file_that_changed_or_is_missing_never_gives_a_wrong_index(pair):
+    extra = pair.root / "LICENSE"
+    extra.write_text("mine")
+    pair.write(pair.targets, package=PACKAGE | {"extra": ["LICENSE"]}).run()
+    whole = pair.index.read_bytes()
+    extra.write_text("other")
+    assert "Its entry for LICENSE" in pair.run("verify", ok=False).stdout
+    extra.unlink()
+    shutil.rmtree(pair.dist)
+    pair.run("bump", "1.1")
+    assert f"WARNING: LICENSE is missing, so {INDEX} is not updated" in pair.changes()["NOTES"]
+    assert pair.index.read_bytes() == whole

@@ -142,3 +142,12 @@ def test_a_workflow_runs_the_pinned_models(local):
     local.run("smoke", HOST, command=CI_STEP)
     local.pins.write_text(local.pins.read_text().replace("expect: Par", "expect: Rome"))
     assert "with my model.bin" in local.run("smoke", HOST, command=CI_STEP, ok=False).stdout
+
+
+def test_a_bump_that_is_refused_for_its_api_still_compares_the_models(local):
+    local.run("accept")
+    baseline = local.root / "interface" / f"{HOST}.json"
+    baseline.write_text(baseline.read_text().replace("litert_lm_session_delete", "litert_lm_gone"))
+    release(local, "1.1", rate="3")
+    local.run("bump", "1.1", ok=False)
+    assert "12.5 -> 3.0 tokens/s" in local.changes()["MODELS"][0]

@@ -161,3 +161,20 @@ def test_the_default_bundle_has_its_header_and_notices(project):
         assert f"\n{name}\n  Licence: " in notices
         assert f'"name": "{name}"' in sbom.read_text()
     assert "lower bound" in notices
+
+
+def test_a_copy_of_our_header_is_kept_and_checked_like_any_other(project):
+    pin(project).run()
+    ours = (project.unpack() / HEADER).read_text()
+    edited = ours + "int litert_lm_unbound(void);\n"
+    pin(project, {HEADER: edited}).run()
+    assert (project.unpack() / HEADER).read_text() == edited
+    names = set(functions_needed(SHAPES[-1], {})) - {"litert_lm_engine_create"}
+    newer = CODE + "".join(f"void {name}(void) {{}}" for name in sorted(names))
+    pin(project, {HEADER: ours}, newer, bindings=None).run(ok=False)
+    assert project.rules() == ["header-mismatch"]
+
+
+def test_a_header_that_cannot_be_parsed_is_a_warning(project):
+    pin(project, {"engine.h": f'#include "c/api_export.h"\n{CREATE}'}).run()
+    assert project.rules() == ["header-mismatch"]

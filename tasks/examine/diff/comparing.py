@@ -30,7 +30,7 @@ class Topic(Enum):
     REMOVED = "Removed litert_lm_* functions"
     REMOVED_LITERT = "Removed LiteRt* functions"
     REMOVED_OTHER = "Other removed functions"
-    GAINED_RESULT = "Functions that were void, and now return a status"
+    GAINED_RESULT = "Functions that were void, and now return a status or another result"
     ENUMERATORS = "Changed enum values"
     ADDED = "Added functions"
     ADDED_ENUMERATORS = "Added enum values"
@@ -156,7 +156,7 @@ def _used(
         old, new = change.old, change.new
         if change.kind is Kind.TYPE and change.changed_type:
             old, new = change.changed_type
-        verb = "now returns a status" if change.kind is Kind.GAINED_RESULT else "changed"
+        verb = "now has a result" if change.kind is Kind.GAINED_RESULT else "changed"
         fates[change.name] = f"which {verb}:\n  {old}\n  -> {new}"
     fates |= dict.fromkeys(sorted(suspects), "which may have changed")
     for name, fate in fates.items():

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path, PurePath
 
@@ -108,8 +109,16 @@ def lost_files(old: Path, new: Path, pairs: Iterable[Pair]) -> list[str]:
 def _lost_members(old: Path, new: Path) -> list[str]:
     """Of an archive that holds no bundle, such as one for iOS. Debug files have no lasting name."""
     before = [name for name in _members(old) if not is_debug_file(name)]
-    after = {_VERSION.sub("*", name) for name in _members(new)} if before else set()
-    return [name for name in before if _VERSION.sub("*", name) not in after]
+    after = set(_members(new)) if before else set()
+    # Each new name stands for one old name that differs only by a version.
+    renamed = Counter(_VERSION.sub("*", name) for name in after.difference(before))
+    lost = []
+    for name in before:
+        if name not in after:
+            renamed[_VERSION.sub("*", name)] -= 1
+            if renamed[_VERSION.sub("*", name)] < 0:
+                lost.append(name)
+    return lost
 
 
 def _members(path: Path) -> list[str]:
