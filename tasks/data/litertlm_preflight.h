@@ -21,9 +21,10 @@ enum {
   LITERTLM_SAMPLER_BUILT_IN = 2
 };
 
-/* Tells where the engine would get the sampler `kind` ("OpenCl" or "WebGpu"), trying as the engine does:
- * first libLiteRtTopK<kind>Sampler.so, then the copy in libLiteRtLm.so (or liblitert-lm.so). Loads both
- * libraries and leaves them loaded. If the plug-in is not usable, `message` holds the loader's reason.
+/* Tells where the engine would get the sampler `kind` ("OpenCl" or "WebGpu"), trying as the engine does.
+ * Up to 0.18 that is first libLiteRtTopK<kind>Sampler.so, then the copy in libLiteRtLm.so (or liblitert-lm.so).
+ * From 0.19 the copy comes first. The libraries that were tried stay loaded. If the plug-in was tried and is not
+ * usable, `message` holds the loader's reason.
  */
 int32_t litertlm_preflight_sampler(const char *kind, char *message, size_t message_size);
 

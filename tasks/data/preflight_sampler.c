@@ -78,6 +78,11 @@ EXPORT int32_t litertlm_preflight_sampler(const char *kind, char *message, size_
   void *runtime = open_runtime(&text);
   if (!runtime) return LITERTLM_SAMPLER_UNUSABLE;
   text = text_in(message, message_size);
+  /* From 0.19 the built-in sampler is tried first. Only that order has this message. */
+  if (is_built_in(runtime, kind) && runtime_holds(runtime, "Static WebGPU sampler not available (")) {
+    dlerror();
+    return LITERTLM_SAMPLER_BUILT_IN;
+  }
   void *plug_in = dlopen(spell(name, "libLiteRtTopK", kind, "Sampler", "", ".so"), RTLD_NOW);
   int32_t result = LITERTLM_SAMPLER_PLUG_IN;
   if (!plug_in || !has_functions(plug_in, runtime, kind)) {

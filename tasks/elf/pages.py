@@ -10,6 +10,8 @@ from .image import PF_W, PF_X, PT_GNU_RELRO, Image, Segment
 # Before this release, glibc holds a segment to its own alignment, even if that exceeds a page.
 _GLIBC_CHECKS_PAGES_ONLY = (2, 35)
 
+_SMALLEST_PAGE = 4096  # A library for larger pages has to load with these too.
+
 _Fault = tuple[RuleId, str]
 
 
@@ -64,14 +66,32 @@ def _overlap_faults(image: Image, page: int) -> Iterator[_Fault]:
             )
 
 
+def _protected_end(relro: Segment, page: int, target: Target) -> int:
+    """The loader protects whole pages. Bionic rounds the end up, and glibc rounds it down."""
+    return _page_end(relro.end, page) if target.android else _page_start(relro.end, page)
+
+
+def relro_past_the_end(image: Image, target: Target) -> str | None:
+    """A library is mapped only to the end of its last page, so the smallest pages are the worst."""
+    last = max((load.end for load in image.loads), default=0)
+    for relro in image.segments:
+        for page in (_SMALLEST_PAGE, target.page_size) if relro.type == PT_GNU_RELRO else ():
+            if _protected_end(relro, page, target) > _page_end(last, page):
+                return (
+                    f"RELRO ends at {relro.end:#x}. With {page // 1024} KB pages the library is "
+                    f"mapped only up to {_page_end(last, page):#x}, so it cannot be opened."
+                )
+    return None
+
+
 def _relro_faults(image: Image, target: Target) -> Iterator[_Fault]:
     page = target.page_size
+    if message := relro_past_the_end(image, target):
+        yield RuleId.RELRO_OVERRUN, message
     for relro in image.segments:
         if relro.type != PT_GNU_RELRO:
             continue
-        # The loader protects whole pages. Bionic rounds the end up, and glibc rounds it down.
-        start = _page_start(relro.address, page)
-        end = _page_end(relro.end, page) if target.android else _page_start(relro.end, page)
+        start, end = _page_start(relro.address, page), _protected_end(relro, page, target)
         for load in _nonempty_loads(image):
             if content := _wrongly_protected(load, relro, start, end):
                 yield (

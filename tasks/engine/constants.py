@@ -24,10 +24,12 @@ class Prefix(StrEnum):
     """The starts of the strings that can be asked for. One pass over a file finds them all."""
 
     CPU_CHECK = "This binary was compiled with "
+    GPU_DELEGATE = "LITERT_"
     LIBRARY = "lib"
     LITERT = "LiteRt"
     SAMPLER = "LiteRtTopK"
     SAMPLER_CLASS = "N6litert2lm17TopK"
+    STATIC_SAMPLER = "Static WebGPU sampler"
 
 
 _CHUNK_SIZE = 1024 * 1024

@@ -25,22 +25,33 @@ class PlugInKind:
     file_pattern: str
     lookup: Lookup
     harm: str  # what happens if it is not found
+    is_upstreams: bool = True  # It shares structures with the runtime of its own release.
+    takes_cxx_objects: bool = False  # behind its C API
+    entry_points: tuple[str, ...] = ()  # Each release looks up one, and holds its name as a string.
 
     def matches(self, file: str) -> bool:
         return re.fullmatch(self.file_pattern, file) is not None
 
 
+_NO_NPU = "The NPU will go unused."
 SAMPLER = PlugInKind(
     r"libLiteRtTopK\w+Sampler\.so", Lookup.BARE_NAME, "That sampler will go unused."
 )
 ACCELERATOR = PlugInKind(
-    r"libLiteRt\w+Accelerator\.so", Lookup.BARE_NAME, "That accelerator will not register."
+    r"libLiteRt\w+Accelerator\.so",
+    Lookup.BARE_NAME,
+    "That accelerator will not register.",
+    takes_cxx_objects=True,
 )
 DISPATCH = PlugInKind(
-    r"libLiteRt(Dispatch|CompilerPlugin)\w*\.so", Lookup.FOLDER_SCAN, "The NPU will go unused."
+    r"libLiteRtDispatch\w*\.so",
+    Lookup.FOLDER_SCAN,
+    _NO_NPU,
+    entry_points=("LiteRtDispatchGetApi", "LiteRtDispatchQueryInterface"),
 )
-SKEL = PlugInKind(r"libQnn\w+Skel\.so", Lookup.DSP, "The NPU will go unused.")
-KINDS = (SAMPLER, ACCELERATOR, DISPATCH, SKEL)
+COMPILER = PlugInKind(r"libLiteRtCompilerPlugin\w*\.so", Lookup.FOLDER_SCAN, _NO_NPU)
+SKEL = PlugInKind(r"libQnn\w+Skel\.so", Lookup.DSP, _NO_NPU, is_upstreams=False)
+KINDS = (SAMPLER, ACCELERATOR, DISPATCH, COMPILER, SKEL)
 
 CONSTRAINT_PROVIDER = "libGemmaModelConstraintProvider.so"
 
@@ -62,8 +73,8 @@ class Opening:
 
 
 def moves_with_runtime(file: str) -> bool:
-    """Whether it is upstream's own, and shares structures with the runtime of its release."""
-    return file == CONSTRAINT_PROVIDER or kind_of(file) in (SAMPLER, ACCELERATOR, DISPATCH)
+    kind = kind_of(file)
+    return kind.is_upstreams if kind else file == CONSTRAINT_PROVIDER
 
 
 def kind_of(file: str) -> PlugInKind | None:
@@ -98,7 +109,7 @@ def vendor_libraries(library: Library) -> set[str]:
 
 def npu_drivers(library: Library) -> set[str]:
     """Those of which an NPU's plug-in needs one. LiteRT itself names them even without an NPU."""
-    if DISPATCH.matches(library.name) or library.name.startswith("libQnn"):
+    if kind_of(library.name) in (DISPATCH, COMPILER) or library.name.startswith("libQnn"):
         return set(filter(_NPU_LIBRARY.fullmatch, libraries_named_by(library)))
     return set()
 

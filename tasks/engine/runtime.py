@@ -1,7 +1,7 @@
 """The LiteRT-LM runtime, and the GPU samplers that it loads or has built in."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from ..elf.library import Library
@@ -21,6 +21,9 @@ SAMPLER_FOR_ACCELERATOR = {
     "libLiteRtWebGpuAccelerator.so": "WebGpu",
 }
 LITERT = "libLiteRt.so"  # LiteRT as a library of its own
+
+# The name of each GPU delegate, with the API that it uses.
+_GPU_BACKENDS = {"LITERT_CL": "OpenCL", "LITERT_OPENGL": "OpenGL", "LITERT_WEBGPU": "WebGPU"}
 
 _RUNTIME_NAMES = (RUNTIME, "liblitert-lm.so")
 _JNI_RUNTIME = "liblitertlm_jni.so"
@@ -67,7 +70,7 @@ def is_litert_symbol(name: str) -> bool:
 
 @dataclass(frozen=True)
 class Sampler:
-    """One kind of GPU sampler. The engine tries the plug-in first, and then the built-in one."""
+    """One kind of GPU sampler."""
 
     kind: str
     plug_in: Library | None
@@ -104,3 +107,46 @@ def _is_built_in(kind: str, runtime: Library) -> bool:
     # From 0.19 only the C API is exported. The sampler's class still shows in its RTTI name.
     class_name = f"{Prefix.SAMPLER_CLASS}{kind}SamplerE"
     return class_name in strings_with(Prefix.SAMPLER_CLASS, runtime)
+
+
+def litert_of(libraries: Mapping[str, Library]) -> Library | None:
+    """The library that holds LiteRT, which opens the accelerators and the dispatch libraries."""
+    runtime = find_any_runtime(libraries.values())
+    return runtime if runtime and has_litert_inside(runtime) else libraries.get(LITERT, runtime)
+
+
+def unused_plug_ins(libraries: Mapping[str, Library]) -> dict[str, Library]:
+    """Each plug-in that is never opened, with the library whose built-in copy comes first."""
+    unused = {}
+    accelerators = list(filter(plugins.ACCELERATOR.matches, libraries))
+    litert = litert_of(libraries) if accelerators else None
+    if litert and _backends_in(litert):
+        unused = dict.fromkeys(accelerators, litert)
+    runtime = find_any_runtime(libraries.values())
+    for kind, file in SAMPLERS.items():
+        if runtime and file in libraries and _comes_before_plug_in(kind, runtime):
+            unused[file] = runtime
+    return unused
+
+
+def _comes_before_plug_in(kind: str, runtime: Library) -> bool:
+    """Up to 0.18 a sampler plug-in is tried first. From 0.19 the built-in sampler is.
+
+    Only the later order has a message for a built-in sampler that fails.
+    data/preflight_sampler.c looks for the same message.
+    """
+    return bool(strings_with(Prefix.STATIC_SAMPLER, runtime)) and _is_built_in(kind, runtime)
+
+
+def gpu_backends(libraries: Mapping[str, Library]) -> list[str]:
+    """The GPU APIs that the engine can use, built in or through an accelerator plug-in."""
+    litert = litert_of(libraries)
+    if litert and _backends_in(litert):
+        return sorted(_backends_in(litert))
+    accelerators = filter(plugins.ACCELERATOR.matches, libraries)
+    return sorted({api for name in accelerators for api in _backends_in(libraries[name])})
+
+
+def _backends_in(library: Library) -> set[str]:
+    names = strings_with(Prefix.GPU_DELEGATE, library)
+    return {api for name, api in _GPU_BACKENDS.items() if name in names}

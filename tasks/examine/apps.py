@@ -10,7 +10,7 @@ from ..engine import plugins
 from ..findings import Finding, Skipped
 from ..findings.rules import RuleId
 from ..loader.bundle import Bundle
-from ..loader.platform_names import OTHER_ANDROID_ABIS
+from ..loader.platform_names import OTHER_ANDROID_ABIS, names_a_cpu
 from ..text import listing, one_line
 from .inputs.subjects import Subject
 
@@ -89,7 +89,7 @@ def _check_abi_gaps(subject: Subject, siblings: Sequence[Subject]) -> Iterator[F
         lacking = [] if (subject.folder / name).exists() else [subject.folder.name]
         if abis[0] == subject.folder.name:  # It speaks for the folders that are for no target.
             lacking += [abi for abi, names in others.items() if name not in names]
-        if lacking:
+        if lacking and not names_a_cpu(name):
             message = f"It is in {listing(abis)}, but not in {listing(lacking)}."
             yield Finding.of(RuleId.ABI_GAP, name, message)
 

@@ -64,6 +64,7 @@ def _summary_branches(target: Target, report: Report) -> Iterator[_Branch]:
     yield _Branch(f"floor: {floor}")
     yield _Branch(f"CPU: {render.cpu_text(summary)}")
     yield _Branch(f"samplers: {render.samplers_text(summary.samplers)}")
+    yield _Branch(f"GPU backends: {render.backends_text(summary.gpu_backends)}")
     rules = listing(dict.fromkeys(finding.rule for finding in report.findings))
     yield _Branch(f"findings: {rules or 'none'}")
 

@@ -139,7 +139,19 @@ def _one_for_each_fault(findings: Sequence[Finding]) -> list[Finding]:
         if finding in effects:
             also = f"It also fails {', '.join(effects[finding])}."
             shown[index] = replace(finding, message=f"{finding.message}\n{also}")
-    return shown
+    return _one_for_all_files(shown)
+
+
+def _one_for_all_files(findings: Sequence[Finding]) -> list[Finding]:
+    """Findings that say the same of several files of one bundle become one."""
+    files: dict[Finding, list[str]] = {}
+    for finding in findings:
+        files.setdefault(replace(finding, file=""), []).append(finding.file)
+    merged = []
+    for finding, (first, *others) in files.items():
+        also = f"\nThe same holds for {one_line(', '.join(others))}." if others else ""
+        merged.append(replace(finding, file=first, message=finding.message + also))
+    return merged
 
 
 def _place(finding: Finding) -> tuple[str, str, str]:
@@ -165,6 +177,10 @@ def verdict(report: Report, *, strict: bool = False) -> str:
 
 def samplers_text(samplers: Mapping[str, str]) -> str:
     return ", ".join(f"{kind} {source}" for kind, source in samplers.items()) or "none"
+
+
+def backends_text(backends: Sequence[str]) -> str:
+    return ", ".join(backends) or "none"
 
 
 def floor_text(floor: Mapping[str, int | str]) -> str:

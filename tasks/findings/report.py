@@ -116,6 +116,7 @@ class Summary:
     samplers: dict[str, str]  # kind -> "plug-in" or "built in"
     bundle: str = ""
     cpu_features: list[str] = field(default_factory=list)  # all that its libraries name
+    gpu_backends: list[str] = field(default_factory=list)  # "OpenCL", "OpenGL" and "WebGPU"
 
 
 @dataclass(frozen=True)

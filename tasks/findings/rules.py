@@ -38,7 +38,9 @@ class RuleId(StrEnum):
     HEADER_MISMATCH = "header-mismatch"
     SAMPLER_EXPORTS = "sampler-exports"
     SAMPLER_MISSING = "sampler-missing"
+    DISPATCH_EXPORTS = "dispatch-exports"
     PLUGIN_UNREACHABLE = "plugin-unreachable"
+    PLUGIN_UNUSED = "plugin-unused"
     DUPLICATE_LITERT = "duplicate-litert"
     CXX_MISMATCH = "cxx-mismatch"
     LEAKED_SYMBOLS = "leaked-symbols"
@@ -48,6 +50,7 @@ class RuleId(StrEnum):
     LOAD_FAILED = "load-failed"
     GENERATE_FAILED = "generate-failed"
     SAMPLER_FALLBACK = "sampler-fallback"
+    SAMPLER_TYPE = "sampler-type"
     UNMET_REQUIREMENT = "unmet-requirement"
     CHECK_FAILED = "check-failed"
     CHECKSUM_MISMATCH = "checksum-mismatch"
@@ -149,7 +152,8 @@ _TABLE = (
     Rule(
         RuleId.RELRO_OVERRUN,
         "The pages that the loader makes read-only after relocation also hold code or writable "
-        "data. Android rounds the end of that range up, and glibc rounds it down.",
+        "data, or reach past the end of the library. Android rounds the end of that range up, and "
+        "glibc rounds it down.",
         _RELINK,
         audit_remedy=_LINK_FOR_PAGES,
     ),
@@ -289,6 +293,19 @@ _TABLE = (
         "warning",
     ),
     Rule(
+        RuleId.DISPATCH_EXPORTS,
+        "An NPU dispatch library lacks the entry point that this runtime looks up, so every NPU "
+        "model fails. The name changed in 0.19.",
+        "Take the dispatch library from the LiteRT release that the runtime was built with.",
+    ),
+    Rule(
+        RuleId.PLUGIN_UNUSED,
+        "The runtime has a GPU accelerator or a sampler built in, and tries that first. So it "
+        "will never call this plug-in.",
+        "Leave the file out of the bundle.",
+        "warning",
+    ),
+    Rule(
         RuleId.PLUGIN_UNREACHABLE,
         "A plug-in is opened by name or found by a folder scan, and will not be found, so the "
         "GPU or NPU goes unused. It is a warning where the app or the device could still supply "
@@ -361,6 +378,14 @@ _TABLE = (
         "speed, or it did not use the sampler plug-in of the bundle.",
         "Pin the sampler from the same upstream commit as the runtime, or remove a plug-in that "
         "the runtime has built in.",
+    ),
+    Rule(
+        RuleId.SAMPLER_TYPE,
+        "The runtime refuses a sampler type, as releases up to 0.18 refuse greedy and top-k on the "
+        "CPU. An app that asks for that type gets no answer.",
+        "Have your wrapper ask for top-p instead. With `top_k` 1 that is greedy, and with `top_p` "
+        "1 it is top-k. Then waive this rule.",
+        "warning",
     ),
     Rule(
         RuleId.UNMET_REQUIREMENT,

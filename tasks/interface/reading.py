@@ -77,7 +77,9 @@ def with_facts(interface: Interface, folder: Path, bundle: Bundle, summary: Summ
             calls = tuple(sorted(imports & offered))
             facts = FileFacts(facts.size, facts.sha256, library.linkage.needed, calls, others)
         found[name] = facts
-    facts_of_all = Facts(summary.floor, summary.cpu_features, summary.samplers, found)
+    facts_of_all = Facts(
+        summary.floor, summary.cpu_features, summary.samplers, summary.gpu_backends, found
+    )
     return structs.replace(interface, facts=facts_of_all)
 
 

@@ -68,6 +68,7 @@ class Facts(Struct, frozen=True, forbid_unknown_fields=True):
     floor: dict[str, int | str]
     cpu_features: list[str]
     samplers: dict[str, str]
+    gpu_backends: list[str]
     files: dict[str, FileFacts]
 
 

@@ -6,11 +6,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
 from ..elf.dynamic import DF_1_GLOBAL, Tag, VersionNeed
 from ..elf.image import MalformedError
 from ..elf.library import Library
 from ..elf.symbols import Symbol
+from ..engine.plugins import kind_of
 from ..engine.runtime import find_runtime, is_litert_symbol
 from ..targets import Target, Version
 from . import search_path
@@ -41,9 +43,14 @@ class Closure:
     host: HostProgram | None  # the program that opens it, if lookups reach that
 
 
-def _load_closure(root: Library, find: Find, system: System, host: HostProgram | None) -> Closure:
-    """Follow DT_NEEDED from `root`. `host` is the program that opens it, if that is known."""
-    process = _Process(root, find, system, host)
+def _load_closure(
+    chain: list[Library], find: Find, system: System, host: HostProgram | None
+) -> Closure:
+    """Follow DT_NEEDED from the first of `chain`. Any second needed the first, and so on.
+
+    `host` is the program that opens it, if that is known.
+    """
+    root, process = chain[0], _Process(chain, find, system, host)
     direct: dict[str, Library | None] = {}
     missing = []
     for name in root.linkage.needed:
@@ -71,12 +78,15 @@ def _load_closure(root: Library, find: Find, system: System, host: HostProgram |
 class _Process:
     """What the loader has loaded so far."""
 
-    def __init__(self, root: Library, find: Find, system: System, host: HostProgram | None) -> None:
+    def __init__(
+        self, chain: list[Library], find: Find, system: System, host: HostProgram | None
+    ) -> None:
+        root = chain[0]
         self._find = find
         self._system = system
         self._by_name = {root.linkage.soname: root}
         # Each library in load order, with its chain: itself, the one that needed it, and so on.
-        self.chains = {root: [root]}
+        self.chains = {root: chain}
         self.waiting: deque[Library] = deque()  # loaded, but their dependencies are not yet
         self.system_libraries = dict.fromkeys(system.always_loaded)  # an ordered set
         self.absent: dict[str, None] = {}  # another
@@ -161,6 +171,8 @@ class Resolver:
         self._loadable = {
             name: library for name, library in self.libraries.items() if name not in self.displaced
         }
+        # In the pipeline's own bundles, each library has to load by itself.
+        self._inherits_rpath = nearby is not None and not target.android
         self.nearby = nearby or Nearby(self.libraries.values())
         self._bindings: dict[Library, list[Binding]] = {}
         self._floors: dict[Library, list[Floor]] = {}
@@ -207,14 +219,37 @@ class Resolver:
         return self._on_search_path(name, [requester])
 
     def closure(self, root: Library) -> Closure:
-        return _load_closure(root, self.find, self.system, self._hosts.get(root))
+        """A library that does not load alone, and is only reached through others, has their RPATH.
+
+        If several lead to it, the one that serves it least counts.
+        """
+        alone = self._closure_of([root])
+        is_opened_itself = kind_of(root.name) or root is find_runtime([root])
+        if not alone.absent or not self._inherits_rpath or is_opened_itself:
+            return alone
+        chains = [each.chains[root] for each in self._outermost if root in each.chains]
+        closures = map(self._closure_of, chains)
+        return max(closures, key=lambda closure: len(closure.absent), default=alone)
+
+    def _closure_of(self, chain: list[Library]) -> Closure:
+        return _load_closure(chain, self.find, self.system, self._hosts.get(chain[0]))
+
+    @cached_property
+    def _outermost(self) -> list[Closure]:
+        """The closure of each library that no other needs."""
+        nearby = self.nearby
+        return [
+            self._closure_of([library])
+            for library in nearby.by_path.values()
+            if not {library.name, library.linkage.soname} & nearby.dependents.keys()
+        ]
 
     def host_needed_by(self, root: Library) -> HostProgram | None:
         """The program that opens `root`, if `root` would not load without what that supplies."""
         host = self._hosts.get(root)
         if not host:
             return None
-        alone = _load_closure(root, self.find, self.system, None)
+        alone = _load_closure([root], self.find, self.system, None)
         only_with_host = {host.name, *self.closure(root).system}.difference(alone.system)
         for library in alone.libraries:
             for binding in self.bindings(library):

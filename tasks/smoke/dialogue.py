@@ -22,6 +22,7 @@ from .runner import RunnerOutput, Step
 _TINY_MODELS_CONVERSATION = {
     Step.STREAM: chat.FIRST_MESSAGE,
     Step.SECOND_TURN: chat.SECOND_MESSAGE,
+    Step.SECOND_CONVERSATION: chat.FIRST_MESSAGE,
     Step.TOOL_CALL: chat.TOOL_MESSAGE,
     Step.CANCEL: chat.FIRST_MESSAGE,
 }
@@ -72,12 +73,16 @@ def prompts_for(runtime: Library, users_model: UsersModel | None) -> dict[Step, 
     has_sessions = not functions_lacking(runtime, SESSION_FUNCTIONS)
     has_conversations = not why_no_conversation(runtime)
     if users_model and has_conversations:
-        return dict.fromkeys([Step.STREAM, Step.CONSTRAINED], users_model.prompt)
+        steps = [Step.STREAM, Step.SECOND_CONVERSATION, Step.RESTART, Step.CONSTRAINED]
+        return dict.fromkeys(steps, users_model.prompt)
+    if users_model and has_sessions:
+        return dict.fromkeys([Step.SESSION, Step.RESTART], users_model.prompt)
     prompts = {}
     if has_sessions:
-        prompts[Step.SESSION] = users_model.prompt if users_model else PROMPT
+        prompts = dict.fromkeys([Step.SESSION, Step.RESTART, Step.SAMPLERS], PROMPT)
     if has_conversations:
         prompts |= _TINY_MODELS_CONVERSATION
+        prompts.setdefault(Step.RESTART, chat.FIRST_MESSAGE)
     return prompts
 
 
@@ -85,7 +90,7 @@ def text_of(step: Step, output: RunnerOutput) -> str | None:
     """None if the step did not get as far as an answer that can be read."""
     if step not in output.replies:
         return None
-    if step is Step.SESSION:
+    if step.uses_a_session(output.replies):
         return "".join(output.replies[step])
     try:
         replies = _replies(step, output)
@@ -113,9 +118,17 @@ def wrong_answer(step: Step, output: RunnerOutput, users_model: UsersModel | Non
         if "CANCELLED" in (output.cancelled or ""):
             return None
         return _differs("the stream was not cancelled", "CANCELLED", output.cancelled)
+    if step is Step.SAMPLERS:
+        wrong = [text for text in output.replies[step] if text != expected_text(PROMPT)]
+        return _differs("the text is wrong", expected_text(PROMPT), wrong[0]) if wrong else None
     text = text_of(step, output)
     if text is None:
         return f"the reply is not a message: {''.join(output.replies[step])!r}"
+    if step is Step.SECOND_CONVERSATION:
+        return _differs("the text differs from the first", text_of(Step.STREAM, output), text)
+    if step is Step.RESTART:
+        first = text_of(next(iter(output.replies)), output)
+        return _differs("the text differs from the first engine's", first, text)
     if users_model:
         return _unexpected(users_model, text)
     if step is Step.TOOL_CALL:

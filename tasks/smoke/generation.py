@@ -1,12 +1,13 @@
 """Has a bundle generate text once, and judges what came of it."""
 
 import signal
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..elf.library import Library
 from ..engine.c_api import SHAPES, shape_of
-from ..engine.runtime import SAMPLERS, sampler_function
+from ..engine.runtime import SAMPLERS, sampler_function, unused_plug_ins
 from ..findings import Finding, Run
 from ..findings.rules import RuleId
 from ..host import files
@@ -17,7 +18,7 @@ from .dialogue import UsersModel, text_of, why_no_conversation, wrong_answer
 from .engine_log import EngineLog, read_engine_log
 from .model import chat
 from .model.graph import DataType
-from .places import BUNDLE, MODEL, CannotRunError, Job, Place, app_for
+from .places import BUNDLE, MODEL, CannotRunError, Job, Place, app_for, cache_bytes
 from .runner import (
     GRACE_SECONDS,
     Outcome,
@@ -31,7 +32,7 @@ from .runner import (
 from .shortfalls import check_machine_suffices
 
 TINY_MODEL_SECONDS = 120  # SwiftShader on a busy machine takes about ten
-USERS_MODEL_SECONDS = 900
+USERS_MODEL_SECONDS = 1800
 
 _TEMPLATE_ADDS_STRINGS = "+ operator on unsupported types string and sequence"
 
@@ -40,6 +41,9 @@ _STEP_NAMES = {
     Step.SESSION: "the session",
     Step.STREAM: "the streamed turn",
     Step.SECOND_TURN: "the second turn",
+    Step.SECOND_CONVERSATION: "the engine's second conversation",
+    Step.RESTART: "deleting the engine and using a second one with its weight cache",
+    Step.SAMPLERS: "the sessions with the greedy and top-k samplers",
     Step.TOOL_CALL: "the tool call",
     Step.CONSTRAINED: "the turn with constrained decoding",
     Step.CANCEL: "the cancel",
@@ -126,16 +130,21 @@ def generate(trial: Trial, backend: str) -> Generation:
         seconds_to_first_token=speed.seconds_to_first_token,
         peak_memory_bytes=speed.peak_memory_bytes,
     )
-    return Generation(run, findings, ended.stderr + ended.stdout, _left_out(trial, output))
+    if output.refused_samplers:
+        types = " and ".join(output.refused_samplers)
+        message = f"On the {backend} backend, it refuses to sample with {types}."
+        findings.append(Finding.of(RuleId.SAMPLER_TYPE, trial.runtime.name, message))
+    return Generation(run, findings, ended.stderr + ended.stdout, list(_left_out(trial, output)))
 
 
-def _left_out(trial: Trial, output: RunnerOutput) -> list[str]:
+def _left_out(trial: Trial, output: RunnerOutput) -> Iterator[str]:
     if reason := why_no_conversation(trial.runtime):
-        return [f"no conversation: {reason}"]
+        yield f"no conversation: {reason}"
+    if output.no_cache:
+        yield f"no weight cache: the temporary folder on {trial.place.name} has no room for it"
     if trial.users_model and output.step is Step.CONSTRAINED and output.error:
         error = output.error.partition("\n")[0]
-        return [f"no turn with constrained decoding with {trial.users_model.name}: {error}"]
-    return []
+        yield f"no turn with constrained decoding with {trial.users_model.name}: {error}"
 
 
 def _start_runner(trial: Trial, backend: str) -> Outcome:
@@ -157,6 +166,7 @@ def _start_runner(trial: Trial, backend: str) -> Outcome:
             prompts=trial.prompts,
             tools=chat.TOOLS,
             apply_affixes=bool(trial.users_model),
+            cache_bytes=cache_bytes(path),
             seconds=seconds,
         )
         job = Job(
@@ -220,7 +230,8 @@ def _bad_result(trial: Trial, output: RunnerOutput, log: EngineLog) -> _Failure 
         return _Failure(None, f"the GPU dropped work: {log.validation_error}")
     for step in output.replies:
         if problem := wrong_answer(step, output, trial.users_model):
-            return _Failure(step, problem, _ANSWER_REMEDY if trial.users_model else None)
+            is_the_models = trial.users_model and step in (Step.SESSION, Step.STREAM)
+            return _Failure(step, problem, _ANSWER_REMEDY if is_the_models else None)
     return None
 
 
@@ -246,8 +257,8 @@ def _sampler_used(trial: Trial, backend: str, output: RunnerOutput, log: EngineL
 
 def _check_sampler(trial: Trial, sampler: str, log: EngineLog) -> list[Finding]:
     """Only the plug-in of the GPU route in use counts: a bundle may have one for each route."""
-    plug_in = SAMPLERS[log.route]
-    has_plug_in = plug_in in trial.bundle.libraries
+    plug_in, libraries = SAMPLERS[log.route], trial.bundle.libraries
+    has_plug_in = plug_in in libraries and plug_in not in unused_plug_ins(libraries)
     if sampler == "cpu":
         file = plug_in if has_plug_in else trial.runtime.name
         message = "On the gpu backend, the engine fell back to sampling on the CPU."

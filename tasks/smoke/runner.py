@@ -6,7 +6,7 @@ import re
 import shutil
 import struct
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from pathlib import Path
@@ -66,10 +66,19 @@ class Step(StrEnum):
     SESSION = "session"
     STREAM = "stream"
     SECOND_TURN = "second-turn"  # of the same conversation; each later step has one of its own
+    SECOND_CONVERSATION = "second-conversation"  # repeats STREAM
     TOOL_CALL = "tool-call"
-    CONSTRAINED = "constrained"
     CANCEL = "cancel"
+    RESTART = "restart"  # creates the engine again, from its cache, and repeats the first answer
+    SAMPLERS = "samplers"  # a session with each other type of sampler
+    CONSTRAINED = "constrained"
     END = "end"  # deletes the engine
+
+    def uses_a_session(self, steps: Collection["Step"]) -> bool:
+        """If not, it uses a conversation. `steps` are all those of the run."""
+        if self is Step.RESTART:
+            return Step.SESSION in steps
+        return self in (Step.SESSION, Step.SAMPLERS)
 
 
 _PROMPTED_STEPS = list(Step)[1:-1]
@@ -102,6 +111,8 @@ class RunnerOutput:
     # Of each step that it came through: the session's text, or else each reply or chunk as JSON.
     replies: dict[Step, list[str]] = field(default_factory=dict)
     cancelled: str | None = None  # the error with which the cancelled stream ended
+    refused_samplers: tuple[str, ...] = ()  # types, such as "greedy"
+    no_cache: bool = False  # there was no room for the weight cache
     speed: Speed = Speed()
     plug_ins: tuple[str, ...] = ()  # the sampler plug-ins that were loaded after the first answer
     finished: bool = False  # it did all that it was asked to
@@ -159,6 +170,7 @@ def generate_arguments(
     prompts: Mapping[Step, str],
     tools: object,
     apply_affixes: bool,
+    cache_bytes: int,
     seconds: int,
 ) -> list[str]:
     """The arguments to go through the steps of `prompts`, greedily. SIGALRM comes after `seconds`.
@@ -175,14 +187,16 @@ def generate_arguments(
         backend,
         str(int(apply_affixes)),
         str(_MAX_OUTPUT_TOKENS),
+        str(math.ceil(cache_bytes / 2**20)),
         json.dumps(tools),
-        *(_as_sent(step, prompts.get(step, "")) for step in _PROMPTED_STEPS),
+        *(_as_sent(step, prompts) for step in _PROMPTED_STEPS),
         *SAMPLERS.values(),
     ]
 
 
-def _as_sent(step: Step, prompt: str) -> str:
-    if step is Step.SESSION or not prompt:
+def _as_sent(step: Step, prompts: Mapping[Step, str]) -> str:
+    prompt = prompts.get(step, "")
+    if step.uses_a_session(prompts) or not prompt:
         return prompt
     message = {"role": "user", "content": [{"type": "text", "text": prompt}]}
     return json.dumps(message, ensure_ascii=False)
@@ -207,6 +221,8 @@ def parse_output(stdout: str) -> RunnerOutput:
         step=steps[-1] if steps else None,
         replies={step: _texts(records[step]) for step in steps[:-1] if step in _PROMPTED_STEPS},
         cancelled=_first_text(records["cancelled"]),
+        refused_samplers=tuple(_texts(records["refused-sampler"])),
+        no_cache=bool(records["no-cache"]),
         speed=Speed(
             tokens=int(tokens) if tokens else None,
             tokens_per_second=_figure(records["decode-rate"]),

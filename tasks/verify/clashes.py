@@ -6,7 +6,8 @@ from dataclasses import replace
 from functools import partial
 
 from ..elf.library import Library
-from ..engine.plugins import CONSTRAINT_PROVIDER
+from ..engine.plugins import CONSTRAINT_PROVIDER, kind_of
+from ..engine.runtime import LITERT, find_any_runtime, unused_plug_ins
 from ..findings import Finding
 from ..findings.rules import RuleId
 from ..loader.resolver import Resolver
@@ -26,8 +27,6 @@ _STANDARD_LIBRARIES = {
 }
 # A mangled member of a class or namespace, other than the standard library's own.
 _CXX_FUNCTION = re.compile(r"_ZNK?(?!9__gnu_cxx|10__cxxabiv1)\d")
-# These have C functions that return C++ objects, whose virtual methods the caller then uses.
-_CXX_BEHIND_A_C_API = (CONSTRAINT_PROVIDER,)
 
 
 def check_shadowing(library: Library, target: Target) -> Iterator[Finding]:
@@ -79,8 +78,15 @@ def _cxx_peers(library: Library, resolver: Resolver) -> list[Library]:
     names = set()
     for binding in resolver.bindings(library):
         is_cxx = _CXX_FUNCTION.match(binding.symbol.name) and not binding.symbol.weak
-        if is_cxx or binding.provider in _CXX_BEHIND_A_C_API:
+        # The constraint provider's C functions return objects whose virtual methods are then used.
+        if is_cxx or binding.provider == CONSTRAINT_PROVIDER:
             names.add(binding.provider)
+    if library is find_any_runtime(resolver.libraries.values()):
+        if any(binding.provider == LITERT for binding in resolver.bindings(library)):
+            names.add(LITERT)  # Options reach it as C++ maps behind a void pointer.
+        for name in resolver.libraries.keys() - unused_plug_ins(resolver.libraries).keys():
+            if (kind := kind_of(name)) and kind.takes_cxx_objects:
+                names.add(name)
     return [peer for name, peer in resolver.libraries.items() if name in names]
 
 

@@ -105,7 +105,7 @@ def _try_everywhere(
 
 
 def _with_log(generation: Generation, plan: SmokePlan, logs: Path | None) -> list[Finding]:
-    """The findings, each with the path of the run's log."""
+    """The findings. Those of a run that failed get the path of its log."""
     name = f"{generation.run.target}-{generation.run.backend}"
     particulars = []
     if generation.run.on == "bionic":  # There can be several roots.
@@ -115,10 +115,10 @@ def _with_log(generation: Generation, plan: SmokePlan, logs: Path | None) -> lis
     if particulars:
         name += f"-{files.fingerprint(*particulars)[:8]}"
     name += ".log"
-    if not generation.findings:
+    if generation.run.ok:
         if logs:
             (logs / name).unlink(missing_ok=True)
-        return []
+        return generation.findings
     path = (logs or Path(tempfile.mkdtemp(prefix="litert-bundler-log-"))) / name
     files.write(path, generation.log.encode())
     return [

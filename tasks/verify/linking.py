@@ -179,11 +179,11 @@ def _check_floor(library: Library, resolver: Resolver) -> Iterator[Finding]:
 def _check_search_path(library: Library) -> Iterator[Finding]:
     if entries := search_path.unsafe_entries(library.linkage):
         tag = "RPATH" if library.linkage.runpath is None else "RUNPATH"
-        message = f"Its {tag} holds {listing(map(repr, entries))}."
         if all(search_path.is_under_origin(entry) for entry in entries):
-            message += " That is left over from the build, and does not stop a load."
+            message = f"Its {tag} names folders of Bazel's build. That does not stop a load."
             yield Finding.of(RuleId.UNSAFE_RUNPATH, library.name, message, severity="warning")
         else:
+            message = f"Its {tag} holds {listing(map(repr, entries))}."
             yield Finding.of(RuleId.UNSAFE_RUNPATH, library.name, message)
 
 

@@ -63,7 +63,9 @@ def _opened_before(library: Library, resolver: Resolver) -> list[Library]:
     earlier = []
     if plugins.kind_of(library.name) and (runtime := find_any_runtime(resolver.libraries.values())):
         earlier.append(runtime)
-    own = resolver.closure(library).libraries
+    closure = resolver.closure(library)
+    earlier += closure.chains[library][1:][-1:]  # the library whose RPATH it counts on
+    own = closure.libraries
     providers = {binding.provider for each in own for binding in resolver.bindings(each)}
     for each in resolver.global_group:
         if each.name in providers and each not in (*own, *earlier):

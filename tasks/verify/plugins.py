@@ -1,12 +1,14 @@
-"""The rule that a plug-in will be found by the library that opens it."""
+"""The rules that a plug-in will be found, and can be used, by the library that opens it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from .. import engine
 from ..elf.library import Library
 from ..engine import plugins
+from ..engine.constants import Prefix, strings_with
 from ..engine.plugins import Lookup, Opening
-from ..findings import Finding
+from ..engine.runtime import litert_of, unused_plug_ins
+from ..findings import Finding, Skipped
 from ..findings.rules import RuleId
 from ..loader.bundle import Bundle
 from ..loader.resolver import Resolver
@@ -18,14 +20,34 @@ _EXTRACT = (
 )
 
 
-def check_plugins(bundle: Bundle, resolver: Resolver) -> Iterator[Finding]:
+def check_plugins(bundle: Bundle, resolver: Resolver) -> Iterator[Finding | Skipped]:
     runtime = engine.find_runtime(bundle.libraries.values())
+    app = {**(bundle.other_packages or {}), **bundle.libraries}
+    unused = unused_plug_ins(app)
+    for file in sorted(unused.keys() & bundle.libraries.keys()):
+        message = f"{unused[file].name} has its own built in, and will never call this plug-in."
+        yield Finding.of(RuleId.PLUGIN_UNUSED, file, message)
     for opening in plugins.searched_for(bundle.libraries):
-        if not _is_reachable(opening, resolver):
+        if opening.file not in unused and not _is_reachable(opening, resolver):
             yield _off_the_search_path(opening, runtime)
+    for library in bundle.libraries.values():
+        yield from _check_entry_point(library, app)
     yield from _check_dsp_files_are_present(bundle)
     if not bundle.extracted:
         yield from _check_files_read_from_a_folder(bundle)
+
+
+def _check_entry_point(plug_in: Library, app: Mapping[str, Library]) -> Iterator[Finding | Skipped]:
+    kind = plugins.kind_of(plug_in.name)
+    if not kind or not kind.entry_points or not (litert := litert_of(app)):
+        return
+    asked_for = sorted(strings_with(Prefix.LITERT, litert).intersection(kind.entry_points))
+    if not asked_for:
+        reason = f"{litert.name} names no known entry point of {plug_in.name}"
+        yield Skipped.of(RuleId.DISPATCH_EXPORTS, reason)
+    elif not any(map(plug_in.exports, asked_for)):
+        message = f"{litert.name} looks up {' or '.join(asked_for)}, which it does not export."
+        yield Finding.of(RuleId.DISPATCH_EXPORTS, plug_in.name, message)
 
 
 def _is_reachable(opening: Opening, resolver: Resolver) -> bool:

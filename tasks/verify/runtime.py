@@ -63,9 +63,9 @@ def _version_unknown(name: str) -> Skipped:
 
 
 def check_samplers(
-    runtime: Library, samplers: Sequence[Sampler], resolver: Resolver
+    runtime: Library, samplers: Sequence[Sampler], files: Collection[str]
 ) -> Iterator[Finding | Skipped]:
-    yield from _check_each_route_has_one(runtime, samplers, resolver.libraries)
+    yield from _check_each_route_has_one(runtime, samplers, files)
     for sampler in samplers:
         if sampler.plug_in:
             yield from _check_exports(runtime, sampler, sampler.plug_in)

@@ -7,6 +7,7 @@ from pathlib import Path
 from .. import engine
 from ..elf.image import MalformedError
 from ..elf.library import Library
+from ..engine.runtime import gpu_backends, unused_plug_ins
 from ..findings import Finding, Report, Skipped, Summary
 from ..findings.rules import BUMP_RULES, RuleId
 from ..interface import check_headers
@@ -83,13 +84,16 @@ def verify_bundle(
     results += check_awaited_libraries(checked.readable, resolver)
     results += check_plugins(bundle, resolver)
 
+    app = {**(bundle.other_packages or {}), **bundle.libraries}
+    unused = unused_plug_ins(app)
+    used = {name: library for name, library in app.items() if name not in unused}
     samplers = []
     if runtime := engine.find_runtime(bundle.libraries.values()):
         results += check_runtime(runtime, resolver)
         results += check_versions(runtime, versions or {})
     if runtime := engine.find_any_runtime(bundle.libraries.values()):
-        samplers = engine.samplers(runtime, {**(bundle.other_packages or {}), **bundle.libraries})
-        results += check_samplers(runtime, samplers, resolver)
+        samplers = engine.samplers(runtime, used)
+        results += check_samplers(runtime, samplers, used)
 
     results += check_stripping(checked.well_formed, edited, target, tools)
 
@@ -111,6 +115,7 @@ def verify_bundle(
         floor=target.floor_field(floor.since),
         floor_set_by=floor.cause or None,
         samplers=sampler_sources(samplers, broken),
+        gpu_backends=gpu_backends(app),
         cpu_features=bundle_features(checked.readable),
     )
     report.bundles.append(summary)
@@ -202,6 +207,8 @@ def verify_pinned(
     if has_record:
         report.add(target.name, _leftover_waivers(report, entry.waivers))
     not_run: list[RuleId] = list(BUMP_RULES)
+    if not any(run.ok for run in report.runs):
+        not_run.append(RuleId.SAMPLER_TYPE)
     if not any(run.backend == "gpu" for run in report.runs):
         not_run.append(RuleId.SAMPLER_FALLBACK)
     apply_waivers(report, target.name, entry.waivers, not_run)

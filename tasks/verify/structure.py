@@ -21,7 +21,7 @@ from ..elf.image import (
     Image,
 )
 from ..elf.library import Library
-from ..elf.pages import page_faults
+from ..elf.pages import page_faults, relro_past_the_end
 from ..elf.readelf import disagreement
 from ..elf.relocations import highest_symbol_index, relocation_types, symbols_relocated_by
 from ..elf.symbols import SHN_UNDEF
@@ -60,7 +60,13 @@ _TLS_RELOCATIONS = {  # the module, the offset in it, the offset from the thread
 
 def _check_pages(image: Image, target: Target) -> Iterator[Finding]:
     for rule, message in sorted(page_faults(image, target).items()):
-        if rule in (RuleId.PAGE_ALIGNMENT, RuleId.RELRO_OVERRUN):
+        if rule is RuleId.RELRO_OVERRUN and relro_past_the_end(image, target):
+            remedy = (
+                "lld 16 does this to a library that has no writable data. Link it with a newer "
+                "lld, such as 19, or put `-Wl,-z,common-page-size=4096` after the page-size flags."
+            )
+            yield Finding.of(rule, image.path.name, message, remedy)
+        elif rule in (RuleId.PAGE_ALIGNMENT, RuleId.RELRO_OVERRUN):
             link = link_for_pages(target.page_size)
             yield Finding.of(
                 rule, image.path.name, message, f"{link} {BUILD_IT}", audit_remedy=link

@@ -5,6 +5,7 @@ import re
 import shutil
 from contextlib import contextmanager
 from dataclasses import asdict
+from pathlib import Path
 
 import pytest
 import yaml
@@ -14,7 +15,7 @@ from litert_bundler.engine.c_api import shape_of
 from litert_bundler.loader.bundle import read_bundle
 from litert_bundler.patch import patch_folder
 from litert_bundler.pins import Edits
-from litert_bundler.smoke.dialogue import UsersModel, text_of
+from litert_bundler.smoke.dialogue import UsersModel, prompts_for, text_of, wrong_answer
 from litert_bundler.smoke.model import chat, write_model
 from litert_bundler.smoke.runner import RunnerOutput, Step
 from litert_bundler.targets import TARGETS
@@ -121,9 +122,25 @@ def test_a_fault_is_refused_and_its_step_is_named(
 ):
     with replaced(function, code):
         report = on_cpu(bundle, tmp_path)
-    [finding] = report.findings
+    finding = report.findings[0]
     assert (finding.rule, report.runs[0].ok) == ("generate-failed", False)
     assert words in finding.message
+
+
+def test_the_sampler_types_that_0_18_refuses_are_a_warning(bundle, tmp_path):
+    report = on_cpu(bundle, tmp_path)
+    [finding] = report.findings
+    assert (finding.rule, report.ok, report.runs[0].ok) == ("sampler-type", True, True)
+    assert "greedy and top-k" in finding.message
+
+
+@pytest.mark.parametrize("step", [Step.SECOND_CONVERSATION, Step.RESTART])
+def test_a_users_model_must_answer_again_as_it_did_first(bundle, step):
+    model = UsersModel("mine", Path, "Hi")
+    assert step in prompts_for(bundle.libraries["liblitert-lm.so"], model)
+    for again, is_wrong in (("Paris", False), ("Rome", True)):
+        replies = {Step.STREAM: ['{"content": "Paris"}'], step: [json.dumps({"content": again})]}
+        assert bool(wrong_answer(step, RunnerOutput(replies=replies), model)) == is_wrong
 
 
 def test_a_users_model_gets_its_template_and_its_speed_is_reported(bundle, tmp_path):

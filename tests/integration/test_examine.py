@@ -8,6 +8,7 @@ import zipfile
 from elfkit import (
     ANDROID,
     HOST,
+    RUNTIME_CODE,
     SAMPLER,
     SAMPLER_CODE,
     build,
@@ -104,10 +105,11 @@ def test_show_prints_the_tree(project):
     assert "|  |- needs libLiteRtLm.so  bundle, 1 import" in [
         line.replace("`", "|") for line in lines
     ]
-    assert lines[-5:-1] == [
+    assert lines[-6:-1] == [
         "|- floor: API 21; stated: API 24",
         "|- CPU: not stated",
         "|- samplers: OpenCl plug-in",
+        "|- GPU backends: none",
         "`- findings: none",
     ]
 
@@ -174,3 +176,19 @@ def test_system_library_may_be_repeated(project):
     first = ("audit", str(library), "--system-library", "libone.so")
     assert "It needs libtwo.so" in project.run(*first, ok=False).stdout
     project.run(*first, "--system-library", "libtwo.so")
+
+
+def test_diff_warns_of_a_new_fallback_to_opengl(project):
+    for folder, names in (("old", '"LITERT_CL"'), ("new", '"LITERT_CL", "LITERT_OPENGL"')):
+        runtime(project.root / folder, code=RUNTIME_CODE + f"const char *gpu[] = {{{names}}};")
+    [change] = project.changes("diff", "old", "new")["GPU"]
+    assert change.startswith("OpenCL -> OpenCL, OpenGL\nWARNING")
+
+
+def test_one_cause_in_several_files_is_one_finding_in_text(project):
+    for name in "abc":
+        link = ["-rpath", f"$ORIGIN/_solib_k8/{name}"]
+        build(project.root / "b" / f"lib{name}.so", target="linux-x86_64", soname=False, link=link)
+    said = project.run("audit", "b").stdout
+    assert (said.count("warning "), said.count("libb.so, libc.so")) == (2, 2)
+    assert len(audit([project.root / "b"]).findings) == 6

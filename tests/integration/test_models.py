@@ -151,3 +151,12 @@ def test_a_bump_that_is_refused_for_its_api_still_compares_the_models(local):
     release(local, "1.1", rate="3")
     local.run("bump", "1.1", ok=False)
     assert "12.5 -> 3.0 tokens/s" in local.changes()["MODELS"][0]
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [("engines == 2", "second one with its weight cache"), ("sampler == 1", "top-k samplers")],
+)
+def test_another_text_from_a_later_engine_fails(project, fault, words):
+    library = fake_runtime(project.root, text_expression=f'{fault} ? "0" : "{RIGHT}"')
+    assert words in project.run("smoke", "--backend=cpu", library, ok=False).stdout

@@ -3,9 +3,11 @@
 import sys
 
 import pytest
-from elfkit import HOST, dynamic, needs_linux, run
+from elfkit import HOST, build, dynamic, needs_linux, run
 from litert_bundler.elf.library import read_library
+from litert_bundler.examine.audit import audit
 from litert_bundler.targets import TARGETS
+from vulkan import swiftshader
 from workspace import REAL_DOWNLOADS, Workspace
 
 VERSION = "0.19.0.dev20261026"
@@ -60,7 +62,7 @@ def test_the_sampler_is_found_though_it_is_not_exported(nightly, name):
     kind = "OpenCl" if android else "WebGpu"
     folder = nightly.unpack(name)
     assert not read_library(folder / "libLiteRtLm.so").exports(f"LiteRtTopK{kind}Sampler_Create")
-    assert nightly.rules(name) == []
+    assert set(nightly.rules(name)) <= {"sampler-type"}  # where it was run
     assert nightly.manifest(name)["samplers"] == {kind: "built in"}
     libdl = "libdl.so" if android else "libdl.so.2"
     assert dynamic(folder / "libLiteRtLmPreflight.so", "NEEDED") == [libdl]
@@ -70,10 +72,23 @@ def test_the_sampler_is_found_though_it_is_not_exported(nightly, name):
 @pytest.mark.parametrize(("kind", "answer"), [("WebGpu", BUILT_IN), ("OpenCl", UNUSABLE)])
 @pytest.mark.slow
 def test_the_preflight_library_answers_for_the_samplers_that_are_there(nightly, kind, answer):
+    """The runtime passes over a WebGPU plug-in, and `verify`, `smoke` and preflight all say so."""
+    folder = nightly.unpack(HOST)
+    actions = "Create Destroy SampleToIdAndScoreBuffer UpdateConfig CanHandleInput HandlesInput"
+    code = "".join(
+        f"void LiteRtTopKWebGpuSampler_{action}(void) {{ __builtin_trap(); }}"
+        for action in [*actions.split(), "SetInferenceFuncAndInputTensors"]
+    )
+    plug_in = build(folder / "libLiteRtTopKWebGpuSampler.so", code, HOST)
     ask = "import ctypes, sys; library = ctypes.CDLL(sys.argv[1]);"
     ask += "print(library.litertlm_preflight_sampler(sys.argv[2].encode(), None, None))"
-    library = nightly.unpack(HOST) / "libLiteRtLmPreflight.so"
-    assert int(run(sys.executable, "-c", ask, library, kind)) == answer
+    assert int(run(sys.executable, "-c", ask, folder / "libLiteRtLmPreflight.so", kind)) == answer
+    if answer == BUILT_IN:
+        report = audit([folder / "libLiteRtLm.so", plug_in])
+        assert [finding.rule for finding in report.findings] == ["plugin-unused"]
+        assert report.bundles[0].samplers == {kind: "built in"}
+        nightly.run("smoke", "--backend=gpu", folder, env=swiftshader())
+    plug_in.unlink()
 
 
 @pytest.mark.slow

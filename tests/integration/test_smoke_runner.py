@@ -67,7 +67,7 @@ ECHOED = RunnerOutput(
     started=True,
     loaded=True,
     step=Step.END,
-    replies={Step.SESSION: ["0112"]},
+    replies=dict.fromkeys([Step.SESSION, Step.RESTART], ["0112"]),
     speed=Speed(tokens_per_second=12.5),
     finished=True,
 )
@@ -91,12 +91,13 @@ def stand_in(folder, shape, major=1):
 def generate(tmp_path_factory):
     runner = build_runner(TARGETS[HOST], tmp_path_factory.mktemp("runner"))
 
-    def call(library, *, backend="cpu", seconds=60, own_model=True):
+    def call(library, *, backend="cpu", seconds=60, own_model=True, cache_bytes=1):
         arguments = generate_arguments(
             runtime=library.name,
             model="model.litertlm",
             backend=backend,
-            prompts={Step.SESSION: "0112"},
+            prompts=dict.fromkeys([Step.SESSION, Step.RESTART], "0112"),
+            cache_bytes=cache_bytes,
             tools=[],
             shape=shape_of(read_library(library)),
             seconds=seconds,
@@ -171,7 +172,9 @@ def test_a_crash_or_a_hang_keeps_the_log(tmp_path, generate, fault, number):
 )
 def test_any_text_survives_other_output(tmp_path, generate, text):
     child, output = generate(fake_runtime(tmp_path, text=text, stdout=b"\xff\0 @runner session 4"))
-    assert output == replace(ECHOED, replies={Step.SESSION: [text.decode(errors="replace")]})
+    assert output == replace(
+        ECHOED, replies=dict.fromkeys([Step.SESSION, Step.RESTART], [text.decode(errors="replace")])
+    )
     assert parse_output(child.stdout.replace("\n", "\r\n")) == output
 
 
@@ -226,3 +229,11 @@ def test_it_is_built_once_and_again_when_its_source_changes(tmp_path, monkeypatc
     rebuilt = build_runner(target, cache)
     assert rebuilt != runner
     assert rebuilt.read_bytes() == runner.read_bytes()
+
+
+@pytest.mark.parametrize(("cache_bytes", "folder"), [(1, "."), (2**50, ":nocache")])
+def test_the_weight_cache_is_on_if_it_fits(generate, tmp_path, cache_bytes, folder):
+    _child, output = generate(
+        fake_runtime(tmp_path, text_expression="cache"), cache_bytes=cache_bytes
+    )
+    assert (output.replies[Step.RESTART], output.no_cache) == ([folder], folder != ".")

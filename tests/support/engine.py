@@ -16,8 +16,8 @@ void *dlopen(const char *, int);
 #define SAY(file, text) write(file, text, sizeof text - 1)
 
 static int handle;
-static const char *prompt;
-static int top_k, max_tokens, apply_template;
+static const char *prompt, *cache;
+static int engines, sampler, top_k, max_tokens, apply_template;
 
 void litert_lm_set_min_log_level(int level) {}
 void *litert_lm_engine_settings_create(const char *model, const char *backend, void *v, void *a) {
@@ -25,9 +25,10 @@ void *litert_lm_engine_settings_create(const char *model, const char *backend, v
   on_gpu = backend[0] == 'g';
   return &on_gpu;
 }
-void litert_lm_engine_settings_set_cache_dir(void *settings, const char *folder) {}
+void litert_lm_engine_settings_set_cache_dir(void *settings, const char *folder) { cache = folder; }
 void litert_lm_engine_settings_enable_benchmark(void *settings) {}
 void *litert_lm_engine_create(int *on_gpu) {
+  engines++;
   SAY(1, STDOUT);
   SAY(2, LOG);
   if (*on_gpu) SAY(2, GPU_LOG);
@@ -35,7 +36,7 @@ void *litert_lm_engine_create(int *on_gpu) {
   if (*on_gpu && *PLUG_IN) dlopen(PLUG_IN, 2);
   return on_gpu;
 }
-void *litert_lm_sampler_params_create(int type) { return &handle; }
+void *litert_lm_sampler_params_create(int type) { sampler = type; return &handle; }
 void litert_lm_sampler_params_set_top_k(void *params, int value) { top_k = value; }
 void litert_lm_sampler_params_set_top_p(void *params, float value) {}
 void litert_lm_sampler_params_set_temperature(void *params, float value) {}

@@ -21,6 +21,7 @@ typedef struct {
 } Api;
 extern Api api;
 
+/* api.c */
 void *find(const char *name);
 void check(_Bool succeeded, const char *name);
 
@@ -74,11 +75,20 @@ void check(_Bool succeeded, const char *name);
 
 #define DELETE(name, handle) FUNCTION(void, name, Handle)(handle)
 
-/* generate.c */
-Handle create_session_config(const Request *request);
+/* figures.c */
 void report_first_answer(const Request *request, Handle benchmark);
 
+/* session.c */
+enum { SAMPLER_TOP_K = 1, SAMPLER_TOP_P = 2, SAMPLER_GREEDY = 3 };
+Handle create_session_config(const Request *request);
+void run_session(Handle engine, const Request *request, const char *prompt, const char *step);
+void try_sampler(Handle engine, const Request *request, int type, const char *name);
+
 /* converse.c */
-void converse(Handle engine, const Request *request);
+void chat(Handle engine, const Request *request, const char *message, const char *step,
+          const char *second_turn);
+void offer_tool(Handle engine, const Request *request, const char *message, const char *step,
+                _Bool constrained);
+void cancel(Handle engine, const Request *request);
 
 #endif

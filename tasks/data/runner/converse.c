@@ -4,7 +4,7 @@
  */
 #include "api.h"
 
-enum { POLL_MICROSECONDS = 500 };
+enum { POLL_MICROSECONDS = 500, MOST_STREAMS = 8 };
 static const char NO_CONTEXT[] = "{}";
 
 /* What the callback, which runs on a thread of the engine's, shares with ours. */
@@ -15,6 +15,15 @@ typedef struct {
   _Atomic _Bool ended;
   char error[2048];
 } Stream;
+
+/* A stream is never reused, since the callback can still come after the end. */
+static Stream *new_stream(const char *step) {
+  static Stream streams[MOST_STREAMS];
+  static int used;
+  if (used == MOST_STREAMS) fail("the runner has too many streams");
+  streams[used].step = step;
+  return &streams[used++];
+}
 
 static void wait_until(_Atomic _Bool *flag, _Bool value) {
   while (*flag != value) usleep(POLL_MICROSECONDS);
@@ -35,7 +44,6 @@ static void on_chunk(Stream *stream, Handle chunk) {
   on_fields(stream, text, VALUE(_Bool, stream_chunk_is_final, (Handle), (chunk)), error);
 }
 
-/* `stream` must outlive the conversation. */
 static void start_stream(Handle conversation, const char *message, Stream *stream) {
   void *callback = api.chunks ? (void *)on_chunk : (void *)on_fields;
   int status;
@@ -50,7 +58,8 @@ static void start_stream(Handle conversation, const char *message, Stream *strea
   check(status == 0, "conversation_send_message_stream");
 }
 
-static void stream_turn(Handle conversation, const char *message, Stream *stream) {
+static void stream_turn(Handle conversation, const char *message, const char *step) {
+  Stream *stream = new_stream(step);
   start_stream(conversation, message, stream);
   wait_until(&stream->ended, 1);
   if (*stream->error) fail(stream->error);
@@ -78,50 +87,40 @@ static Handle begin(Handle engine, const Request *request, const char *tools, _B
   return conversation;
 }
 
-static void chat(Handle engine, const Request *request) {
-  static Stream stream = {.step = "stream"};
-  report("step", stream.step);
+void chat(Handle engine, const Request *request, const char *message, const char *step,
+          const char *second_turn) {
   Handle conversation = begin(engine, request, NULL, 0);
-  stream_turn(conversation, request->stream, &stream);
+  stream_turn(conversation, message, step);
 
   Handle benchmark = NULL;
   if (HAS(conversation_get_benchmark_info)) {
     benchmark = VALUE(Handle, conversation_get_benchmark_info, (Handle), (conversation));
   }
   report_first_answer(request, benchmark);
-  if (*request->second_turn) {
+  if (*second_turn) {
     report("step", "second-turn");
-    send_turn(conversation, request->second_turn, "second-turn");
+    send_turn(conversation, second_turn, "second-turn");
   }
   DELETE(conversation_delete, conversation);
 }
 
-static void offer_tool(Handle engine, const Request *request, const char *message, Stream *stream,
-                       _Bool constrained) {
-  report("step", stream->step);
+void offer_tool(Handle engine, const Request *request, const char *message, const char *step,
+                _Bool constrained) {
   Handle conversation = begin(engine, request, request->tools, constrained);
-  stream_turn(conversation, message, stream);
+  stream_turn(conversation, message, step);
   DELETE(conversation_delete, conversation);
 }
 
 /* The callback is held in its first chunk, since the answer would otherwise often end first. */
-static void cancel(Handle engine, const Request *request) {
-  static Stream stream = {.step = "cancel", .held = 1};
-  report("step", stream.step);
+void cancel(Handle engine, const Request *request) {
+  Stream *stream = new_stream("cancel");
+  stream->held = 1;
   Handle conversation = begin(engine, request, NULL, 0);
-  start_stream(conversation, request->cancel, &stream);
-  wait_until(&stream.started, 1);
+  start_stream(conversation, request->cancel, stream);
+  wait_until(&stream->started, 1);
   CALL(conversation_cancel_process, (Handle), (conversation));
-  stream.held = 0;
-  wait_until(&stream.ended, 1);
-  report("cancelled", stream.error);
+  stream->held = 0;
+  wait_until(&stream->ended, 1);
+  report("cancelled", stream->error);
   DELETE(conversation_delete, conversation);
-}
-
-void converse(Handle engine, const Request *request) {
-  static Stream tool_call = {.step = "tool-call"}, constrained = {.step = "constrained"};
-  if (*request->stream) chat(engine, request);
-  if (*request->tool_call) offer_tool(engine, request, request->tool_call, &tool_call, 0);
-  if (*request->constrained) offer_tool(engine, request, request->constrained, &constrained, 1);
-  if (*request->cancel) cancel(engine, request);
 }

@@ -1,38 +1,10 @@
-/* Creates the engine, and generates text with it through a session.
+/* Creates the engine, and takes it through the steps of a request.
  *
  * SPDX-License-Identifier: Apache-2.0
  */
 #include "api.h"
 
-enum { KNOWN_MAJOR_VERSION = 1, LOG_VERBOSE = 0, INPUT_TEXT = 0, SAMPLER_TOP_P = 2 };
-
-/* The CPU sampler refuses the greedy type. Choosing among the one best token comes to the same. */
-static const struct {
-  int type, top_k;
-  float top_p, temperature;
-  int seed;
-} GREEDY = {.type = SAMPLER_TOP_P, .top_k = 1, .top_p = 1, .temperature = 1, .seed = 0};
-
-Api api;
-
-void *find(const char *name) {
-  void *function = dlsym(api.library, name);
-  if (!function) fail(dlerror());
-  return function;
-}
-
-void check(_Bool succeeded, const char *name) {
-  if (succeeded) return;
-  const char *(*last_error)(void) = dlsym(api.library, "litert_lm_get_last_error_message");
-  const char *reason = last_error ? last_error() : NULL;
-  char message[2048];
-  if (reason && *reason) {
-    snprintf(message, sizeof message, "litert_lm_%s failed: %s", name, reason);
-  } else {
-    snprintf(message, sizeof message, "litert_lm_%s failed", name);
-  }
-  fail(message);
-}
+enum { KNOWN_MAJOR_VERSION = 1, LOG_VERBOSE = 0 };
 
 /* The API is versioned semantically, so only another major version changes these functions. */
 static _Bool version_is_known(void) {
@@ -45,112 +17,82 @@ static _Bool version_is_known(void) {
   return 0;
 }
 
-static Handle create_settings(const Request *request) {
-  Handle settings =
+/* The working directory is private to this run. It takes the weight cache if there is room. */
+static const char *cache_folder(const Request *request) {
+  struct { /* statvfs, which is the same in glibc and in 64-bit Bionic */
+    unsigned long block_size, fragment_size, blocks, free_blocks, available_blocks, rest[16];
+  } disk;
+  int (*statvfs)(const char *, void *) = dlsym(RTLD_DEFAULT, "statvfs");
+  if (!statvfs || statvfs(".", &disk) != 0) return ".";
+  unsigned long free_megabytes = disk.available_blocks * disk.fragment_size >> 20;
+  if (free_megabytes >= (unsigned long)request->cache_megabytes) return ".";
+  report("no-cache", "");
+  return ":nocache";
+}
+
+typedef struct {
+  const char *cache;
+  Handle settings, handle;
+} Engine;
+
+static void start(Engine *engine, const Request *request) {
+  engine->settings =
       GET(engine_settings_create, (const char *, const char *, const char *, const char *),
           (request->model, request->backend, NULL, NULL));
-  /* Otherwise the engine leaves a cache file beside the model. */
-  CALL(engine_settings_set_cache_dir, (Handle, const char *), (settings, ":nocache"));
-  CALL(engine_settings_enable_benchmark, (Handle), (settings));
-  return settings;
+  CALL(engine_settings_set_cache_dir, (Handle, const char *), (engine->settings, engine->cache));
+  CALL(engine_settings_enable_benchmark, (Handle), (engine->settings));
+  engine->handle = GET(engine_create, (Handle), (engine->settings));
 }
 
-static void sample_greedily(Handle config) {
-  if (!api.handles) {
-    CALL(session_config_set_sampler_params, (Handle, const void *), (config, &GREEDY));
-    return;
-  }
-  Handle sampler = GET(sampler_params_create, (int), (GREEDY.type));
-  CALL(sampler_params_set_top_k, (Handle, int), (sampler, GREEDY.top_k));
-  CALL(sampler_params_set_top_p, (Handle, float), (sampler, GREEDY.top_p));
-  CALL(sampler_params_set_temperature, (Handle, float), (sampler, GREEDY.temperature));
-  CALL(session_config_set_sampler_params, (Handle, Handle), (config, sampler));
-  DELETE(sampler_params_delete, sampler);
+static void stop(Engine *engine) {
+  DELETE(engine_delete, engine->handle);
+  DELETE(engine_settings_delete, engine->settings);
 }
 
-Handle create_session_config(const Request *request) {
-  Handle config = CREATE(session_config_create);
-  CALL(session_config_set_max_output_tokens, (Handle, int), (config, request->max_tokens));
-  sample_greedily(config);
-  return config;
+/* The new engine reads the weight cache that the first one wrote. */
+static Handle restart(Engine *engine, const Request *request) {
+  stop(engine);
+  start(engine, request);
+  return engine->handle;
 }
 
-static Handle respond(Handle session, const char *prompt) {
-  if (!api.handles) {
-    struct {
-      int type;
-      const void *data;
-      size_t size;
-    } input = {INPUT_TEXT, prompt, strlen(prompt)};
-    return GET(session_generate_content, (Handle, const void *, size_t), (session, &input, 1));
-  }
-  Handle input =
-      GET(input_data_create, (int, const void *, size_t), (INPUT_TEXT, prompt, strlen(prompt)));
-  Handle responses =
-      GET(session_generate_content, (Handle, Handle *, size_t), (session, &input, 1));
-  DELETE(input_data_delete, input);
-  return responses;
+/* Whether the request has this step. If so, its start is reported. */
+static _Bool begins(const char *step, const char *prompt) {
+  if (*prompt) report("step", step);
+  return *prompt;
 }
 
-/* Indices and counts were int before they were size_t. Each travels in one register. */
-#define FIRST_TURN(type, name) VALUE(type, name, (Handle, size_t), (benchmark, 0))
-
-/* A runtime need not export the getters, as no answer depends on them. */
-static void report_speed(Handle benchmark) {
-  if (HAS(benchmark_info_get_decode_token_count_at)) {
-    report_number("tokens", (int)FIRST_TURN(size_t, benchmark_info_get_decode_token_count_at));
+static void use_first_engine(Handle engine, const Request *request) {
+  if (begins("session", request->session)) {
+    run_session(engine, request, request->session, "session");
   }
-  if (HAS(benchmark_info_get_decode_tokens_per_sec_at)) {
-    report_number("decode-rate", FIRST_TURN(double, benchmark_info_get_decode_tokens_per_sec_at));
+  if (begins("stream", request->stream)) {
+    chat(engine, request, request->stream, "stream", request->second_turn);
   }
-  if (HAS(benchmark_info_get_prefill_tokens_per_sec_at)) {
-    report_number("prefill-rate", FIRST_TURN(double, benchmark_info_get_prefill_tokens_per_sec_at));
+  if (begins("second-conversation", request->second_conversation)) {
+    chat(engine, request, request->second_conversation, "second-conversation", "");
   }
-  if (HAS(benchmark_info_get_time_to_first_token)) {
-    report_number("first-token",
-                  VALUE(double, benchmark_info_get_time_to_first_token, (Handle), (benchmark)));
+  if (begins("tool-call", request->tool_call)) {
+    offer_tool(engine, request, request->tool_call, "tool-call", 0);
   }
-  if (HAS(benchmark_info_delete)) DELETE(benchmark_info_delete, benchmark);
+  if (begins("cancel", request->cancel)) cancel(engine, request);
 }
 
-/* getrusage would count the peak of the process that started this one too. */
-static void report_peak_memory(void) {
-  int (*open)(const char *, int, ...) = dlsym(RTLD_DEFAULT, "open");
-  long (*read)(int, void *, size_t) = dlsym(RTLD_DEFAULT, "read");
-  static char status[4096];
-  if (!open || !read || read(open("/proc/self/status", 0), status, sizeof status - 1) <= 0) return;
-  const char *line = strstr(status, "VmHWM:");
-  if (line) report_number("peak-memory", 1024.0 * atoi(line + strlen("VmHWM:")));
-}
-
-/* Call this before the session or conversation ends, which may unload the plug-ins. */
-void report_first_answer(const Request *request, Handle benchmark) {
-  static _Bool reported;
-  if (reported) return;
-  reported = 1;
-  for (char **name = request->plug_ins; *name; name++) {
-    if (open_library(*name, RTLD_LAZY | RTLD_NOLOAD)) report("plug-in", *name);
+static void use_later_engines(Engine *engine, const Request *request) {
+  report("step", "restart");
+  if (*request->session) {
+    run_session(restart(engine, request), request, request->restart, "restart");
+  } else {
+    chat(restart(engine, request), request, request->restart, "restart", "");
   }
-  if (benchmark) report_speed(benchmark);
-  report_peak_memory();
-}
-
-static void run_session(Handle engine, const Request *request) {
-  report("step", "session");
-  Handle config = create_session_config(request);
-  CALL(session_config_set_apply_prompt_template, (Handle, _Bool), (config, request->apply_affixes));
-  Handle session = GET(engine_create_session, (Handle, Handle), (engine, config));
-  Handle responses = respond(session, request->session);
-  report("session", GET(responses_get_response_text_at, (Handle, size_t), (responses, 0)));
-
-  Handle benchmark = NULL;
-  if (HAS(session_get_benchmark_info)) {
-    benchmark = VALUE(Handle, session_get_benchmark_info, (Handle), (session));
+  /* An engine keeps the sampler of its first session, so each type needs an engine of its own. */
+  if (begins("samplers", request->samplers)) {
+    try_sampler(restart(engine, request), request, SAMPLER_GREEDY, "greedy");
+    try_sampler(restart(engine, request), request, SAMPLER_TOP_K, "top-k");
   }
-  report_first_answer(request, benchmark);
-  DELETE(responses_delete, responses);
-  DELETE(session_delete, session);
-  DELETE(session_config_delete, config);
+  if (begins("constrained", request->constrained)) {
+    offer_tool(engine->handle, request, request->constrained, "constrained", 1);
+  }
 }
 
 void generate(void *library, const Request *request) {
@@ -163,13 +105,12 @@ void generate(void *library, const Request *request) {
 
   report("step", "start");
   CALL(set_min_log_level, (int), (LOG_VERBOSE));
-  Handle settings = create_settings(request);
-  Handle engine = GET(engine_create, (Handle), (settings));
-  if (*request->session) run_session(engine, request);
-  converse(engine, request);
+  Engine engine = {.cache = cache_folder(request)};
+  start(&engine, request);
+  use_first_engine(engine.handle, request);
+  use_later_engines(&engine, request);
 
   report("step", "end");
-  DELETE(engine_delete, engine);
-  DELETE(engine_settings_delete, settings);
+  stop(&engine);
   report("finished", "");
 }

@@ -1,6 +1,7 @@
 /* runner SECONDS LIBRARY...
- * runner SECONDS LIBRARY -- TRAITS MODEL BACKEND APPLY_AFFIXES MAX_TOKENS TOOLS
- *        SESSION STREAM SECOND_TURN TOOL_CALL CONSTRAINED CANCEL [PLUG_IN...]
+ * runner SECONDS LIBRARY -- TRAITS MODEL BACKEND APPLY_AFFIXES MAX_TOKENS CACHE_MEGABYTES TOOLS
+ *        SESSION STREAM SECOND_TURN SECOND_CONVERSATION TOOL_CALL CANCEL RESTART SAMPLERS
+ *        CONSTRAINED [PLUG_IN...]
  *
  * The first form only opens the libraries, in order. SIGALRM ends either after SECONDS.
  *
@@ -10,8 +11,9 @@
 
 enum { SECONDS = 1, LIBRARIES };
 enum { /* counted from the -- */
-  TRAITS = 1, MODEL, BACKEND, APPLY_AFFIXES, MAX_TOKENS, TOOLS,
-  SESSION, STREAM, SECOND_TURN, TOOL_CALL, CONSTRAINED, CANCEL, PLUG_INS
+  TRAITS = 1, MODEL, BACKEND, APPLY_AFFIXES, MAX_TOKENS, CACHE_MEGABYTES, TOOLS,
+  SESSION, STREAM, SECOND_TURN, SECOND_CONVERSATION, TOOL_CALL, CANCEL, RESTART, SAMPLERS,
+  CONSTRAINED, PLUG_INS
 };
 enum { AT_PAGESZ = 6 };
 
@@ -51,13 +53,17 @@ int main(int count, char **words) {
       .backend = arguments[BACKEND],
       .apply_affixes = atoi(arguments[APPLY_AFFIXES]),
       .max_tokens = atoi(arguments[MAX_TOKENS]),
+      .cache_megabytes = atoi(arguments[CACHE_MEGABYTES]),
       .tools = arguments[TOOLS],
       .session = arguments[SESSION],
       .stream = arguments[STREAM],
       .second_turn = arguments[SECOND_TURN],
+      .second_conversation = arguments[SECOND_CONVERSATION],
       .tool_call = arguments[TOOL_CALL],
-      .constrained = arguments[CONSTRAINED],
       .cancel = arguments[CANCEL],
+      .restart = arguments[RESTART],
+      .samplers = arguments[SAMPLERS],
+      .constrained = arguments[CONSTRAINED],
       .plug_ins = &arguments[PLUG_INS],
   };
   generate(library, &request);

@@ -51,9 +51,12 @@ typedef struct {
   const char *backend;
   _Bool apply_affixes; /* those of the model, to a session's prompt */
   int max_tokens;
+  int cache_megabytes; /* the room that the weight cache needs */
   const char *tools;
-  /* What each step sends: a prompt for the session, and a message for the others. "" skips one. */
-  const char *session, *stream, *second_turn, *tool_call, *constrained, *cancel;
+  /* What each step sends: a prompt to a session, or a message to a conversation. "" skips a step.
+   * `restart` cannot be skipped. It goes to a session if `session` is given. */
+  const char *session, *stream, *second_turn, *second_conversation, *tool_call, *cancel;
+  const char *restart, *samplers, *constrained;
   char **plug_ins; /* the file names to look for after generating; NULL ends the list */
 } Request;
 

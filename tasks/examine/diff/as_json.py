@@ -45,6 +45,7 @@ def _side(interface: Interface | None) -> dict[str, Any] | None:
         "floor": facts and facts.floor,
         "cpu_features": facts and facts.cpu_features,
         "samplers": facts and facts.samplers,
+        "gpu_backends": facts and facts.gpu_backends,
         "c_abi": interface.shape and interface.shape.family,
         "c_abi_since": interface.c_abi if interface.c_abi_is_certain else None,
     }

@@ -40,6 +40,7 @@ class Topic(Enum):
     CPU = "CPU features"
     DEPENDENCIES = "Dependencies"
     SAMPLERS = "Samplers"
+    GPU = "GPU backends"
     FINDINGS = "Findings"
     MODELS = "Models"
     NOTES = "Notes"
@@ -205,6 +206,9 @@ def _devices(old: Facts | None, new: Facts | None, target: str) -> Iterator[Chan
         former = before.get(topic, "not recorded")
         if former == text:
             yield Change(Topic.UNCHANGED, f"{topic.value}: {text}")
+        elif topic is Topic.GPU and old and "OpenGL" in {*new.gpu_backends} - {*old.gpu_backends}:
+            warning = "WARNING: without OpenCL, the engine now silently falls back to OpenGL"
+            yield Change(topic, f"{former} -> {text}\n{warning}")
         else:
             yield Change(topic, f"{former} -> {text}")
 
@@ -215,4 +219,5 @@ def _device_texts(facts: Facts, target: str) -> dict[Topic, str]:
         Topic.MINIMUM_OS: render.floor_text(facts.floor),
         Topic.CPU: render.cpu_text(summary),
         Topic.SAMPLERS: render.samplers_text(facts.samplers),
+        Topic.GPU: render.backends_text(facts.gpu_backends),
     }

@@ -13,7 +13,15 @@ from .comparing import Change, Comparison, Topic
 _MOST_LINES = 40
 _WIDEST = 120
 _LONGEST_BODY = 65_536  # of a pull request on GitHub
-_URGENT = (Topic.USED, Topic.MINIMUM_OS, Topic.CPU, Topic.SAMPLERS, Topic.MODELS, Topic.NOTES)
+_URGENT = (
+    Topic.USED,
+    Topic.MINIMUM_OS,
+    Topic.CPU,
+    Topic.SAMPLERS,
+    Topic.GPU,
+    Topic.MODELS,
+    Topic.NOTES,
+)
 _TURNS_AHEAD = 4  # items that the checks and the urgent sections get before any other gets one
 
 

@@ -44,6 +44,16 @@ def infer_target(libraries: Sequence[Path], *, known_android: bool = False) -> T
     return next(t for t in TARGETS.values() if t.machine == machine and t.android == android)
 
 
+def unless_for_linux(
+    named: Target | None, folders: Sequence[str], libraries: Sequence[Path]
+) -> Target | None:
+    """The target that `folders` name. Some projects call their Linux folder arm64-v8a too."""
+    if not named or named.abi not in folders or {"jni", "jniLibs"}.intersection(folders):
+        return named
+    votes = {_evidence_of(path).android for path in libraries if path.is_file()}
+    return infer_target(libraries) if votes - {None} == {False} else named
+
+
 def _supported_machines(evidence: Sequence[_Evidence]) -> list[int]:
     return [each.machine for each in evidence if each.machine in (EM_AARCH64, EM_X86_64)]
 

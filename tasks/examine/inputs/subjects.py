@@ -36,7 +36,7 @@ from .containers import (
     why_unreadable,
 )
 from .packages import dependency_folders, is_npm_package
-from .platforms import infer_target
+from .platforms import infer_target, unless_for_linux
 from .survey import A_PROGRAM, LibraryFolder, survey
 
 _MOST_NESTED_ARCHIVES = 4
@@ -114,7 +114,10 @@ def open_inputs(paths: Sequence[Path], target: Target | None = None) -> Iterator
             elif _is_container(path):
                 subjects += reader.read_container(path)
             else:
-                named_target = target_named_by(path.absolute().parent.parts[-2:])
+                names = path.absolute().parent.parts[-2:]
+                named_target = target_named_by(names)
+                if "lib" not in names:  # which may be an app's
+                    named_target = unless_for_linux(named_target, names, [path])
                 loose_files.setdefault(named_target, []).append(path)
         for named_target, group in loose_files.items():
             subjects.append(reader.read_loose_files(group, named_target))

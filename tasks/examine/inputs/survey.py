@@ -13,7 +13,7 @@ from ...text import listing
 from .app_manifest import read_app_manifest
 from .claims import Claim, aar_claims, app_claim, manifest_claim, wheel_claim
 from .containers import Container, is_archive, is_named_as_archive, why_unreadable
-from .platforms import foreign_libraries
+from .platforms import foreign_libraries, unless_for_linux
 
 A_PROGRAM = "it is a program, and only libraries are checked"
 _ANDROID_ABIS = {target.abi for target in TARGETS.values() if target.abi} | {*OTHER_ANDROID_ABIS}
@@ -104,6 +104,8 @@ class _Search:
     def _note_libraries(self, folder: Path, libraries: list[Path], own_claim: Claim | None) -> None:
         target = _named_target(self._container, folder)
         is_abi_folder = self._is_abi_folder(folder)
+        if not is_abi_folder and not self._container.is_android_package:
+            target = unless_for_linux(target, _names_of(self._container, folder), libraries)
         claim = own_claim or self._wheel_claim or self._app_claim(folder, is_abi_folder)
         if own_claim:  # every file of one of our bundles is meant for its target
             foreign = {}
@@ -158,7 +160,12 @@ class _Search:
 
 
 def _named_target(container: Container, folder: Path) -> Target | None:
+    names = _names_of(container, folder)
+    return target_named_by(names, in_android_package=container.is_android_package)
+
+
+def _names_of(container: Container, folder: Path) -> tuple[str, ...]:
     names = folder.relative_to(container.root).parts
     if container.is_folder:  # its own name and its parent's count too, as in `audit jni/x86_64`
         names = container.given.absolute().parts[-2:] + names
-    return target_named_by(names, in_android_package=container.is_android_package)
+    return names

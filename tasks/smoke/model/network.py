@@ -14,8 +14,9 @@ TRIGGER, it calls a tool instead.
 The answer is therefore right only if the engine gets the tokenizer, positions, mask, cache,
 matrix products, scales and sampler right. The margins are wide enough for 16-bit floats.
 
-The embedding and the hidden layer are int8, and the output layer is int4, with a scale for each
+The embedding and the output layer are int8, and the hidden layer is int4, with a scale for each
 row. Scales for blocks within a row are left out: Google's 0.11 and 0.12 crash on them on the GPU.
+The two matrices with 16 rows cannot be int4: from 0.15 the GPU's weight cache gets those wrong.
 """
 
 import json
@@ -28,7 +29,8 @@ TRIGGER = "x"
 TOOL_CALL = {"name": "add", "arguments": {"digits": "12"}}
 # One token spells the whole call, as Qwen's models write it.
 CALL = f"<tool_call>{json.dumps(TOOL_CALL, separators=(',', ':'))}</tool_call>"
-VOCABULARY = ("<unk>", "<s>", "</s>", *"0123456789", TRIGGER, CALL, "z")  # z pads it to 16 tokens
+# Published models have a piece that is a NUL, which some builds of SentencePiece refuse.
+VOCABULARY = ("<unk>", "<s>", "</s>", *"0123456789", TRIGGER, CALL, "\0")
 UNKNOWN_TOKEN = VOCABULARY.index("<unk>")
 START_TOKEN = VOCABULARY.index("<s>")
 STOP_TOKEN = VOCABULARY.index("</s>")
@@ -91,9 +93,9 @@ def decode_graph(embedding: DataType = DataType.INT8) -> Graph:
 
     features = graph.concatenate([step.embeddings, previous, query])
     features = graph.reshape(features, (1, 1, _FEATURES))
-    hidden_weights = graph.matrix(_hidden_weights(), DataType.INT8)
+    hidden_weights = graph.matrix(_hidden_weights(), DataType.INT4)
     hidden = graph.dense(features, hidden_weights, bias=-_THRESHOLD, relu=True)
-    output_weights = graph.matrix(_output_weights(), DataType.INT4)
+    output_weights = graph.matrix(_output_weights(), DataType.INT8)
     graph.outputs["logits"] = graph.dense(hidden, output_weights, bias=0.0)
     return graph
 

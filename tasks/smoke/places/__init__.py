@@ -2,7 +2,16 @@
 
 from .app import app_for
 from .choice import find_places
-from .place import ANDROID_LOADER, BUNDLE, MODEL, CannotRunError, Job, NotStartedError, Place
+from .place import (
+    ANDROID_LOADER,
+    BUNDLE,
+    MODEL,
+    CannotRunError,
+    Job,
+    NotStartedError,
+    Place,
+    cache_bytes,
+)
 
 __all__ = [
     "ANDROID_LOADER",
@@ -13,5 +22,6 @@ __all__ = [
     "NotStartedError",
     "Place",
     "app_for",
+    "cache_bytes",
     "find_places",
 ]

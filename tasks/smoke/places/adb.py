@@ -13,7 +13,7 @@ from ...host.process import Completed
 from ...host.toolchain.programs import find_adb
 from ...targets import Target
 from ...text import last_lines
-from .place import BUNDLE, MODEL, CannotRunError, Job, Place
+from .place import BUNDLE, MODEL, CannotRunError, Job, Place, cache_bytes
 
 ANSWER_SECONDS = 60  # for a command that does next to nothing
 
@@ -30,6 +30,7 @@ _FACTS_SCRIPT = (
 )
 
 _TEMPORARY_FOLDER = "/data/local/tmp"  # where adb's user may both write and execute
+_LARGEST_LOG = 32 * 2**20
 _PUSH_SECONDS = 1800  # a user's model can have gigabytes
 _CLEAN_UP_SECONDS = 20  # Ctrl-C waits for this
 # How a shell reports a child that it could not start, and one that a signal killed.
@@ -40,7 +41,7 @@ _SIGNAL_BASE = 128
 # The output goes to files of bounded size, so that it can still be read after a hang.
 _RUN_SCRIPT = """\
 ulimit -c 0
-ulimit -f 65536
+ulimit -f {blocks}
 trap '' XFSZ
 echo $$ >pid
 exec >stdout 2>stderr
@@ -178,8 +179,11 @@ class Android(Place):
         variables = [f"LD_LIBRARY_PATH={BUNDLE}"]
         if job.app and job.isolated:
             variables = [f"APP_PUBLIC={':'.join(job.app.public)}", "APP_PERMITTED=/data"]
+        largest_file = _LARGEST_LOG + (cache_bytes(job.model) if job.model else 0)
         script = _RUN_SCRIPT.format(
-            variables=shlex.join(variables), arguments=shlex.join(job.arguments)
+            blocks=largest_file // 512,
+            variables=shlex.join(variables),
+            arguments=shlex.join(job.arguments),
         )
         with os_errors(job.bundle), files.scratch() as local:
             (local / "run.sh").write_bytes(os.fsencode(script))

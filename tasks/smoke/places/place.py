@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...errors import ToolError
+from ...errors import ToolError, os_errors
 from ...host.process import Completed
 from .app import App
 
@@ -29,6 +29,12 @@ class Job:
     app: App | None = None  # for Android
     isolated: bool = True  # whether to keep the app from the system's private libraries
     cache: Path | None = None  # the compiler's, for a place that builds stubs
+
+
+def cache_bytes(model: Path) -> int:
+    """Room enough for a model's weight cache, which holds its weights in another layout."""
+    with os_errors(model):
+        return 2 * model.stat().st_size
 
 
 class CannotRunError(Exception):

@@ -103,3 +103,10 @@ def relro_that_ends_off_a_boundary(folder, bad):
     assert (peek(path, relro + P_VADDR, "Q") + peek(path, relro + P_MEMSZ, "Q")) % 16384
     if bad:
         add(path, relro + P_MEMSZ, -64)
+
+
+@case("relro-overrun", "With 4 KB pages the library is mapped only up to")
+def relro_past_the_end_from_lld_16(folder, bad):
+    code = "static int one(void) { return 1; } int (*const table[])(void) = {one};"
+    remedy = [] if bad else ["-z", "common-page-size=4096"]
+    build(folder / "liba.so", code, linker="ld.lld-16", link=remedy)

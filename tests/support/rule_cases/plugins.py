@@ -126,3 +126,41 @@ def a_vendored_copy_with_more_than_its_own_names(folder, bad):
 def operator_delete_among_inline_instances(folder, bad):
     inline = ("_ZNSt6vectorIiSaIiEED2Ev", "_ZTISt9exception", "_ZnwmPv", "_edata", "_end")
     build(folder / "liba.so", defining(*inline, "_ZdlPv" if bad else "_ZdlPvS_"), LINUX)
+
+
+def saying(*texts):
+    return "".join(f'const char *text_{at} = "{text}";' for at, text in enumerate(texts))
+
+
+@case("dispatch-exports", "looks up LiteRtDispatchQueryInterface")
+def a_dispatch_library_from_before_0_19(folder, bad):
+    asked_for = "LiteRtDispatchQueryInterface" if bad else "LiteRtDispatchGetApi"
+    runtime(folder, code=BUILT_IN_CODE + saying(asked_for))
+    build(folder / "libLiteRtDispatch_Vendor.so", defining("LiteRtDispatchGetApi"))
+    build(folder / "libLiteRtCompilerPlugin_Vendor.so")
+
+
+@case("plugin-unused", "libLiteRtLm.so has its own built in")
+def a_sampler_that_comes_second(folder, bad):
+    order = saying("Static WebGPU sampler not available (") if bad else ""
+    build(folder / SAMPLER, SAMPLER_CODE, needs=[runtime(folder, code=HIDDEN_CODE + order)])
+
+
+@case("plugin-unused", "libLiteRtLm.so has its own built in")
+def an_accelerator_beside_a_built_in_one(folder, bad):
+    runtime(folder, code=BUILT_IN_CODE + (saying("LITERT_CL") if bad else ""))
+    build(folder / "libLiteRtOpenClAccelerator.so")
+
+
+@case("cxx-mismatch", "shares C.. objects with libLiteRt.so")
+def a_runtime_and_litert_on_two_standard_libraries(folder, bad):
+    code = defining("LiteRtCreateEnvironment", GOOGLE_STRING if bad else NDK_STRING)
+    litert = build(folder / "libLiteRt.so", code)
+    code = defining("litert_lm_engine_create", "LiteRtTopKOpenClSampler_Create", NDK_STRING)
+    runtime(folder, code=code + calling("LiteRtCreateEnvironment"), needs=[litert])
+
+
+@case("cxx-mismatch", "shares C.. objects with libLiteRtOpenClAccelerator.so")
+def a_runtime_and_an_accelerator_on_two_standard_libraries(folder, bad):
+    runtime(folder, code=BUILT_IN_CODE + defining(NDK_STRING))
+    build(folder / "libLiteRtOpenClAccelerator.so", defining(GOOGLE_STRING if bad else NDK_STRING))

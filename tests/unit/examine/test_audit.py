@@ -165,3 +165,42 @@ def test_random_damage_never_raises_and_both_readelfs_agree(tmp_path, monkeypatc
         assert verdicts[0] == verdicts[1], round_number
         rejected += bool(verdicts[0])
     assert 20 < rejected < 110
+
+
+@pytest.mark.parametrize(
+    ("tags", "stray", "is_sound"),
+    [
+        ("--disable-new-dtags", False, True),
+        ("--enable-new-dtags", False, False),
+        ("--disable-new-dtags", True, False),
+    ],
+)
+def test_a_library_inherits_the_rpath_of_all_that_reach_it(tmp_path, tags, stray, is_sound):
+    libs = tmp_path / "pkg.libs"
+    low = stub(libs, "liblow.so", "low", LINUX)
+    middle = build(libs / "libmiddle.so", calling("low"), LINUX, needs=[low])
+    rpath = ["-rpath", "$ORIGIN/../pkg.libs"]
+    build(tmp_path / "pkg/libapi.so", target=LINUX, needs=[middle], link=[tags, *rpath])
+    if stray:
+        build(tmp_path / "pkg/libother.so", target=LINUX, needs=[middle], link=rpath)
+    assert audit([tmp_path], load=True).ok == is_sound
+
+
+@pytest.mark.parametrize(
+    ("parent", "target"), [("linux", "linux-arm64"), ("jniLibs", ANDROID), ("jni", ANDROID)]
+)
+def test_a_glibc_library_in_arm64_v8a_is_for_linux_unless_gradle_takes_it(tmp_path, parent, target):
+    path = library(tmp_path / "x", "linux-arm64", version="GLIBC_2.17")
+    folder = tmp_path / "pkg" / parent / "arm64-v8a"
+    folder.mkdir(parents=True)
+    path = path.rename(folder / path.name)
+    for given in (tmp_path / "pkg", folder, path):
+        report = audit([given])
+        assert (report.bundles[0].target, report.ok) == (target, target != ANDROID)
+
+
+def test_a_library_that_is_named_for_one_cpu_leaves_no_gap(tmp_path):
+    for name in ("libcore.so", "libcpu-armv8.2_1.so", "libharmony.so"):
+        build(tmp_path / "jni/arm64-v8a" / name)
+    build(tmp_path / "jni/x86_64/libcore.so", target="android-x86_64")
+    assert found(audit([tmp_path])) == [("android-x86_64", "libharmony.so", "abi-gap")]

@@ -79,6 +79,7 @@ def test_every_rule_has_a_case():
         "unmet-requirement",
         "check-failed",
         "sampler-fallback",
+        "sampler-type",
         "mixed-versions",
         "checksum-mismatch",
         "stale-waiver",
