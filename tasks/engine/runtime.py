@@ -22,6 +22,7 @@ SAMPLER_FOR_ACCELERATOR = {
 }
 LITERT = "libLiteRt.so"  # LiteRT as a library of its own
 
+_GPU_ACCELERATOR = re.compile(r"libLiteRt(Gpu|ClGl|OpenCl|Vulkan|WebGpu)Accelerator\.so")
 # The name of each GPU delegate, with the API that it uses.
 _GPU_BACKENDS = {"LITERT_CL": "OpenCL", "LITERT_OPENGL": "OpenGL", "LITERT_WEBGPU": "WebGPU"}
 
@@ -118,7 +119,7 @@ def litert_of(libraries: Mapping[str, Library]) -> Library | None:
 def unused_plug_ins(libraries: Mapping[str, Library]) -> dict[str, Library]:
     """Each plug-in that is never opened, with the library whose built-in copy comes first."""
     unused = {}
-    accelerators = list(filter(plugins.ACCELERATOR.matches, libraries))
+    accelerators = list(filter(_GPU_ACCELERATOR.fullmatch, libraries))
     litert = litert_of(libraries) if accelerators else None
     if litert and _backends_in(litert):
         unused = dict.fromkeys(accelerators, litert)

@@ -241,7 +241,8 @@ _TABLE = (
     Rule(
         RuleId.ABI_GAP,
         "One ABI folder of an app or an AAR lacks a library that another has. "
-        "Android installs one folder only, so those devices go without the library.",
+        "Android installs one folder only, so those devices go without the library. "
+        "A file that is named for one CPU is exempt.",
         "Add the library for that ABI, or leave the ABI out with Gradle's `abiFilters`.",
         "warning",
     ),
@@ -381,8 +382,8 @@ _TABLE = (
     ),
     Rule(
         RuleId.SAMPLER_TYPE,
-        "The runtime refuses a sampler type, as releases up to 0.18 refuse greedy and top-k on the "
-        "CPU. An app that asks for that type gets no answer.",
+        "The runtime refuses a sampler type, as releases before 0.20 refuse greedy and top-k on "
+        "the CPU. An app that asks for that type gets no answer.",
         "Have your wrapper ask for top-p instead. With `top_k` 1 that is greedy, and with `top_p` "
         "1 it is top-k. Then waive this rule.",
         "warning",

@@ -46,7 +46,7 @@ def target_named_by(folders: Sequence[str], *, in_android_package: bool = False)
 def names_a_cpu(file: str) -> bool:
     """As `libcpu-android_armv8.2_1.so` does. Such a file is not expected for other CPUs."""
     words = re.split(r"[-_.]", file.lower().removeprefix("lib"))
-    return any(word in _CPUS or re.fullmatch(rf"{_OTHER_CPU}|armv\d+\w?", word) for word in words)
+    return any(word in _CPUS or re.fullmatch(r"x86|armv\d+\w?", word) for word in words)
 
 
 def is_for_another_platform(path: str, target: Target) -> bool:

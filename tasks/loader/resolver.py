@@ -18,7 +18,7 @@ from ..targets import Target, Version
 from . import search_path
 from .android import Android
 from .android_api import PUBLIC_LIBRARIES
-from .host_programs import HostProgram
+from .host_programs import HostProgram, is_opened_by_path
 from .linux import Linux
 from .system import NEVER, Floor, System
 
@@ -224,8 +224,7 @@ class Resolver:
         If several lead to it, the one that serves it least counts.
         """
         alone = self._closure_of([root])
-        is_opened_itself = kind_of(root.name) or root is find_runtime([root])
-        if not alone.absent or not self._inherits_rpath or is_opened_itself:
+        if not alone.absent or not self._inherits_rpath or _is_opened_itself(root):
             return alone
         chains = [each.chains[root] for each in self._outermost if root in each.chains]
         closures = map(self._closure_of, chains)
@@ -399,6 +398,12 @@ class Resolver:
     def _bundle_stands_in(self, name: str | None, since: Version) -> bool:
         """Whether every release before `since` lacks this library, and loads the bundle's copy."""
         return name in self.displaced and since == self.system.library_since(name)
+
+
+def _is_opened_itself(library: Library) -> bool:
+    """Whether a program opens it directly, even if another library needs it too."""
+    is_upstreams = bool(kind_of(library.name) or find_runtime([library]))
+    return is_upstreams or is_opened_by_path(library) or library.exports("JNI_OnLoad")
 
 
 def versioned_name(library: Library, symbol: Symbol) -> str:

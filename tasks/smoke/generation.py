@@ -130,11 +130,20 @@ def generate(trial: Trial, backend: str) -> Generation:
         seconds_to_first_token=speed.seconds_to_first_token,
         peak_memory_bytes=speed.peak_memory_bytes,
     )
-    if output.refused_samplers:
-        types = " and ".join(output.refused_samplers)
-        message = f"On the {backend} backend, it refuses to sample with {types}."
-        findings.append(Finding.of(RuleId.SAMPLER_TYPE, trial.runtime.name, message))
+    findings += _refused_samplers(trial, backend, output, log)
     return Generation(run, findings, ended.stderr + ended.stdout, list(_left_out(trial, output)))
+
+
+def _refused_samplers(
+    trial: Trial, backend: str, output: RunnerOutput, log: EngineLog
+) -> list[Finding]:
+    if not output.refused_samplers:
+        return []
+    types = " and ".join(output.refused_samplers)
+    message = f"On the {backend} backend, it refuses to sample with {types}."
+    if log.last_error:
+        message += f"\nThe engine's last error: {log.last_error}"
+    return [Finding.of(RuleId.SAMPLER_TYPE, trial.runtime.name, message)]
 
 
 def _left_out(trial: Trial, output: RunnerOutput) -> Iterator[str]:

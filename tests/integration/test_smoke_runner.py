@@ -67,7 +67,7 @@ ECHOED = RunnerOutput(
     started=True,
     loaded=True,
     step=Step.END,
-    replies=dict.fromkeys([Step.SESSION, Step.RESTART], ["0112"]),
+    replies={step: ["0112"] for step in (Step.SESSION, Step.RESTART)},
     speed=Speed(tokens_per_second=12.5),
     finished=True,
 )
@@ -173,7 +173,8 @@ def test_a_crash_or_a_hang_keeps_the_log(tmp_path, generate, fault, number):
 def test_any_text_survives_other_output(tmp_path, generate, text):
     child, output = generate(fake_runtime(tmp_path, text=text, stdout=b"\xff\0 @runner session 4"))
     assert output == replace(
-        ECHOED, replies=dict.fromkeys([Step.SESSION, Step.RESTART], [text.decode(errors="replace")])
+        ECHOED,
+        replies={step: [text.decode(errors="replace")] for step in (Step.SESSION, Step.RESTART)},
     )
     assert parse_output(child.stdout.replace("\n", "\r\n")) == output
 

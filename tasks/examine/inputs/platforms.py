@@ -51,7 +51,10 @@ def unless_for_linux(
     if not named or named.abi not in folders or {"jni", "jniLibs"}.intersection(folders):
         return named
     votes = {_evidence_of(path).android for path in libraries if path.is_file()}
-    return infer_target(libraries) if votes - {None} == {False} else named
+    for_linux = next(
+        each for each in TARGETS.values() if each.cpu == named.cpu and not each.android
+    )
+    return for_linux if votes - {None} == {False} else named
 
 
 def _supported_machines(evidence: Sequence[_Evidence]) -> list[int]:

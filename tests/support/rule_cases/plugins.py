@@ -148,8 +148,8 @@ def a_sampler_that_comes_second(folder, bad):
 
 @case("plugin-unused", "libLiteRtLm.so has its own built in")
 def an_accelerator_beside_a_built_in_one(folder, bad):
-    runtime(folder, code=BUILT_IN_CODE + (saying("LITERT_CL") if bad else ""))
-    build(folder / "libLiteRtOpenClAccelerator.so")
+    runtime(folder, code=BUILT_IN_CODE + saying("LITERT_CL"))
+    build(folder / f"libLiteRt{'OpenCl' if bad else 'Npu'}Accelerator.so")
 
 
 @case("cxx-mismatch", "shares C.. objects with libLiteRt.so")

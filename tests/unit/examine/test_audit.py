@@ -200,7 +200,7 @@ def test_a_glibc_library_in_arm64_v8a_is_for_linux_unless_gradle_takes_it(tmp_pa
 
 
 def test_a_library_that_is_named_for_one_cpu_leaves_no_gap(tmp_path):
-    for name in ("libcore.so", "libcpu-armv8.2_1.so", "libharmony.so"):
+    for name in ("libcore.so", "libcpu-armv8.2_1.so", "libarm_compute.so"):
         build(tmp_path / "jni/arm64-v8a" / name)
     build(tmp_path / "jni/x86_64/libcore.so", target="android-x86_64")
-    assert found(audit([tmp_path])) == [("android-x86_64", "libharmony.so", "abi-gap")]
+    assert found(audit([tmp_path])) == [("android-x86_64", "libarm_compute.so", "abi-gap")]
