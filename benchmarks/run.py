@@ -320,11 +320,33 @@ def many_files(root: Path) -> list[Row]:
     ]
 
 
+def with_builds(folder: Path, count: int) -> Path:
+    """A project whose target has so many `command` builds."""
+    synthetic(folder, plug_ins=1, megabytes=1)
+    (folder / "b.sh").write_text('echo $1 >"$LITERT_BUNDLER_OUT/$1.txt"')
+    names = [f"b{number}" for number in range(count)]
+    pins = folder / "pins.yaml"
+    text = pins.read_text().replace("sources: [", f"build: [{', '.join(names)}], sources: [")
+    text += "builds:\n"
+    for name in names:
+        text += (
+            f"  {name}: {{command: {{run: [sh, b.sh, {name}], inputs: []}}, output: {name}.txt}}\n"
+        )
+    pins.write_text(text)
+    return folder
+
+
+def many_builds(root: Path) -> Row:
+    projects = [with_builds(root / f"{count}-builds", count) for count in (10, 100)]
+    few, many = medians(*(from_nothing(BUNDLER, folder) for folder in projects))
+    return ratio("100 builds of one target, against 10", many.seconds, few.seconds, "s", 12)
+
+
 def main() -> int:
     os.environ.pop("LITERT_BUNDLER_DOWNLOADS", None)
     with tempfile.TemporaryDirectory() as temporary:
         root = Path(temporary)
-        rows = default_pins(root) + scaling(root) + many_files(root)
+        rows = [*default_pins(root), *scaling(root), *many_files(root), many_builds(root)]
     print("| case | litert-bundler | reference | ratio | goal |\n|---|---|---|---|---|")
     for row in rows:
         goal = f"{row.goal:.2f}"

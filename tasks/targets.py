@@ -181,6 +181,11 @@ def find_target(spelling: str) -> Target | None:
     return None
 
 
+def link_flag(library: str) -> str:
+    """For example, -llog for liblog.so, and -lm for libm.so.6."""
+    return f"-l{library.removeprefix('lib').partition('.so')[0]}"
+
+
 def is_cxx_source(name: str) -> bool:
     return name.endswith((".cc", ".cpp", ".cxx", ".c++", ".C"))
 

@@ -50,4 +50,6 @@ jobs:
           target: ${{ matrix.target }}
       - run: litert-bundler "verify:$TARGET" --strict
       - name: Generate text on each backend that the runner has, and with the pinned models
+        env:
+          HF_TOKEN: ${{ secrets.HF_TOKEN }} # for gated models; it need not be set
         run: python -m litert_bundler.ci smoke "$TARGET"

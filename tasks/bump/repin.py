@@ -22,6 +22,7 @@ def repin(
 ) -> Document:
     """`commit` is upstream's. Raises NotPublishedError if that version lacks a file."""
     document = _with_derived(_with_version(document, old, version, commit), store)
+    document = _with_model_digests(document, store)
     sources = _downloads(parse_pins(document, allow_unpinned=True))
     wanted = []
     for before, source in zip(_downloads(old), sources, strict=True):
@@ -65,6 +66,17 @@ def _with_derived(document: Document, store: Store) -> Document:
         value = read_derived(derived, store)
         key = derived.key or ("commit" if re.fullmatch(COMMIT, value) else "value")
         editor.set(derived.entry, key, value)
+    return editor.result()
+
+
+def _with_model_digests(document: Document, store: Store) -> Document:
+    """A model that has its digest stays as it is, and is not fetched again."""
+    editor = Editor(document)
+    for model in parse_pins(document, allow_unpinned=True).models:
+        if not model.source.sha256:
+            path = store.get_model(model.source)
+            editor.set(model.source.entry, "sha256", store.digest(path))
+            editor.set(model.source.entry, "size", str(path.stat().st_size))
     return editor.result()
 
 

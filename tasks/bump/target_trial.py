@@ -102,7 +102,7 @@ def _required(target: TargetPipeline) -> list[str]:
 def _pair_of_sources(new: TargetPipeline, before: Interface) -> Pair:
     """A shim that no longer compiles needs the report most. So the fetched files are compared."""
     folder = new.fetch.folder
-    bindings = runtime_bindings(new.fetch.recorded_result(), new.project.downloads)
+    bindings = runtime_bindings(new.fetch.recorded_result().origins, new.project.downloads)
     fetched = interface_of(folder, read_bundle(folder, new.target), bindings)
     after = structs.replace(fetched, files=before.files | fetched.files)
     return Pair(new.target.name, Snapshot(before), Snapshot(after), _required(new))
@@ -115,7 +115,7 @@ def _left_behind(
 
     Where `version` was edited by hand, only the runtime's new digest shows that it has.
     """
-    runtime = new.fetch.recorded_result().get(before.runtime or "") if before else None
+    runtime = new.fetch.recorded_result().origins.get(before.runtime or "") if before else None
     old_digests = [None, *(source.sha256 for source in old.entry.downloads)]
     has_new_runtime = runtime and runtime.sha256 not in old_digests
     if old.pins.version == new.pins.version and not has_new_runtime:
@@ -130,7 +130,7 @@ def _files_left_behind(
     version = old.pins.version if old.pins.version != new.pins.version else "an earlier version"
     return {
         name: version
-        for name, origin in new.fetch.recorded_result().items()
+        for name, origin in new.fetch.recorded_result().origins.items()
         if structs.replace(origin, member=None, member_sha256=None, executable=False) in stayed
     }
 

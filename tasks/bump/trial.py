@@ -111,6 +111,9 @@ def bump(
 
         new = Pipeline(on_trial, parse_pins(edited))
         outcome.new_version = new.pins.version
+        for model in old_pins.models:
+            if not model.source.sha256:
+                outcome.note(f"digest filled in: {model.source.label}")
         _try_pins(Trial(project, old, new, not dry_run, accept, strict), outcome)
         has_failed = outcome.report.fails_strict if strict else not outcome.report.ok
         outcome.is_refused = has_failed or outcome.error is not None

@@ -21,7 +21,7 @@ from .inputs.subjects import Subject, open_inputs
 
 
 def audit(
-    paths: Sequence[Path],
+    paths: Sequence[str | Path],
     target: Target | None = None,
     *,
     load: bool = False,
@@ -37,9 +37,10 @@ def audit(
                 f"The system library '{name}' is not a file name.",
                 "Give the name as DT_NEEDED has it, such as libOpenCL.so.",
             )
+    inputs = [Path(paths)] if isinstance(paths, str | Path) else list(map(Path, paths))
     report = Report()
     skipped: dict[Skipped, None] = {}
-    with os_errors("audit"), files.scratch() as cache, open_inputs(paths, target) as subjects:
+    with os_errors("audit"), files.scratch() as cache, open_inputs(inputs, target) as subjects:
         tools = replace(Tools.find(cache=cache), downloads=Project(Path()).downloads)
         packages = AndroidPackages(subjects)
         for subject in subjects:

@@ -2,11 +2,13 @@
 
 import email.utils
 import json
+import os
 import re
+import ssl
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from http import HTTPStatus
 from typing import IO, Never
@@ -20,18 +22,27 @@ from .. import __version__
 from ..addresses import public_address
 from ..errors import BundlerError, NotPublishedError
 from ..host import files, log, settings
+from ..text import one_line
 
 _MAX_ATTEMPTS = 50
 _MAX_ATTEMPTS_WITHOUT_PROGRESS = 5
 _FIRST_PAUSE_SECONDS = 0.5
-_LONGEST_PAUSE_SECONDS = 60.0
+_LONGEST_PAUSE_SECONDS = 300
 _DEFAULT_TIMEOUT_SECONDS = 30
 _REMEDY = "Check the address, the network and any proxy, or add a mirror."
+_PROXY_REMEDY = "Check the proxy in https_proxy and http_proxy, with its user and password."
 
 # The pin is of the bytes as they are stored, so ask for those and never decode the body.
 _HEADERS = {"Accept-Encoding": "identity", "User-Agent": f"litert-bundler/{__version__}"}
 _PUBLIC_HEADERS = ("accept", "content-type")
 _MAX_EXPLANATION_BYTES = 4096
+_LONGEST_EXPLANATION = 300
+# GitHub's API gives an asset's bytes only to those who ask so. Its other addresses refuse that.
+_RELEASE_ASSET = re.compile(r".*/releases/assets/\d+")
+_TUNNEL_REFUSAL = re.compile(r"Tunnel connection failed: (\d{3}.*)")
+
+TOKEN_VARIABLES = {"huggingface.co": ("HF_TOKEN",), "api.github.com": ("GH_TOKEN", "GITHUB_TOKEN")}
+"""Each host gets the first of its variables that is set, and only over https."""
 
 # The server sent, or refused, another range than the one asked for.
 _WRONG_RANGE = (HTTPStatus.PARTIAL_CONTENT, HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE)
@@ -57,6 +68,28 @@ class Request:
 
 class AccessDeniedError(BundlerError):
     """The server answered 401 or 403."""
+
+
+class TooLargeError(BundlerError):
+    """The server says that the file has more bytes than the caller allows."""
+
+    def __init__(self, url: str, size: int, max_bytes: int) -> None:
+        super().__init__(f"{url} has {size} bytes, which is more than {max_bytes}.", _REMEDY)
+        self.size = size
+
+
+def _for_its_host(url: str, wanted: Request) -> Request:
+    """With the token of the URL's host, unless the URL or the request has its own credentials."""
+    parts = urlsplit(url)
+    if _RELEASE_ASSET.fullmatch(parts.path):
+        wanted = replace(wanted, headers={"Accept": "application/octet-stream", **wanted.headers})
+    if parts.scheme != "https" or parts.username or wanted.authorized:
+        return wanted
+    for variable in TOKEN_VARIABLES.get(parts.hostname or "", ()):
+        if token := os.environ.get(variable, "").strip():
+            headers = {**wanted.headers, "Authorization": f"Bearer {token}"}
+            return replace(wanted, headers=headers, authorized=True)
+    return wanted
 
 
 class _Session(requests.Session):
@@ -94,8 +127,11 @@ def download(url: str, stream: IO[bytes], max_bytes: int, request: Request | Non
     """Write the body to the empty file `stream`. Stop once that holds more than `max_bytes`."""
     most_received = failures = 0
     _, _, name = public_address(url).rpartition("/")
+    request = request or Request()
+    with suppress(ValueError):  # The attempt reports an address that cannot be read.
+        request = _for_its_host(url, request)
     with (
-        _Session(request or Request()) as session,
+        _Session(request) as session,
         tqdm(desc=name, unit="B", unit_scale=True, leave=False, disable=None) as bar,
     ):
         for attempt in range(1, _MAX_ATTEMPTS + 1):
@@ -111,8 +147,16 @@ def download(url: str, stream: IO[bytes], max_bytes: int, request: Request | Non
                     problem = f"{url} failed {attempt} times; last, {retry}."
                     raise BundlerError(problem, _REMEDY) from None
                 backoff = _FIRST_PAUSE_SECONDS * 2 ** (failures - 1)
-                pause = min(max(retry.pause, backoff), _LONGEST_PAUSE_SECONDS)
-                log.warning("retrying", url=url, reason=str(retry), seconds=pause)
+                pause = max(retry.pause, backoff)
+                if pause > _LONGEST_PAUSE_SECONDS:
+                    raise BundlerError(
+                        f"{url} answered {retry}, and asks for a wait of {pause:.0f} seconds.",
+                        "Run again after that. With a token, most servers allow more requests.",
+                    ) from None
+                action = (
+                    "waiting as long as the server asks" if retry.pause > backoff else "retrying"
+                )
+                log.warning(action, url=url, reason=str(retry), seconds=round(pause, 1))
                 time.sleep(pause)
 
 
@@ -140,13 +184,11 @@ def _attempt(
             hooks={"response": partial(_before_redirect, session.wanted)},
         ) as response:
             _accept(url, response, stream)
+            if (size := _total_size(response) or 0) > max_bytes:
+                raise TooLargeError(url, size, max_bytes)
             _copy_body(response, stream, max_bytes, bar)
-    except requests.exceptions.SSLError as error:
-        raise BundlerError(
-            f"{url}: {_cause(error)}.", "Check the server's certificate, or set REQUESTS_CA_BUNDLE."
-        ) from None
     except _TRANSIENT_ERRORS as error:
-        raise _Retry(_cause(error)) from None
+        raise _connection_failure(url, error) from None
     except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
         raise BundlerError(f"{url} cannot be fetched: {type(error).__name__}.", _REMEDY) from None
 
@@ -209,42 +251,70 @@ def _total_size(response: requests.Response) -> int | None:
 
 def _refusal(url: str, response: requests.Response) -> Exception:
     status = response.status_code
-    answer = f"HTTP {status}{_explanation(response)}"
-    if status in _WRONG_RANGE or status in _BUSY or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
-        return _Retry(answer, _retry_after(response.headers.get("Retry-After", "")))
+    answer, pause = f"HTTP {status}{_explanation(response)}", _pause_asked_for(response.headers)
+    is_rate_limit = status == HTTPStatus.FORBIDDEN and pause is not None  # as GitHub answers
+    if (
+        is_rate_limit
+        or status in (*_WRONG_RANGE, *_BUSY)
+        or status >= HTTPStatus.INTERNAL_SERVER_ERROR
+    ):
+        return _Retry(answer, pause or 0)
     problem = f"{url} answered {answer}."
+    variables = " or ".join(TOKEN_VARIABLES.get(urlsplit(response.url).hostname or "", ()))
     if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
-        return AccessDeniedError(problem, "Check your credentials; ~/.netrc can hold them.")
+        return AccessDeniedError(
+            problem, f"Check your credentials; {variables or '~/.netrc'} can hold them."
+        )
     remedy = "Check the address and the version in pins.yaml."
+    if variables:
+        remedy += f" A private file needs a token in {variables}."
+    if status == HTTPStatus.PROXY_AUTHENTICATION_REQUIRED:
+        remedy = _PROXY_REMEDY
     if status in (HTTPStatus.NOT_FOUND, HTTPStatus.GONE):
         return NotPublishedError(problem, remedy)
     return BundlerError(problem, remedy)
 
 
 def _explanation(response: requests.Response) -> str:
-    """The `message` of an error in JSON, where a Git LFS server says that a quota is used up."""
-    if "json" not in response.headers.get("Content-Type", ""):
-        return ""
-    with suppress(ValueError, KeyError, TypeError, RecursionError):
-        return f" ({json.loads(response.raw.read(_MAX_EXPLANATION_BYTES))['message']})"
-    return ""
+    """Hugging Face gives its reason in a header. GitHub and Git LFS servers give it in JSON.
+
+    Other bodies are left out, since they often repeat the address with its token.
+    """
+    reason = response.headers.get("X-Error-Message")
+    if not reason and "json" in response.headers.get("Content-Type", ""):
+        with suppress(ValueError, KeyError, TypeError, RecursionError):
+            reason = json.loads(response.raw.read(_MAX_EXPLANATION_BYTES))["message"]
+    return f" ({one_line(str(reason)[:_LONGEST_EXPLANATION])})" if reason else ""
 
 
-def _retry_after(header: str) -> float:
-    """The seconds to wait. The header holds either that number or a date."""
-    if re.fullmatch("[0-9]{1,9}", header):
-        return float(header)
+def _pause_asked_for(headers: Mapping[str, str]) -> float | None:
+    """In seconds. Servers have three ways to say it, and Retry-After may hold a date."""
+    retry_after = headers.get("Retry-After", "")
+    if re.fullmatch("[0-9]{1,9}", retry_after):
+        return float(retry_after)
     with suppress(ValueError):
-        return email.utils.parsedate_to_datetime(header).timestamp() - time.time()
-    return 0
+        return email.utils.parsedate_to_datetime(retry_after).timestamp() - time.time()
+    if used_up := re.search(r"\br=0; ?t=([0-9]{1,9})", headers.get("RateLimit", "")):
+        return float(used_up[1])
+    reset = headers.get("X-RateLimit-Reset", "")
+    if headers.get("X-RateLimit-Remaining") == "0" and re.fullmatch("[0-9]{1,11}", reset):
+        return float(reset) - time.time()
+    return None
 
 
-def _cause(error: BaseException) -> str:
-    """The innermost reason. Outer messages can hold the URL's token or a proxy's password."""
+def _connection_failure(url: str, error: BaseException) -> Exception:
+    """By the innermost reason. Outer messages can hold the URL's token or a proxy's password."""
     while inner := error.__cause__ or error.__context__:
         error = inner
+    if isinstance(error, ssl.SSLCertVerificationError):
+        remedy = "Check the server's certificate, or set REQUESTS_CA_BUNDLE."
+        return BundlerError(f"{url}: {error.strerror}.", remedy)
     if isinstance(error, TimeoutError):
-        return "no answer in time"
+        return _Retry("no answer in time")
+    if isinstance(error, OSError) and (refusal := _TUNNEL_REFUSAL.match(str(error))):
+        answer = f"the proxy answered HTTP {one_line(refusal[1])}"
+        is_final = refusal[1].startswith("4")
+        return BundlerError(f"{url}: {answer}.", _PROXY_REMEDY) if is_final else _Retry(answer)
     if isinstance(error, OSError) and error.strerror:
-        return error.strerror
-    return "the connection was dropped"
+        return _Retry(error.strerror)
+    return _Retry("the connection was dropped")

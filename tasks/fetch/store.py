@@ -4,7 +4,7 @@ import functools
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
@@ -17,6 +17,7 @@ from . import wheels
 from .identity import has_versioned_address, other_wheel
 
 _NOTE_SUFFIX = ".versions"
+_LIFT_THE_LIMIT = "If that is right, state its `size` there, or raise LITERT_BUNDLER_MAX_BYTES."
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,10 @@ class Store:
     root: Path  # what `path` sources are relative to
     scratch: Path
     digest: Callable[[Path], str] = files.sha256  # the pipeline's own remembers what it has hashed
-    size_limit: Callable[[], int] = settings.size_limit
+
+    def _limit(self, source: Source) -> int:
+        """A stated size lifts the limit."""
+        return max(source.size or 0, settings.size_limit())
 
     def get(self, source: Source) -> Path:
         """The cached file, downloaded first if it is absent or damaged."""
@@ -46,7 +50,7 @@ class Store:
             # The cached copy must not hide that the user has edited the file.
             local = self.root / source.local_path
             if local.is_file():
-                _check(source, local, str(local), self.size_limit())
+                _check(source, local, str(local), self._limit(source))
         path = self.keep(source.sha256, functools.partial(self._receive, source))
         if mismatch := self.mismatch(source):
             self._confirm(source, mismatch)
@@ -55,13 +59,12 @@ class Store:
         return path
 
     def get_model(self, source: Source) -> Path:
-        """A model has gigabytes. A local one is not copied, and a stated size lifts the limit."""
+        """A model has gigabytes. So a local one is not copied."""
         if source.local_path:
             path = _local_file(source, self.root / source.local_path)
             _check(source, path, str(path), path.stat().st_size)
             return path
-        limit = max(source.size or 0, self.size_limit())
-        return replace(self, size_limit=lambda: limit).get(source)
+        return self.get(source) if source.sha256 else self.refresh(source)
 
     def keep(self, sha256: str, receive: Callable[[Path, IO[bytes]], None]) -> Path:
         """The cached file of this digest. If it is absent or damaged, `receive` gets it.
@@ -159,7 +162,7 @@ class Store:
             try:
                 self._transfer(source, location, stream)
                 stream.flush()
-                _check(source, partial, label, self.size_limit())
+                _check(source, partial, label, self._limit(source))
                 return
             except BundlerError as error:
                 failures.append(error)
@@ -175,9 +178,11 @@ class Store:
         else:
             from . import http  # requests is slow to import, and a warm cache does not need it
 
-            limit = self.size_limit()
             request = http.Request(has_digest=bool(source.sha256))
-            http.download(location, stream, min(source.size or limit, limit), request)
+            try:
+                http.download(location, stream, source.size or self._limit(source), request)
+            except http.TooLargeError as error:
+                raise _wrong_size(source, source.label_at(location), error.size) from None
 
 
 def _local_file(source: Source, path: Path) -> Path:
@@ -205,10 +210,7 @@ def _combined(failures: list[BundlerError]) -> BundlerError:
 def _check(source: Source, path: Path, label: str, size_limit: int) -> None:
     size = path.stat().st_size
     if size > size_limit:
-        raise BundlerError(
-            f"{label} is larger than {size_limit} bytes.",
-            "If that is right, raise LITERT_BUNDLER_MAX_BYTES.",
-        )
+        raise source.entry.error(f"{label} is larger than {size_limit} bytes.", _LIFT_THE_LIMIT)
     digest = files.sha256(path)
     wrong_content = describe_content(head_of(path))  # such as "a web page"
     if source.sha256 and digest != source.sha256:
@@ -233,6 +235,12 @@ def _check(source: Source, path: Path, label: str, size_limit: int) -> None:
 def _check_size(source: Source, path: Path, label: str) -> None:
     size = path.stat().st_size
     if source.size is not None and size != source.size:
-        raise source.entry.error(
-            f"{label} has {size} bytes, not {source.size}.", "Correct `size`, or remove it."
-        )
+        raise _wrong_size(source, label, size)
+
+
+def _wrong_size(source: Source, label: str, size: int) -> BundlerError:
+    if source.size is None:
+        problem = f"{label} has {size} bytes, and the limit is {settings.size_limit()}."
+        return source.entry.error(problem, _LIFT_THE_LIMIT)
+    problem = f"{label} has {size} bytes, not {source.size}."
+    return source.entry.error(problem, "Check the address. Then correct `size`, or remove it.")

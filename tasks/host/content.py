@@ -4,7 +4,6 @@ from pathlib import Path
 
 _HEAD_SIZE = 512  # one tar header, which has the furthest magic number that we look for
 _LFS_POINTER_START = b"version https://git-lfs"
-_APPLE_DOUBLE_MAGIC = b"\0\x05\x16\x07"
 _OTHER_FORMATS = {
     b"MZ": "Windows",
     b"\xce\xfa\xed\xfe": "Apple's systems",
@@ -22,13 +21,6 @@ def head_of(path: Path) -> bytes:
 
 def is_lfs_pointer(path: Path) -> bool:
     return head_of(path).startswith(_LFS_POINTER_START)
-
-
-def is_macos_sidecar(path: Path) -> bool:
-    """Whether it is the `._NAME` in which macOS's tar and zip keep the attributes of NAME."""
-    if not path.name.startswith("._") or not path.is_file():
-        return False
-    return head_of(path).startswith(_APPLE_DOUBLE_MAGIC)
 
 
 def system_without_elf(head: bytes) -> str | None:

@@ -44,16 +44,34 @@ def is_plain_name(name: str) -> bool:
     return re.fullmatch(r"[\w@][\w.+@~ -]{0,199}(?<! )", name) is not None
 
 
+def is_macos_metadata(path: str) -> bool:
+    """What Finder, and macOS's tar and zip, leave beside the real files. It is always ignored."""
+    return any(
+        part in (".DS_Store", "__MACOSX") or part.startswith("._") for part in path.split("/")
+    )
+
+
 def names_under(folder: Path) -> list[str]:
     """The relative paths of the files in and below a folder."""
     return [path.relative_to(folder).as_posix() for path in files_under(folder)]
 
 
 def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
+    if not path.is_dir() or path.is_symlink():
         path.unlink(missing_ok=True)
+        return
+    try:
+        shutil.rmtree(path)
+    except PermissionError:  # A build may have copied a read-only folder.
+        _make_folders_writable(path)
+        shutil.rmtree(path)
+
+
+def _make_folders_writable(folder: Path) -> None:
+    folder.chmod(folder.stat().st_mode | stat.S_IRWXU)
+    for entry in folder.iterdir():
+        if not entry.is_symlink() and entry.is_dir():
+            _make_folders_writable(entry)
 
 
 def files_under(
@@ -69,7 +87,8 @@ def files_under(
         real_path = os.path.realpath(folder)
         if real_path in ancestors:
             return
-        for entry in filterfalse(skip, (folder / name for name in sorted(os.listdir(folder)))):
+        names = filterfalse(is_macos_metadata, sorted(os.listdir(folder)))
+        for entry in filterfalse(skip, (folder / name for name in names)):
             if os.path.isdir(entry) and (through_links or not entry.is_symlink()):
                 yield from walk(entry, (*ancestors, real_path))
             else:

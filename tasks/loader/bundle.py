@@ -21,7 +21,8 @@ from ..elf.image import (
 )
 from ..elf.library import Library, library_from
 from ..findings.rules import RuleId
-from ..host.content import head_of, is_macos_sidecar, system_without_elf
+from ..host.content import head_of, system_without_elf
+from ..host.files import is_macos_metadata
 from ..targets import EM_AARCH64, Target, is_named_as_library
 
 _ANDROID = b"/system/"  # where its linker is
@@ -30,7 +31,7 @@ _E_TYPE = slice(16, 18)  # where the ELF header has the type of the file
 
 def is_library(path: Path) -> bool:
     """A file that is named as a library, or is one under another name."""
-    if is_macos_sidecar(path):
+    if is_macos_metadata(path.name):
         return False
     if is_named_as_library(path.name):
         return True

@@ -35,7 +35,8 @@ class Origin(Struct, frozen=True, omit_defaults=True, kw_only=True):
     member: str | None = None  # where the download is an archive
     member_sha256: str | None = None
 
-    # A build has its name. `sources`, `patches` and `overlay` give digests by path.
+    # A build has its name, under which the manifest's `builds` has its inputs. Manifests of
+    # earlier releases have `sources`, `patches` and `overlay` here.
     build: str | None = None
     source: "Origin | None" = None  # the source tree that it started from
     toolchain: str | None = None
@@ -45,7 +46,7 @@ class Origin(Struct, frozen=True, omit_defaults=True, kw_only=True):
     # Arguments and flags can hold tokens. So these two have only the program's name, and
     # `arguments_sha256` stands for the rest. Manifests of earlier releases have whole commands.
     command: list[str] | None = None
-    prepare: list[str] | None = None  # `sources` has the files that its arguments name
+    prepare: list[str] | None = None  # The build's `sources` are the files that it names.
     label: str | None = None
     flags: list[str] | None = None  # only in manifests of earlier releases
     arguments_sha256: str | None = None
@@ -64,6 +65,14 @@ class Origin(Struct, frozen=True, omit_defaults=True, kw_only=True):
         return origin if origin.location else None
 
 
+class BuildInputs(Struct, frozen=True, omit_defaults=True):
+    """The digests of the user's files that a build read, by path."""
+
+    sources: dict[str, str] = {}
+    patches: dict[str, str] = {}
+    overlay: dict[str, str] = {}
+
+
 class Provenance(Struct, frozen=True):
     source: Origin
     edits: list[str]  # of the patch step, as text
@@ -72,6 +81,13 @@ class Provenance(Struct, frozen=True):
 
 Origins = dict[str, Origin]
 """By the file's name in the bundle."""
+
+
+class Gathered(Struct, frozen=True):
+    """The result of a fetch or a build."""
+
+    origins: Origins
+    builds: dict[str, BuildInputs] = {}  # by the build's name
 
 
 class Floors(Struct, frozen=True, omit_defaults=True):
@@ -111,3 +127,4 @@ class Manifest(Struct, frozen=True, kw_only=True):
     samplers: dict[str, str]
     files: list[FileRecord]
     waivers: list[WaiverRecord]
+    builds: dict[str, BuildInputs] | UnsetType = UNSET

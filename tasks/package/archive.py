@@ -7,7 +7,7 @@ import posixpath
 import tarfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, cast
 
@@ -18,6 +18,7 @@ from ..host import files
 from ..manifests.archive import (
     GENERATOR,
     MANIFEST,
+    BuildInputs,
     FileRecord,
     Floors,
     Manifest,
@@ -42,13 +43,14 @@ class Contents:
     folder: Path
     provenance: Mapping[str, Provenance]  # by file name
     digest: Callable[[Path], str] = files.sha256
+    builds: Mapping[str, BuildInputs] = field(default_factory=dict)
 
 
 def write_archive(
     path: Path, contents: Contents, pins: Pins, entry: TargetPins, summary: Summary
 ) -> Manifest:
     """Nothing of the machine gets in: not the time, the user, the umask, or which checks ran."""
-    texts = licence_texts(pins.version, contents.provenance)
+    texts = licence_texts(pins.version, contents.provenance, contents.builds)
     target = entry.target
     floors = {
         "page_size": target.page_size,
@@ -67,6 +69,7 @@ def write_archive(
         waivers=[
             WaiverRecord(each.rule, each.file, each.reason, each.symbol) for each in entry.waivers
         ],
+        builds=dict(contents.builds) or msgspec.UNSET,
     )
     texts = {MANIFEST: files.json_bytes(msgspec.to_builtins(manifest)), **texts}
     with _new_tar(path) as tar:

@@ -1,11 +1,11 @@
 """The licence texts at the top of every archive."""
 
 import posixpath
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from ..engine.components import known_components
 from ..host import files
-from ..manifests.archive import GENERATOR, MANIFEST, Provenance
+from ..manifests.archive import GENERATOR, MANIFEST, BuildInputs, Provenance
 from ..pins.model import LICENCES_FOLDER, THIRD_PARTY_NOTICES
 
 _LOWER_BOUND = f"""\
@@ -15,13 +15,15 @@ link to each licence, and not its text. {GENERATOR} wrote it.
 """
 
 
-def licence_texts(version: str, provenance: Mapping[str, Provenance]) -> dict[str, bytes]:
+def licence_texts(
+    version: str, provenance: Mapping[str, Provenance], builds: Mapping[str, BuildInputs]
+) -> dict[str, bytes]:
     more = ""
     if any(name.startswith(f"{LICENCES_FOLDER}/") for name in provenance):
         more = f"\nMore licence texts and notices are in {LICENCES_FOLDER}/.\n"
     return {
         "LICENSE": (files.DATA / "LICENSE").read_bytes(),
-        "NOTICE": (_notice(version, provenance) + more).encode(),
+        "NOTICE": (_notice(version, provenance, builds) + more).encode(),
         THIRD_PARTY_NOTICES: (_LOWER_BOUND + more + _components(provenance)).encode(),
     }
 
@@ -37,13 +39,14 @@ def _components(provenance: Mapping[str, Provenance]) -> str:
     return text or "\nNo component was recognised.\n"
 
 
-def _notice(version: str, provenance: Mapping[str, Provenance]) -> str:
+def _notice(
+    version: str, provenance: Mapping[str, Provenance], builds: Mapping[str, BuildInputs]
+) -> str:
     """The Apache licence asks that changed files be marked as such."""
     lines = []
-    for name, record in sorted(provenance.items()):
-        if changes := _changes(name, record):
-            lines.append(name)
-            lines += [f"  - {change}" for change in changes]
+    for names, changes in [*_changes_by_builds(provenance, builds), *_edits(provenance)]:
+        if changes:
+            lines += [names, *(f"  - {change}" for change in changes)]
     changed = "No file was changed."
     if lines:
         changed = "These files were changed:\n\n" + "\n".join(lines)
@@ -56,14 +59,22 @@ def _notice(version: str, provenance: Mapping[str, Provenance]) -> str:
     )
 
 
-def _changes(name: str, record: Provenance) -> list[str]:
-    source = record.source
-    changes = []
-    if source.member and posixpath.basename(source.member) != posixpath.basename(name):
-        changes.append(f"renamed from {source.member}")
-    changes += [f"built with the patch {patch}" for patch in source.patches or ()]
-    changes += [f"built with the added file {path}" for path in source.overlay or ()]
-    if source.prepare:
-        scripts = ", ".join(source.sources or source.prepare)
-        changes.append(f"built from source that was changed by {scripts}")
-    return changes + record.edits
+def _changes_by_builds(
+    provenance: Mapping[str, Provenance], builds: Mapping[str, BuildInputs]
+) -> Iterator[tuple[str, list[str]]]:
+    """The outputs of each build, with what was changed in its source."""
+    for build, inputs in builds.items():
+        outputs = sorted(name for name, each in provenance.items() if each.source.build == build)
+        changes = [f"built with the patch {patch}" for patch in inputs.patches]
+        changes += [f"built with the added file {path}" for path in inputs.overlay]
+        if outputs and (prepare := provenance[outputs[0]].source.prepare):
+            scripts = ", ".join(inputs.sources or prepare)
+            changes.append(f"built from source that was changed by {scripts}")
+        yield ", ".join(outputs), changes
+
+
+def _edits(provenance: Mapping[str, Provenance]) -> Iterator[tuple[str, list[str]]]:
+    for name, record in sorted(provenance.items()):
+        member = record.source.member
+        is_renamed = member and posixpath.basename(member) != posixpath.basename(name)
+        yield name, [f"renamed from {member}", *record.edits] if is_renamed else record.edits

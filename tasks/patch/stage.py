@@ -19,7 +19,7 @@ from .write import can_raise_alignment, write_aligned, write_library
 
 
 def patch_folder(
-    folder: Path,
+    folder: str | Path,
     target: Target,
     edits: Sequence[Edits] = (),
     former_names: Mapping[str, str] | None = None,
@@ -33,7 +33,7 @@ def patch_folder(
     cannot be read as a library stays as it is, for the verifier to report.
     """
     with os_errors(folder):
-        bundle = read_bundle(folder, target)
+        bundle = read_bundle(Path(folder), target)
         aliases = _find_aliases(bundle)
         for alias in aliases:
             del bundle.libraries[alias]

@@ -1,6 +1,8 @@
 """Turns YAML text into nodes, within limits, and explains the mistakes that people often make."""
 
 import re
+from bisect import bisect_left
+from contextlib import suppress
 from dataclasses import dataclass
 
 import yaml
@@ -11,7 +13,8 @@ MAX_DEPTH = 32
 MAX_VALUES = 50_000
 
 _CORRECT_IT = "Correct the YAML there."
-_SPECIAL_SPACE_OUTSIDE_COMMENT = re.compile(r"^[^#\n]*[\xa0\u2000-\u200b\u3000]", re.MULTILINE)
+_SPECIAL_SPACE = re.compile(r"[\xa0\u2000-\u200b\u3000]")
+_UNCLOSED = re.compile(r"while (parsing a flow|scanning a (quoted scalar|simple key))")
 
 
 def compose(file: str, text: str) -> yaml.Node:
@@ -47,12 +50,36 @@ def _explain(error: yaml.MarkedYAMLError, file: str, text: str) -> BundlerError:
         )
     if character == "`":
         return BundlerError(f"{file}:{line}: {problem}.", "Remove the Markdown fence.")
-    if space := _SPECIAL_SPACE_OUTSIDE_COMMENT.search(text):
-        line = _line_at(text, space.end())
+    if space := _special_space_at_fault(text):
         return BundlerError(
-            f"{file}:{line}: a no-break or other special space.", "Use plain spaces."
+            f"{file}:{space}: a no-break or other special space.", "Use plain spaces."
         )
+    if error.context_mark and _UNCLOSED.match(error.context or ""):
+        start = error.context_mark.line + 1
+        if start != line:  # The parser notices only later.
+            return BundlerError(f"{file}:{start}: {problem} on line {line}.", _CORRECT_IT)
     return BundlerError(f"{file}:{line}: {problem}.", _CORRECT_IT)
+
+
+def _special_space_at_fault(text: str) -> int | None:
+    """The last line that must lose its special spaces for the text to be YAML.
+
+    Such a space is valid in a value or a comment, so one that is merely there proves nothing.
+    """
+    lines = text.split("\n")
+    suspects = [at for at, line in enumerate(lines) if _SPECIAL_SPACE.search(line)]
+
+    def is_yaml_without(count: int) -> bool:
+        """With plain spaces in the first `count` suspects."""
+        end = suspects[count - 1] + 1
+        mended = [_SPECIAL_SPACE.sub(" ", line) for line in lines[:end]] + lines[end:]
+        with suppress(yaml.YAMLError, ValueError, OverflowError):
+            _LimitedComposer("\n".join(mended)).get_single_node()
+            return True
+        return False
+
+    at = bisect_left(range(1, len(suspects) + 1), True, key=is_yaml_without)
+    return suspects[at] + 1 if at < len(suspects) else None
 
 
 def _line_at(text: str, position: int) -> int:

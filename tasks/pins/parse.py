@@ -45,8 +45,8 @@ _GENERATED_FOLDERS = ("dist", "cache", "interface")
 _UNWAIVABLE = (RuleId.STALE_WAIVER, RuleId.CHECKSUM_MISMATCH)
 
 
-def load_pins(path: Path) -> Pins:
-    return parse_pins(Document.read(path))
+def load_pins(path: str | Path) -> Pins:
+    return parse_pins(Document.read(Path(path)))
 
 
 def parse_pins(document: Document, *, allow_unpinned: bool = False) -> Pins:
@@ -109,7 +109,10 @@ def parse_pins(document: Document, *, allow_unpinned: bool = False) -> Pins:
         package=_packaging(package, placeholders, list(targets.values())),
         revision=revision,
         track=_track(top["track"]) if "track" in top else "",
-        models=tuple(map(read_model, top["models"].items())),
+        models=tuple(
+            read_model(each, version, allow_unpinned=allow_unpinned)
+            for each in top["models"].items()
+        ),
         derived=derived,
     )
 

@@ -169,13 +169,15 @@ class SourceReader:
         )
 
 
-def read_model(entry: Value) -> Model:
-    """A model does not move with a bump, so it has no placeholders, and its digest is typed."""
-    fields = entry.fields(["sha256", "prompt"], ["url", "path", "size", "expect"])
+def read_model(entry: Value, version: str, *, allow_unpinned: bool) -> Model:
+    """A model does not move with a bump, so it has no placeholders."""
+    fields = entry.fields(["prompt"], ["url", "path", "sha256", "size", "expect"])
     kind = fields.one_of("url", "path")
     for location in fields[kind].items():
         if re.search(r"\{\w+\}", location.text()):
             raise location.error("a model's address takes no placeholder.", "Write it in full.")
-    source = SourceReader({}, allow_unpinned=False).download(kind, fields, goes_in_bundle=False)
+    source = SourceReader({"version": version}, allow_unpinned).download(
+        kind, fields, goes_in_bundle=False
+    )
     expect = values.pattern(fields["expect"]) if "expect" in fields else None
     return Model(source, fields["prompt"].text(), expect)

@@ -16,7 +16,7 @@ from ..interface import wheel_bindings
 from ..interface.own_header import OWN_HEADER
 from ..interface.reading import own_header
 from ..loader.bundle import is_library
-from ..manifests.archive import GENERATOR, Origin, Origins, Provenance
+from ..manifests.archive import GENERATOR, Gathered, Origin, Origins, Provenance
 from ..patch import patch_folder
 from ..pins import TargetPins
 from ..targets import Target
@@ -28,7 +28,7 @@ from .receipts import Step
 def assemble(
     folder: Path,
     entry: TargetPins,
-    steps: Sequence[Step[Origins]],
+    steps: Sequence[Step[Gathered]],
     project: Project,
     digests: Digests,
 ) -> dict[str, Provenance]:
@@ -79,12 +79,12 @@ def _runtime(folder: Path, origins: Origins) -> Library | None:
     return None
 
 
-def _link_files_into(folder: Path, target: Target, steps: Sequence[Step[Origins]]) -> Origins:
+def _link_files_into(folder: Path, target: Target, steps: Sequence[Step[Gathered]]) -> Origins:
     """Links, because the patcher writes its own copy of each file that it edits."""
     origins: Origins = {}
     destinations = Destinations(folder)
     for step in steps:
-        for name, origin in step.result().items():
+        for name, origin in step.recorded_result().origins.items():
             if origin.generated:  # Builds and trimming may change it, so it is written again.
                 continue
             if "/" in name and is_library(step.folder / name):

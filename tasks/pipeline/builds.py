@@ -201,7 +201,8 @@ class PlannedBuild:
         return programs.require_program("llvm-strip", install=install, ndk=ndk)
 
     def _ndk(self) -> programs.Ndk | None:
-        if self.build.uses_ndk and self.target.android:
+        gets_pinned_ndk = isinstance(self.build, CommandBuild) and self.pinned_ndk
+        if self.target.android and (self.build.uses_ndk or gets_pinned_ndk):
             return programs.require_ndk(self.pinned_ndk)
         return None
 

@@ -26,6 +26,8 @@ from .steps import Pipeline, TargetPipeline
 def merge(pipeline: Pipeline, folders: Sequence[Path]) -> None:
     offered = []
     for folder in folders:
+        if not folder.is_dir():
+            raise BundlerError(f"{folder} is not a folder.", "Name the dist/ folder of each job.")
         for artifact in read_index(folder / MANIFEST):
             offered.append(ArtifactFile(artifact, folder / artifact.name))
     archives = [_choose(target, offered) for target in pipeline.targets.values()]

@@ -61,19 +61,25 @@ class Step(Generic[Result]):
     side_outputs: Sequence[Path] = ()  # what it writes outside its folder
     quiet: bool = False
     why_every_run: str | None = None  # set where no receipt can show that it is up to date
+    # Whether to skip the earlier steps that this process has found up to date. Builds do, so that
+    # the time grows in proportion to their number. The step that gathers their files checks all.
+    trusts_earlier_checks: bool = False
     _has_run: threading.Event = field(default_factory=threading.Event)  # in this process
+    _was_current: threading.Event = field(default_factory=threading.Event)  # when last looked at
 
     def why_stale(self) -> str | None:
         """The first reason to run the step, for a person to read. None if it is up to date."""
         if self.why_every_run and not self._has_run.is_set():
             return self.why_every_run
-        return self._why_outdated()
+        return self._why_outdated([*self._earlier_steps_to_check(), self])
 
-    def _why_outdated(self) -> str | None:
+    def _why_outdated(self, steps: Sequence["Step[Any]"]) -> str | None:
         try:
-            for step in self._with_earlier_steps().values():
+            for step in steps:
+                step._was_current.clear()
                 if reason := step._first_difference():
                     return reason
+                step._was_current.set()
             return None
         except BundlerError as error:
             return error.problem
@@ -84,7 +90,7 @@ class Step(Generic[Result]):
 
     def result(self) -> Result:
         """Raises if the step is stale."""
-        if reason := self._why_outdated():
+        if reason := self._why_outdated([*self._earlier_steps, self]):
             raise self._stale_error(reason)
         return self.recorded_result()
 
@@ -106,6 +112,7 @@ class Step(Generic[Result]):
             self._run()
 
     def clean(self) -> None:
+        self._was_current.clear()
         files.remove(self._receipt_path)
         files.remove(self.folder)
 
@@ -119,8 +126,9 @@ class Step(Generic[Result]):
         if not self.quiet:
             log.info(self.name)
         with os_errors(self.folder):
-            for step in self.after:
-                step.result()  # raises if that step is stale
+            for step in self._earlier_steps_to_check():
+                if reason := self._why_outdated([step]):
+                    raise step._stale_error(reason)
             self.clean()
             self.folder.mkdir(parents=True)
             started = self.folder.stat().st_ctime_ns
@@ -146,12 +154,19 @@ class Step(Generic[Result]):
         self._has_run.set()
         self.digests.save()
 
-    def _with_earlier_steps(self) -> dict[Path, "Step[Any]"]:
-        """This step and all that lead to it, by folder, in the order that they run."""
+    @functools.cached_property
+    def _earlier_steps(self) -> list["Step[Any]"]:
+        """All that lead to this step, in the order that they run."""
         steps: dict[Path, Step[Any]] = {}
-        for step in self.after:
-            steps |= step._with_earlier_steps()
-        return steps | {self.folder: self}
+        for step in reversed(self.after):  # The last has most of the others before it.
+            if step.folder not in steps:
+                steps = {each.folder: each for each in (*step._earlier_steps, step)} | steps
+        return list(steps.values())
+
+    def _earlier_steps_to_check(self) -> list["Step[Any]"]:
+        if not self.trusts_earlier_checks:
+            return self._earlier_steps
+        return [step for step in self._earlier_steps if not step._was_current.is_set()]
 
     def _first_difference(self) -> str | None:
         receipt = self._read_receipt()

@@ -13,7 +13,7 @@ from ..errors import BundlerError
 from ..findings import Finding, Report, Skipped
 from ..host import files, run_environments
 from ..host.toolchain import programs
-from ..manifests.archive import Origins, Provenance, is_debug_file
+from ..manifests.archive import Gathered, Origins, Provenance, is_debug_file
 from ..manifests.index import Artifact, ArtifactFile
 from ..pins import Build, Pins, TargetPins
 from ..pins.gates import Gates
@@ -44,7 +44,7 @@ class RejectedError(BundlerError):
 @dataclass(frozen=True)
 class _BuildStep:
     planned: PlannedBuild
-    step: Step[Origins]
+    step: Step[Gathered]
 
 
 def _with_execute_bits(origins: Origins, folder: Path) -> Origins:
@@ -216,7 +216,7 @@ class TargetPipeline:
     def _settings(self, pinned: object, tools: object = None) -> dict[str, object]:
         return {"litert-bundler": program_identity(), "pins": pinned, "tools": tools}
 
-    def _fetch_step(self) -> Step[Origins]:
+    def _fetch_step(self) -> Step[Gathered]:
         entry, project = self.entry, self.project
         local = [project.root / each.local_path for each in entry.downloads if each.local_path]
         cached = [project.downloads / each.sha256 for each in entry.downloads if each.sha256]
@@ -226,14 +226,14 @@ class TargetPipeline:
             root=project.root,
             folder=self._work / "fetched",
             action=self._fetch,
-            result_type=Origins,
+            result_type=Gathered,
             settings=lambda: self._settings((entry.downloads, entry.commits, entry.derived)),
             digests=self.digests,
             inputs=lambda: local,
             side_outputs=cached,
         )
 
-    def _fetch(self, folder: Path) -> StepOutput[Origins]:
+    def _fetch(self, folder: Path) -> StepOutput[Gathered]:
         from ..fetch import cache_commits, fetch_target
         from .assemble import write_header
 
@@ -241,21 +241,22 @@ class TargetPipeline:
         if any(build.reads_bundle for build in self.entry.builds):  # so that it can be included
             origins |= write_header(folder, origins, self.target, self.project.downloads)
         cached = cache_commits(self.entry, self.store)
-        return StepOutput(_with_execute_bits(origins, folder), also_wrote=cached)
+        return StepOutput(Gathered(_with_execute_bits(origins, folder)), also_wrote=cached)
 
     def _build_step(self, build: Build) -> _BuildStep:
         target = self.target
         planned = PlannedBuild(
             build, target, self.project, self.pins.ndk, symbols=bool(self.entry.symbols)
         )
-        after: list[Step[Origins]] = []
+        after: list[Step[Gathered]] = []
         if build.reads_bundle:
             after = [self.fetch, *(earlier.step for earlier in self._builds)]
 
-        def run(folder: Path) -> StepOutput[Origins]:
-            origin, read = planned.run([step.folder for step in after], folder)
+        def run(folder: Path) -> StepOutput[Gathered]:
+            origin, inputs, read = planned.run([step.folder for step in after], folder)
             shipped = [name for name in files.names_under(folder) if not is_debug_file(name)]
-            return StepOutput(_with_execute_bits(dict.fromkeys(shipped, origin), folder), read)
+            origins = _with_execute_bits(dict.fromkeys(shipped, origin), folder)
+            return StepOutput(Gathered(origins, {build.name: inputs}), read)
 
         # Read once, before the build: it may write there, and so may its run for another target.
         surroundings = functools.cache(lambda: planned.surroundings(self.digests))
@@ -265,12 +266,13 @@ class TargetPipeline:
             root=self.project.root,
             folder=self._work / "built" / f"{build.name}.d",
             action=run,
-            result_type=Origins,
+            result_type=Gathered,
             settings=lambda: self._settings(pinned, planned.tool_versions()) | surroundings(),
             digests=self.digests,
             after=after,
             inputs=functools.cache(planned.input_files),
             why_every_run=planned.why_every_run,
+            trusts_earlier_checks=True,
         )
         return _BuildStep(planned, step)
 
@@ -330,7 +332,13 @@ class TargetPipeline:
     def _write_archives(self, folder: Path, report: Report) -> Artifact:
         from ..package.archive import Contents, write_archive
 
-        contents = Contents(self.patch.folder, self.patch.result(), self.digests.of_file)
+        provenance = self.patch.result()
+        builds = {
+            name: each
+            for step in self.builds
+            for name, each in step.recorded_result().builds.items()
+        }
+        contents = Contents(self.patch.folder, provenance, self.digests.of_file, builds)
         path = folder / self.entry.archive
         manifest = write_archive(path, contents, self.pins, self.entry, report.bundles[0])
         return Artifact(

@@ -1,5 +1,6 @@
 """The `cc` build kind: compiles the user's C and C++ files into one library."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -8,20 +9,28 @@ from ..elf.image import MalformedError
 from ..elf.library import read_library
 from ..errors import BundlerError
 from ..host import files
+from ..loader.android import Android
+from ..loader.android_api import PUBLIC_LIBRARIES
 from ..loader.libc_symbols import libc_symbols
 from ..loader.system_names import is_copy_of
-from ..manifests.archive import Origin
+from ..manifests.archive import BuildInputs, Origin
 from ..pins import CcBuild
-from ..targets import is_cxx_source
+from ..targets import is_cxx_source, link_flag
 from . import cc_inputs
 from .context import BuildContext, BuildResult
+
+# `flags` go to both steps, and with -Werror clang would refuse those of the other step.
+_ALLOW_UNUSED = "-Wno-unused-command-line-argument"
+_LIBRARY_FLAG = re.compile(r"-l\S+")
+_UNDEFINED = re.compile(r"undefined symbol: (\w+)")
 
 
 def run(build: CcBuild, context: BuildContext) -> BuildResult:
     compiler, root = context.compiler, context.root
     libraries = _library_flags(build, context)
     flags = [f"-I{compiler.argument(root / include)}" for include in build.include]
-    flags += build.flags
+    flags += [flag for flag in build.flags if not _LIBRARY_FLAG.fullmatch(flag)]
+    flags.append(_ALLOW_UNUSED)
     for folder in context.earlier:
         flags += [f"-I{compiler.argument(each)}" for each in (folder, folder / "include")]
 
@@ -31,9 +40,16 @@ def run(build: CcBuild, context: BuildContext) -> BuildResult:
     object_paths = [compiled.path for compiled in objects]
     output = context.folder / build.output
     cxx = any(map(is_cxx_source, build.sources))
-    compiler.link(
-        [*object_paths, *libraries, *build.flags], output, libc=compiler.has_libc, cxx=cxx
-    )
+    inputs: list[str | Path] = [
+        *object_paths,
+        *libraries,
+        *_link_flags(build, context),
+        _ALLOW_UNUSED,
+    ]
+    try:
+        compiler.link(inputs, output, libc=compiler.has_libc, cxx=cxx)
+    except BundlerError as error:
+        raise BundlerError(error.problem, _link_remedy(error, context)) from None
 
     read: set[Path] = set()
     searched: set[Path] = set()
@@ -51,10 +67,38 @@ def run(build: CcBuild, context: BuildContext) -> BuildResult:
     origin = Origin(
         build=build.name,
         toolchain=compiler.description,
-        sources=digests,
         arguments_sha256=files.fingerprint(*build.flags),
     )
-    return BuildResult(origin, _users(read | searched | named, context))
+    return BuildResult(origin, BuildInputs(digests), _users(read | searched | named, context))
+
+
+def _link_flags(build: CcBuild, context: BuildContext) -> list[str | Path]:
+    """The embedded toolchain has none of Android's libraries. An empty one gives the DT_NEEDED."""
+    compiler = context.compiler
+    lacking = {} if compiler.has_libc else {link_flag(name): name for name in PUBLIC_LIBRARIES}
+    flags: list[str | Path] = []
+    for flag in build.flags:
+        if flag in lacking:
+            flags += ["-Wl,--no-as-needed", compiler.stub(lacking[flag].removesuffix(".so"), ())]
+        else:
+            flags.append(flag)
+    return flags
+
+
+def _link_remedy(error: BundlerError, context: BuildContext) -> str:
+    if not context.target.android:
+        return error.remedy
+    system = Android(context.target)
+    undefined = _UNDEFINED.findall(error.problem)
+    owners = sorted({library for name in undefined for library in system.owners(name, None)})
+    if context.ndk and owners:
+        return f"Add {' '.join(map(link_flag, owners))} to the build's `flags`."
+    if not context.ndk and (owners or "system library" in error.problem):
+        return (
+            "The embedded toolchain has no system libraries to link against. "
+            "Use the NDK: set `toolchain: ndk` in the build."
+        )
+    return error.remedy
 
 
 def _flags_for(source: str, flags: list[str]) -> list[str]:

@@ -6,9 +6,11 @@ from pathlib import Path
 from ..errors import BundlerError
 from ..host import files, log
 from ..host.toolchain.compiler import BUILD_ID_FLAG, page_size_flags
-from ..manifests.archive import DEBUG_FOLDER, Origin
+from ..host.toolchain.programs import NDK_VARIABLES
+from ..manifests.archive import DEBUG_FOLDER, BuildInputs, Origin
 from ..pins import CommandBuild
 from ..pins.model import RESERVED_NAMES
+from ..targets import dotted
 from ..text import listing
 from .context import BuildContext, BuildResult, check_finished, failure, run_logged
 
@@ -25,12 +27,9 @@ def run(build: CommandBuild, context: BuildContext) -> BuildResult:
         build=build.name,
         command=[Path(build.run[0]).name],
         arguments_sha256=files.fingerprint(*build.run[1:]),
-        sources={
-            context.manifest_name(path): files.sha256(path)
-            for path in context.inputs
-            if path != Path(build.run[0])
-        },
     )
+    inputs = [path for path in context.inputs if path != Path(build.run[0])]
+    digests = {context.manifest_name(path): files.sha256(path) for path in inputs}
     paths = [context.root / name for name in files.paths_in_arguments(build.run, context.root)]
     named = list(filter(Path.is_file, paths))  # `merge` compares these
     changed_at = {path: path.stat().st_ctime_ns for path in named}
@@ -48,14 +47,14 @@ def run(build: CommandBuild, context: BuildContext) -> BuildResult:
             _take(path.relative_to(out), out, context.folder, build)
     # An argument may also name a file for the script to write.
     read = [path for path in named if path.exists() and path.stat().st_ctime_ns == changed_at[path]]
-    return BuildResult(origin, read)
+    return BuildResult(origin, BuildInputs(digests), read)
 
 
 def _outputs(build: CommandBuild, out: Path, subject: str, log_path: Path) -> list[Path]:
     """The files that `output` matches. Any other match would be dropped, which is an error."""
     matches: list[Path] = []
     for pattern in build.outputs:
-        found = sorted(out.glob(pattern))
+        found = sorted(path for path in out.glob(pattern) if not files.is_macos_metadata(path.name))
         if not found:
             left = listing(files.names_under(out)) or "nothing"
             raise BundlerError(
@@ -87,12 +86,15 @@ def _take(place: Path, out: Path, folder: Path, build: CommandBuild) -> None:
     files.copy_with_execute_bit(out / place, folder / place)
 
 
-def _environment(context: BuildContext, sources: Path, out: Path) -> dict[str, str]:
+def _environment(context: BuildContext, sources: Path, out: Path) -> dict[str, str | None]:
     target = context.target
     linker_flags = page_size_flags(target)
     if context.symbols:
         linker_flags.append(BUILD_ID_FLAG)
+    ndk = dict.fromkeys(NDK_VARIABLES, str(context.ndk.root)) if context.ndk else {}
     return {
+        **ndk,
+        "LITERT_BUNDLER_MIN_API": dotted(target.floor) if target.android and target.floor else None,
         "LITERT_BUNDLER_TARGET": target.name,
         "LITERT_BUNDLER_PAGE_SIZE": str(target.page_size),
         "LITERT_BUNDLER_SOURCES": str(sources),
@@ -102,7 +104,7 @@ def _environment(context: BuildContext, sources: Path, out: Path) -> dict[str, s
 
 
 def _run_script(
-    build: CommandBuild, context: BuildContext, env: dict[str, str], log_path: Path
+    build: CommandBuild, context: BuildContext, env: dict[str, str | None], log_path: Path
 ) -> None:
     program, target = Path(build.run[0]).name, context.target.name
     log.info(f"running {program}", target=target, log=str(log_path))

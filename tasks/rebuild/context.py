@@ -1,5 +1,6 @@
 """What the build kinds share: `run(build, context) -> BuildResult`, and a long build's log."""
 
+import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from ..fetch.store import Store
 from ..host import process
 from ..host.toolchain.compiler import Compiler
 from ..host.toolchain.programs import Ndk
-from ..manifests.archive import Origin
+from ..manifests.archive import BuildInputs, Origin
 from ..targets import Target
 from ..text import last_lines, listing, one_line
 
@@ -53,7 +54,8 @@ class BuildContext:
 
 
 class BuildResult(NamedTuple):
-    origin: Origin  # the record for the manifest
+    origin: Origin  # the record of each output in the manifest
+    inputs: BuildInputs
     files_read: list[Path]  # where the build read a file of the user's, or looked for one
 
 
@@ -109,11 +111,23 @@ def check_finished(subject: str, ended: process.Completed) -> None:
 
 
 def failure(
-    subject: str, ended: process.Completed, log_path: Path, advice: str = ""
+    subject: str,
+    ended: process.Completed,
+    log_path: Path,
+    advice: str = "",
+    first_error: re.Pattern[str] | None = None,
 ) -> BundlerError:
-    """The error that says how `subject` ended, with the last lines of its log."""
+    """The error that says how `subject` ended, with the last lines of its log.
+
+    Where the log has a `first_error` before those lines, that is shown too.
+    """
     output = log_path.read_text(encoding="utf-8")
+    shown = last_lines(output)
+    if first_error and (first := first_error.search(output)):
+        start = last_lines(first[0])
+        if start.splitlines()[0] not in shown:
+            shown = f"{start}\n  ...\n{shown}"
     return BundlerError(
-        f"{subject} {ended.ending}:\n{last_lines(output)}",
+        f"{subject} {ended.ending}:\n{shown}",
         f"{advice} The whole log is {log_path}.".lstrip(),
     )

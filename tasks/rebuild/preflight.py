@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..host import files
 from ..host.toolchain.compiler import Compiler
-from ..manifests.archive import Origin
+from ..manifests.archive import BuildInputs, Origin
 from ..pins import PreflightBuild
 from .context import BuildContext, BuildResult
 
@@ -26,10 +26,10 @@ _LINK_FLAGS = ("-Wl,-z,defs", "-Wl,-rpath,$ORIGIN")
 
 
 def run(_build: PreflightBuild, context: BuildContext) -> BuildResult:
-    return BuildResult(build_preflight(context.compiler, context.folder), files_read=[])
+    return build_preflight(context.compiler, context.folder)
 
 
-def build_preflight(compiler: Compiler, folder: Path) -> Origin:
+def build_preflight(compiler: Compiler, folder: Path) -> BuildResult:
     """Build into `folder`, with the header beside it. Returns the record for the manifest."""
     target, build = compiler.target, PreflightBuild()
     in_data = replace(compiler, root=files.DATA)
@@ -43,4 +43,5 @@ def build_preflight(compiler: Compiler, folder: Path) -> Origin:
     compiler.link([*objects, *_LINK_FLAGS], folder / build.output, libc=False)
     shutil.copyfile(files.DATA / HEADER, folder / HEADER)
     digests = {source.name: files.sha256(source) for source in sources}
-    return Origin(build=build.name, toolchain=compiler.description, sources=digests)
+    origin = Origin(build=build.name, toolchain=compiler.description)
+    return BuildResult(origin, BuildInputs(digests), files_read=[])

@@ -26,6 +26,7 @@ from .runner import (
     Speed,
     Step,
     build_runner,
+    encode_request,
     generate_arguments,
     run_job,
 )
@@ -167,8 +168,7 @@ def _start_runner(trial: Trial, backend: str) -> Outcome:
             # Google's own 0.11 gets a quantized embedding wrong on the GPU.
             needs_floats = shape is SHAPES[0] and backend == "gpu"
             model.write_model(path, DataType.FLOAT32 if needs_floats else DataType.INT8)
-        arguments = generate_arguments(
-            runtime=f"{BUNDLE}/{trial.runtime.name}",
+        request = encode_request(
             shape=shape,
             model=MODEL,
             backend=backend,
@@ -176,13 +176,13 @@ def _start_runner(trial: Trial, backend: str) -> Outcome:
             tools=chat.TOOLS,
             apply_affixes=bool(trial.users_model),
             cache_bytes=cache_bytes(path),
-            seconds=seconds,
         )
         job = Job(
             runner=build_runner(trial.bundle.target, trial.cache),
             bundle=trial.runtime.path.parent,
             model=path,
-            arguments=arguments,
+            arguments=generate_arguments(runtime=f"{BUNDLE}/{trial.runtime.name}", seconds=seconds),
+            request=request,
             seconds=seconds + GRACE_SECONDS,
             app=app_for(resolver, [trial.runtime]),
             cache=trial.cache,

@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 import shutil
 import struct
@@ -21,7 +22,7 @@ from ..host.toolchain.compiler import DL_FUNCTIONS, Compiler, page_size_flags
 from ..host.toolchain.faults import check_host
 from ..targets import TARGETS, Target
 from ..text import last_lines
-from .places import ANDROID_LOADER, Job, NotStartedError, Place
+from .places import ANDROID_LOADER, REQUEST, Job, NotStartedError, Place
 
 GRACE_SECONDS = 5  # added to a job's time limit, so that the runner's own alarm ends a hang
 _MAX_OUTPUT_TOKENS = 128
@@ -50,6 +51,10 @@ _LIBC_FUNCTIONS = (
     "atoi",
     "_exit",
     "getenv",
+    "lseek",
+    "malloc",
+    "open",
+    "read",
     "snprintf",
     "strcmp",
     "strlen",
@@ -161,9 +166,15 @@ def load_arguments(*, libraries: Sequence[str], seconds: int) -> list[str]:
     return [str(seconds), *libraries]
 
 
-def generate_arguments(
+def generate_arguments(*, runtime: str, seconds: int) -> list[str]:
+    """The arguments to carry out the job's request. SIGALRM comes after `seconds`."""
+    if "/" not in runtime:  # dlopen would search for a bare name
+        runtime = f"./{runtime}"
+    return [*load_arguments(libraries=[runtime], seconds=seconds), "--", REQUEST]
+
+
+def encode_request(
     *,
-    runtime: str,
     shape: Shape,
     model: str,
     backend: str,
@@ -171,17 +182,12 @@ def generate_arguments(
     tools: object,
     apply_affixes: bool,
     cache_bytes: int,
-    seconds: int,
-) -> list[str]:
-    """The arguments to go through the steps of `prompts`, greedily. SIGALRM comes after `seconds`.
+) -> bytes:
+    """The request to go through the steps of `prompts`, greedily. See data/runner/main.c.
 
     A session has no chat template. It can only put a model's affixes around the prompt.
     """
-    if "/" not in runtime:  # dlopen would search for a bare name
-        runtime = f"./{runtime}"
-    return [
-        *load_arguments(libraries=[runtime], seconds=seconds),
-        "--",
+    fields = [
         ",".join(shape.traits),
         model,
         backend,
@@ -191,7 +197,9 @@ def generate_arguments(
         json.dumps(tools),
         *(_as_sent(step, prompts) for step in _PROMPTED_STEPS),
         *SAMPLERS.values(),
+        "",
     ]
+    return b"".join(os.fsencode(each) + b"\0" for each in fields)
 
 
 def _as_sent(step: Step, prompts: Mapping[Step, str]) -> str:

@@ -13,6 +13,7 @@ from ..loader import search_path
 from ..loader.host_programs import is_opened_by_path
 from ..loader.resolver import Closure, Resolver, versioned_name
 from ..loader.system import NEVER
+from ..targets import link_flag
 from ..text import listing
 
 ADD_ORIGIN = "Link with `-Wl,-rpath,'$ORIGIN'`, or let the patch step add it."
@@ -94,6 +95,10 @@ def _unresolved_finding(library: Library, unresolved: list[Symbol], resolver: Re
         goal = f"It has to reach {listing(dict.fromkeys(libraries_to_add))} through DT_NEEDED."
         remedy = f"{goal} Let the patch step add it, or use `add_needed`."
         audit_remedy = f"{goal} Link it again with that dependency."
+        if resolver.libraries.keys().isdisjoint(libraries_to_add):  # The patch step adds no such.
+            flags = " ".join(map(link_flag, dict.fromkeys(libraries_to_add)))
+            audit_remedy = f"{goal} Link it with `{flags}`."
+            remedy = f"{goal} Add `{flags}` to its build's `flags`, or use `add_needed`."
     # The list may be cut short, so the symbols that no patch can supply come first.
     defined_nowhere.sort(key=lambda symbol: symbol.name)
     repairable.sort(key=lambda symbol: symbol.name)

@@ -155,7 +155,9 @@ def assert_the_first_release(project):
         "git": "upstream/LiteRT-LM",
         "commit": load_pins(project.pins).commit,
     }
-    assert list(origin["patches"]) == ["patches/environment.patch"]
+    assert list(project.manifest(LINUX)["builds"]["runtime"]["patches"]) == [
+        "patches/environment.patch"
+    ]
     assert origin["tools"]["bazel"].startswith("7.")
     assert "flags" not in origin and len(origin["arguments_sha256"]) == 64
     assert "hunter" not in str(origin)
@@ -252,7 +254,7 @@ def test_targets_take_turns_and_android_gets_the_ndk(project, tmp_path):
         "label": "//:x",
         "flags": ["--copt=$(a b)"],
     }
-    build["target_flags"] = {"arm64-v8a": ["--config=android_arm64"]}
+    build["target_flags"] = {"arm64-v8a": ["--config=android_arm64"], "android-x86_64": ["--cpu=x"]}
     project.write(
         {name: {"build": ["runtime"]} for name in TARGETS},
         builds={"runtime": {"bazel": build, "output": "libLiteRtLm.so"}},
@@ -268,16 +270,18 @@ def test_targets_take_turns_and_android_gets_the_ndk(project, tmp_path):
         f"#!{sys.executable}\nimport os, sys, time\n"
         "os.mkdir('../busy'); time.sleep(0.2); os.rmdir('../busy')\n"
         "rc = open(sys.argv[2].partition('=')[2]).read()\n"
-        "print(os.environ.get('ANDROID_NDK_HOME'), *sys.argv[3:], rc, sep='|')\nsys.exit(1)"
+        "print(os.environ.get('ANDROID_NDK_HOME'), *sys.argv[3:], rc, sep='|')\n"
+        "print('ERROR: the cause', *['INFO: noise'] * 40, sep='\\n')\nsys.exit(1)"
     )
     (tmp_path / "bin" / "bazelisk").chmod(0o755)
-    project.run(
+    done = project.run(
         "-n",
         "4",
         "rebuild",
         ok=False,
         env={"LITERT_BUNDLER_BAZEL_REMOTE_EXECUTOR": "grpc://me:secret@127.0.0.1:1"},
     )
+    assert "ERROR: the cause" in done.stderr
     logs = {
         name: (project.root / f"cache/work/bazel/runtime-{name}.log").read_text()
         for name in TARGETS

@@ -46,6 +46,7 @@ def bazel_project(project, tmp_path):
 
     def configure(**keys):
         build = {"source": project.source(project.root / "source.tar"), "label": "//c:x", **keys}
+        build["target_flags"] = {ANDROID: ["--config=android_arm64"]}
         project.write(
             {ANDROID: {"min_api": 26, "build": ["runtime"]}},
             builds={"runtime": {"bazel": build, "output": "libLiteRtLm.so"}},
@@ -77,7 +78,8 @@ def test_prepare_runs_last_and_its_script_is_an_input(bazel_project):
     assert (folder / "include/types.h").exists()
     assert "api_level = 26" in (project.tree / "WORKSPACE").read_text()
     (origin,) = [f["source"] for f in project.manifest()["files"] if f["name"] == "libLiteRtLm.so"]
-    assert (origin["api_level"], origin["sources"]) == (26, {"prepare.sh": digest(script)})
+    assert origin["api_level"] == 26
+    assert project.manifest()["builds"]["runtime"]["sources"] == {"prepare.sh": digest(script)}
     assert project.steps() == []
     script.write_text("echo the anchor has moved; exit 3")
     said = project.run(ok=False).stderr

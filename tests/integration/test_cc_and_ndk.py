@@ -17,7 +17,7 @@ from elfkit import (
 from litert_bundler.errors import BundlerError
 from litert_bundler.examine.audit import audit
 from litert_bundler.host.toolchain import programs
-from ndk import fake_ndk
+from ndk import fake_ndk, ndk_with_clang
 from workspace import Workspace
 
 BRIDGE = '#include "value.h"\nint LiteRtCreateEnvironment(void); const char *where = __FILE__;\n'
@@ -185,3 +185,57 @@ def test_an_ndk_lends_its_programs_and_changes_no_verdict(tmp_path, monkeypatch)
     monkeypatch.setenv("PATH", str(tmp_path / "nothing"))
     monkeypatch.setenv("ANDROID_NDK_HOME", str(ndk.root))
     assert audit([library]) == without
+
+
+USES_SYSTEM = """
+double sin(double); int __android_log_write(int, const char *, const char *);
+double bridge(double x) { return sin(x) + __android_log_write(3, "a", "b"); }
+"""
+
+
+@pytest.mark.parametrize(
+    ("toolchain", "remedy"), [("ndk", "Add -llog -lm to"), ("embedded", "set `toolchain: ndk`")]
+)
+def test_werror_goes_with_system_libraries(project, tmp_path, toolchain, remedy):
+    project.env = {"ANDROID_NDK_HOME": ndk_with_clang(tmp_path / "ndk").root}
+    flags = ["-std=c11", "-Wall", "-Werror", "-llog", "-lm", "-Wl,--gc-sections"]
+    with_bridge(project, code=USES_SYSTEM, toolchain=toolchain, flags=flags).run()
+    assert {"liblog.so", "libm.so"} <= set(dynamic(project.unpack() / "libBridge.so", "NEEDED"))
+    with_bridge(project, code=USES_SYSTEM, toolchain=toolchain, flags=["-Wl,--no-undefined"])
+    assert remedy in project.run(ok=False).stderr
+    with_bridge(project, code=USES_SYSTEM, toolchain=toolchain, flags=["-lm"])
+    assert "Add `-llog` to its build's `flags`" in project.run(ok=False).stdout
+
+
+def test_an_ndk_behind_a_link_gives_the_same_bytes(project, tmp_path):
+    program("llvm-strip")
+    real = ndk_with_clang(tmp_path / "ndk").root
+    (tmp_path / "latest").symlink_to(real)
+    code = "#include <math.h>\ndouble bridge(double x) { return half(sin(x)); }"
+    other = Workspace(tmp_path / "other")
+    for each, ndk in ((project, real), (other, tmp_path / "latest")):
+        with_bridge(
+            each, code=code, toolchain="ndk", flags=["-lm"], top={"package": {"symbols": True}}
+        )
+        each.run(env={"ANDROID_NDK_HOME": ndk})
+    assert project.published() == other.published()
+
+
+def test_a_command_gets_the_pinned_ndk_and_min_api(project, tmp_path):
+    default, pinned = (fake_ndk(tmp_path / "ndk" / each, each) for each in ("27.0.1", "28.0.1"))
+    script = 'echo "$ANDROID_NDK_HOME $LITERT_BUNDLER_MIN_API" > "$LITERT_BUNDLER_OUT/seen"'
+    builds = {"note": {"command": {"run": ["sh", "-c", script]}, "output": "seen"}}
+    entry = project.sound_pair() | {"min_api": 26, "build": ["note"]}
+    project.write({ANDROID: entry}, builds=builds, ndk="28")
+    project.run(env={"ANDROID_NDK_HOME": default.root})
+    assert (project.unpack() / "seen").read_text() == f"{pinned.root} 26\n"
+
+
+def test_symbols_of_a_library_that_its_build_stripped_are_an_error(project):
+    program("llvm-strip")
+    build(project.root / "libBare.so", link=["--build-id", "--strip-all"])
+    command = {"run": ["sh", "-c", "cp libBare.so $LITERT_BUNDLER_OUT"]}
+    entry = project.sound_pair() | {"build": ["bare"]}
+    builds = {"bare": {"command": command, "output": "libBare.so"}}
+    project.write({ANDROID: entry}, builds=builds, package={"symbols": True})
+    assert "keep_litertlm_symbols=true" in project.run(ok=False).stderr

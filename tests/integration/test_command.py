@@ -174,3 +174,16 @@ def test_a_match_that_is_not_taken_fails_the_build(project, output, dropped):
     script = "mkdir -p include/sub; touch a.txt include/a.h include/sub/b.h; ln -s absent dead.txt"
     said = with_text(project, script, output).run("rebuild", ok=not dropped).stderr
     assert not dropped or f"`output` matches {dropped}," in said
+
+
+def test_thirty_builds_run_and_each_lists_its_inputs_once(project):
+    (project.root / "b.sh").write_text('cd "$LITERT_BUNDLER_OUT"; touch $1.a $1.b')
+    names = [f"b{number}" for number in range(30)]
+    builds = {
+        name: {"command": {"run": ["sh", "b.sh", name], "inputs": []}, "output": f"{name}.*"}
+        for name in names
+    }
+    project.write({ANDROID: project.sound_pair() | {"build": names}}, builds=builds).run()
+    assert project.steps() == []
+    manifest = project.manifest()
+    assert (list(manifest["builds"]), str(manifest).count("b.sh")) == (names, len(names))

@@ -59,7 +59,7 @@ def test_the_pins_in_the_docs_and_examples_can_be_read():
         pins = parse_pins(Document("pins.yaml", whole + "".join(fragments) + builds))
         assert pins.targets[ANDROID].waivers
     examples = map(Document.read, CHECKOUT.glob("examples/*/pins.yaml"))
-    assert len([parse_pins(each, allow_unpinned=True) for each in examples]) == 4
+    assert len([parse_pins(each, allow_unpinned=True) for each in examples]) == 5
 
 
 @pytest.mark.parametrize("name", ["docs/using.md", "docs/outputs.md"])
@@ -70,11 +70,12 @@ def test_the_lines_that_add_upstreams_files_can_be_read(name):
 
 
 def test_each_step_of_the_migration_can_be_read():
-    script, builds, shim = yaml_blocks("docs/migrating.md")
-    bazel = script.partition("\nbuilds:")[0] + builds
+    script, shim = yaml_blocks("docs/migrating.md")
+    bazel = (CHECKOUT / "examples/from-source/pins.yaml").read_text().partition("\npackage:")[0]
     kinds = []
     for text in (script, bazel, bazel.replace("[runtime]", "[runtime, proxy]") + shim):
-        pins = parse_pins(Document("pins.yaml", text))
+        pins = parse_pins(Document("pins.yaml", text), allow_unpinned=True)
+        assert pins.targets[ANDROID].target.floor == (24,)
         kinds.append([build.kind for build in pins.targets[ANDROID].builds])
     assert kinds == [["command"], ["bazel"], ["bazel", "cc"]]
 

@@ -8,6 +8,7 @@ import sys
 import pytest
 from elfkit import ANDROID, HOST, needs_linux, program
 from engine import fake_runtime
+from litert_bundler.pins import load_pins
 from litert_bundler.smoke import model
 from workspace import digest
 
@@ -160,3 +161,17 @@ def test_a_bump_that_is_refused_for_its_api_still_compares_the_models(local):
 def test_another_text_from_a_later_engine_fails(project, fault, words):
     library = fake_runtime(project.root, text_expression=f'{fault} ? "0" : "{RIGHT}"')
     assert words in project.run("smoke", "--backend=cpu", library, ok=False).stdout
+
+
+@pytest.mark.parametrize("kind", ["path", "url"])
+def test_a_bump_fills_in_a_models_digest(local, server, kind):
+    server.routes["/m"] = WEIGHTS
+    pin(local, sha256=None, **{kind: "my model.bin" if kind == "path" else f"{server.url}/m"})
+    assert "bump 1.0" in local.run("smoke", ok=False).stderr
+    local.run("bump", "1.0")
+    assert load_pins(local.pins).models[0].source.sha256 == digest(WEIGHTS)
+    assert len(server.requests) == (kind == "url")
+
+
+def test_a_prompt_can_be_longer_than_an_argument(local):
+    pin(local, path="my model.bin", prompt="long " * 40_000).run("smoke", "--backend=cpu")

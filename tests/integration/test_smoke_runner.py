@@ -24,6 +24,7 @@ from litert_bundler.smoke.runner import (
     Speed,
     Step,
     build_runner,
+    encode_request,
     generate_arguments,
     parse_output,
 )
@@ -92,17 +93,17 @@ def generate(tmp_path_factory):
     runner = build_runner(TARGETS[HOST], tmp_path_factory.mktemp("runner"))
 
     def call(library, *, backend="cpu", seconds=60, own_model=True, cache_bytes=1):
-        arguments = generate_arguments(
-            runtime=library.name,
+        request = encode_request(
             model="model.litertlm",
             backend=backend,
             prompts=dict.fromkeys([Step.SESSION, Step.RESTART], "0112"),
             cache_bytes=cache_bytes,
             tools=[],
             shape=shape_of(read_library(library)),
-            seconds=seconds,
             apply_affixes=not own_model,
         )
+        (library.parent / "request").write_bytes(request)
+        arguments = generate_arguments(runtime=library.name, seconds=seconds)
         child = process.run([runner, *arguments], cwd=library.parent)
         return child, parse_output(child.stdout)
 

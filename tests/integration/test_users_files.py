@@ -128,3 +128,18 @@ def test_running_out_of_memory_is_a_message(built):
     before = built.published()
     said = built.run("-c", script, command=[sys.executable], ok=False).stderr
     assert ("ran out of memory" in said, built.published()) == (True, before)
+
+
+def test_a_yaml_error_names_the_line_at_fault(project):
+    start = 'version: 1\nrevision: "a\xa0b"\ntargets:\n'
+    for text, words in (
+        ("  a: [b\n  c: d\n\n", "pins.yaml:4: while parsing a flow"),
+        ("  a: 1\n  b:\xa02\n  c: 'd\xa0'\n", "pins.yaml:5: a no-break"),
+    ):
+        project.pins.write_text(start + text)
+        assert words in project.run(ok=False).stderr
+
+
+def test_merge_refuses_a_folder_that_is_not_there(project):
+    project.write({ANDROID: project.sound_pair()}).run()
+    assert "absent is not a folder" in project.run("merge", "dist", "absent", ok=False).stderr

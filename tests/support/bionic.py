@@ -16,7 +16,8 @@ _GLIBC = {  # its folder, its loader, and its oldest version
     "x86_64": ("/lib/x86_64-linux-gnu", "ld-linux-x86-64.so.2", "GLIBC_2.2.5"),
     "aarch64": ("/usr/aarch64-linux-gnu/lib", "ld-linux-aarch64.so.1", "GLIBC_2.17"),
 }
-_LIBC = "alarm atoi _exit getenv pause snprintf strcmp strlen strstr usleep write"
+_LIBC = "alarm atoi _exit getenv lseek malloc open pause read snprintf strcmp strlen strstr usleep"
+_LIBC += " write"
 _START = """
 void __libc_start_main(void *, int, long *, void *, void *, void *, void *);
 void __libc_init(long *stack, void *unused, void *main) {

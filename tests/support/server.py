@@ -18,7 +18,7 @@ class Handler(BaseHTTPRequestHandler):
         with contextlib.suppress(ConnectionError):
             answer(self) if callable(answer) else self.serve(answer)
 
-    do_PUT = do_POST = do_GET
+    do_CONNECT = do_PUT = do_POST = do_GET
 
     def serve(self, content):
         if match := re.fullmatch(r"bytes=(\d+)-", self.headers.get("Range", "")):

@@ -7,6 +7,7 @@ from elfkit import need
 
 def swiftshader():
     """The environment that makes SwiftShader the only driver."""
-    driver = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
-    need(driver.exists(), "SwiftShader (Debian: chromium-common)")
+    folders = ("/usr/lib/chromium", "/opt/google/chrome")
+    drivers = filter(Path.exists, (Path(each, "vk_swiftshader_icd.json") for each in folders))
+    driver = need(next(drivers, None), "SwiftShader (Debian's chromium-common, or Chrome)")
     return {"VK_DRIVER_FILES": str(driver)}

@@ -1,8 +1,10 @@
 """`fetch-bionic`: puts the built-in Android roots into the download cache."""
 
+import platform
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from ...errors import BundlerError
 from ...fetch.store import Store
 from ...host import log
 from ...host.bionic_roots import BUILT_IN_NAME, BUILT_IN_ORIGIN
@@ -17,6 +19,11 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(options: Namespace) -> int:
     from ...fetch.bionic import fetch_roots  # requests is slow to import
 
+    if platform.system() != "Linux":
+        raise BundlerError(
+            "fetch-bionic needs Linux: Android's linker runs only on a Linux kernel.",
+            "Run Android bundles in CI, or on a device or emulator with `litert-bundler smoke`.",
+        )
     project = Project(Path.cwd())
     log.result(
         f"The roots are {BUILT_IN_NAME}: Bionic as the Termux project built it, not Google, from "

@@ -39,6 +39,7 @@ jobs:
           persist-credentials: false
       - uses: ./.github/actions/litert-bundler
       - env:
+          HF_TOKEN: ${{ secrets.HF_TOKEN }} # for gated models; it need not be set
           INDEX: ${{ needs.plan.outputs.index }}
         run: |
           mkdir "$RUNNER_TEMP/bump"

@@ -27,10 +27,8 @@ static void report_speed(Handle benchmark) {
 
 /* getrusage would count the peak of the process that started this one too. */
 static void report_peak_memory(void) {
-  int (*open)(const char *, int, ...) = dlsym(RTLD_DEFAULT, "open");
-  long (*read)(int, void *, size_t) = dlsym(RTLD_DEFAULT, "read");
   static char status[4096];
-  if (!open || !read || read(open("/proc/self/status", 0), status, sizeof status - 1) <= 0) return;
+  if (read(open("/proc/self/status", 0), status, sizeof status - 1) <= 0) return;
   const char *line = strstr(status, "VmHWM:");
   if (line) report_number("peak-memory", 1024.0 * atoi(line + strlen("VmHWM:")));
 }
@@ -40,8 +38,8 @@ void report_first_answer(const Request *request, Handle benchmark) {
   static _Bool reported;
   if (reported) return;
   reported = 1;
-  for (char **name = request->plug_ins; *name; name++) {
-    if (open_library(*name, RTLD_LAZY | RTLD_NOLOAD)) report("plug-in", *name);
+  for (const char *name = request->plug_ins; *name; name += strlen(name) + 1) {
+    if (open_library(name, RTLD_LAZY | RTLD_NOLOAD)) report("plug-in", name);
   }
   if (benchmark) report_speed(benchmark);
   report_peak_memory();

@@ -24,6 +24,10 @@ unsigned alarm(unsigned seconds);
 int atoi(const char *text);
 _Noreturn void _exit(int status);
 char *getenv(const char *name);
+long lseek(int file, long offset, int whence);
+void *malloc(size_t size);
+int open(const char *path, int flags, ...);
+long read(int file, void *bytes, size_t size);
 int snprintf(char *buffer, size_t size, const char *format, ...);
 int strcmp(const char *one, const char *other);
 size_t strlen(const char *text);
@@ -57,7 +61,7 @@ typedef struct {
    * `restart` cannot be skipped. It goes to a session if `session` is given. */
   const char *session, *stream, *second_turn, *second_conversation, *tool_call, *cancel;
   const char *restart, *samplers, *constrained;
-  char **plug_ins; /* the file names to look for after generating; NULL ends the list */
+  const char *plug_ins; /* file names to look for after generating; an empty one ends the list */
 } Request;
 
 void generate(void *library, const Request *request);

@@ -4,7 +4,7 @@ from collections import deque
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...host.content import is_macos_sidecar
+from ...host.files import is_macos_metadata
 from ...loader.bundle import is_library, is_program
 from ...loader.platform_names import OTHER_ANDROID_ABIS, target_named_by
 from ...manifests.archive import DEBUG_FOLDER
@@ -82,7 +82,8 @@ class _Search:
         """Note what the folder holds, and return its subfolders."""
         subfolders, libraries = [], []
         for path in sorted(folder.iterdir()):
-            if path.name == DEBUG_FOLDER:  # Debug files look like libraries, but are never loaded.
+            # Debug files look like libraries, but are never loaded.
+            if path.name == DEBUG_FOLDER or is_macos_metadata(path.name):
                 continue
             if path.is_dir() and path.is_symlink():
                 self._links.append(path)
@@ -149,8 +150,6 @@ class _Search:
             self._found.unopened[path] = "it is a link that leads nowhere"
         elif not path.is_file():
             return  # a pipe, a socket or a device
-        elif is_macos_sidecar(path):
-            return
         elif is_archive(path):
             self._found.archives.append(path)
         elif reason := why_unreadable(path):

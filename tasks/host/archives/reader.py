@@ -34,10 +34,12 @@ class Archive:
         self._budget = budget
         self._extracted: set[str] = set()
         for member in members:
+            budget.spend(member.size)
+            if files.is_macos_metadata(member.name):
+                continue
             if member.name in self.members:
                 raise UnsafeArchiveError(f"it holds {member.name} twice")
             self.members[member.name] = member
-            budget.spend(member.size)
         for name in self.members:
             parent = name
             while parent := posixpath.dirname(parent):

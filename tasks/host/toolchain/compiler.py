@@ -212,7 +212,7 @@ class Compiler:
         return hide
 
     def stub(self, library: str, functions: Sequence[str]) -> Path:
-        """A stand-in for "libc" or "libdl" to link against, with its SONAME and symbol version.
+        """A stand-in for a library such as "libc", with its SONAME and symbol version.
 
         The functions must be ones that the library has had since its first release for the CPU.
         """

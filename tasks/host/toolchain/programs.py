@@ -12,9 +12,9 @@ from ...errors import BundlerError
 from ...targets import Target, parse_version
 from ...text import listing
 
-_NDK_VARIABLES = ("ANDROID_NDK_HOME", "ANDROID_NDK_ROOT")
+NDK_VARIABLES = ("ANDROID_NDK_HOME", "ANDROID_NDK_ROOT")
 _NDK_VERSION_PARTS = 3
-_SDK_VARIABLES = ("ANDROID_HOME", "ANDROID_SDK_ROOT")
+SDK_VARIABLES = ("ANDROID_HOME", "ANDROID_SDK_ROOT")
 _STUDIO_FOLDERS = ("~/Android/Sdk", "~/Library/Android/sdk")
 
 
@@ -53,7 +53,8 @@ def _read_ndk(root: Path) -> Ndk | None:
     except OSError:
         return None
     match = re.search(r"^Pkg\.Revision *= *(\d+(?:\.\d+)*)", properties, re.MULTILINE)
-    return Ndk(root.absolute(), match[1]) if match else None
+    # clang names its own files by their real paths, and those must not reach what it builds.
+    return Ndk(root.resolve(), match[1]) if match else None
 
 
 def _ndks_by_place() -> Iterator[list[Ndk]]:
@@ -62,7 +63,7 @@ def _ndks_by_place() -> Iterator[list[Ndk]]:
     A variable that names something other than an NDK is an error once the search reaches it.
     """
     named = []
-    for variable in _NDK_VARIABLES:
+    for variable in NDK_VARIABLES:
         root = os.environ.get(variable)
         if not root:
             continue
@@ -75,7 +76,7 @@ def _ndks_by_place() -> Iterator[list[Ndk]]:
             )
         named.append(ndk)
         yield [ndk]
-    for variable in _SDK_VARIABLES:
+    for variable in SDK_VARIABLES:
         if sdk := os.environ.get(variable):
             yield _ndks_in_sdk(sdk)
     for ndk in named:
@@ -133,6 +134,9 @@ def _described(ndks: list[Ndk]) -> str:
 
 def optional_ndk(pinned: str | None = None) -> Ndk | None:
     """An NDK for work that only borrows its programs, and that no Android setting may stop."""
+    host = os.uname()
+    if host.sysname == "Linux" and host.machine != "x86_64":  # Its programs would not start.
+        return None
     try:
         found = _search(pinned)
     except BundlerError:
@@ -181,8 +185,14 @@ def find_qemu_program(cpu: str) -> Path | None:
     return find_program(f"qemu-{cpu}", f"qemu-{cpu}-static")
 
 
+def _homebrew_folders() -> list[Path]:
+    """Homebrew keeps binutils and LLVM off PATH."""
+    prefixes = filter(None, [os.environ.get("HOMEBREW_PREFIX"), "/opt/homebrew", "/usr/local"])
+    return [Path(each, "opt", name, "bin") for each in prefixes for name in ("binutils", "llvm")]
+
+
 def require_program(*names: str, install: str, ndk: Ndk | None = None) -> Path:
-    found = find_program(*names, ndk=ndk)
+    found = find_program(*names, ndk=ndk, also_in=_homebrew_folders())
     if not found:
         raise BundlerError(
             f"{' or '.join(names)} is needed, and is not on PATH.", f"Install {install}."
@@ -191,20 +201,17 @@ def require_program(*names: str, install: str, ndk: Ndk | None = None) -> Path:
 
 
 def require_readelf(ndk: Ndk | None) -> Path:
-    install = (
-        "binutils (`apt install binutils`), LLVM (`brew install llvm`, then add it to PATH) "
-        "or an Android NDK"
-    )
+    install = "binutils (`apt install binutils` or `brew install binutils`), LLVM or an Android NDK"
     return require_program("readelf", "llvm-readelf", install=install, ndk=ndk)
 
 
 def find_strip(ndk: Ndk | None) -> Path | None:
-    return find_program("llvm-strip", ndk=ndk)
+    return find_program("llvm-strip", ndk=ndk, also_in=_homebrew_folders())
 
 
 def find_adb() -> Path | None:
     """On PATH, or else in an Android SDK."""
-    sdks = [*filter(None, map(os.environ.get, _SDK_VARIABLES)), *_STUDIO_FOLDERS]
+    sdks = [*filter(None, map(os.environ.get, SDK_VARIABLES)), *_STUDIO_FOLDERS]
     folders = [Path(os.path.expanduser(sdk), "platform-tools") for sdk in sdks]
     return find_program("adb", also_in=folders)
 

@@ -1,6 +1,7 @@
 """The `bazel` build kind: builds labels in a private copy of a pinned source tree."""
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,17 +11,18 @@ from ...host import files, log
 from ...host.content import is_lfs_pointer
 from ...host.toolchain.compiler import BUILD_ID_FLAG, page_size_flags
 from ...host.toolchain.programs import require_bazel
-from ...manifests.archive import Origin
+from ...manifests.archive import BuildInputs, Origin
 from ...pins import BazelBuild
 from ...targets import Target, is_named_as_library
 from ...text import listing
 from ..context import BuildContext, BuildResult, failure, run_logged
-from . import results
+from . import android, results
 from .events import BuildEvents, read_events
 from .remote import write_shared_settings
 from .source_tree import prepare_tree, run_prepare
 from .starlark import WORKSPACE_FILES, set_api_level, unread_defines
 
+_FIRST_ERROR = re.compile(r"^ERROR: .*(\n(?!ERROR: |INFO: ).*){0,8}", re.MULTILINE)
 _DEBUG_FLAGS = ("--copt=-g", "--strip=never", f"--linkopt={BUILD_ID_FLAG}")
 
 
@@ -49,11 +51,14 @@ def run(build: BazelBuild, context: BuildContext) -> BuildResult:
         results.check_names(from_source, context.private / "names", build)
         api_level = None
         if context.ndk:
+            android.check_platform_is_chosen(build, context.target, tree)
             api_level = set_api_level(tree, context.target, context.ndk)
         log.info("running Bazel", target=context.target.name, label=build.label, log=str(log_path))
         log_path.touch()
         started_ns = log_path.stat().st_ctime_ns
         events = _run_bazel(build, context, tree, log_path)
+        if context.ndk:
+            android.check_built_for_android(build, context.target, events.outputs)
         if results.remove_unproven(results.built_files(build, events), events, started_ns):
             events = _run_bazel(build, context, tree, log_path)
         built = [*results.outputs(build, events.outputs), *results.built_files(build, events)]
@@ -64,7 +69,8 @@ def run(build: BazelBuild, context: BuildContext) -> BuildResult:
                 "dependencies, so Bazel ignores it",
                 build=build.name,
             )
-    return BuildResult(_origin(build, context, events.bazel_version, api_level), files_read=[])
+    origin = _origin(build, context, events.bazel_version, api_level)
+    return BuildResult(origin, _inputs(build, context), files_read=[])
 
 
 def _bazel_arguments(build: BazelBuild, target: Target) -> list[str]:
@@ -73,9 +79,7 @@ def _bazel_arguments(build: BazelBuild, target: Target) -> list[str]:
     return [*build.flags, "--compilation_mode=opt", *linkopts]
 
 
-def _origin(
-    build: BazelBuild, context: BuildContext, bazel_version: str, api_level: int | None
-) -> Origin:
+def _inputs(build: BazelBuild, context: BuildContext) -> BuildInputs:
     root = context.root
     overlay = {}
     for _, local in build.overlay:
@@ -88,15 +92,19 @@ def _origin(
     for word in files.words_naming_files(build.prepare, root):
         if not os.path.isabs(word):
             scripts[word] = files.sha256(root / word)
+    patches = {public_path(patch): files.sha256(root / patch) for patch in build.patches}
+    return BuildInputs(scripts, patches, overlay)
+
+
+def _origin(
+    build: BazelBuild, context: BuildContext, bazel_version: str, api_level: int | None
+) -> Origin:
     tools = {"bazel": bazel_version}
     if context.ndk:
         tools["ndk"] = context.ndk.version
     return Origin(
         build=build.name,
         source=build.source.origin(),
-        patches={public_path(patch): files.sha256(root / patch) for patch in build.patches},
-        overlay=overlay,
-        sources=scripts or None,
         prepare=[Path(build.prepare[0]).name] if build.prepare else None,
         api_level=api_level,
         label=build.label,
@@ -111,7 +119,7 @@ def _run_bazel(build: BazelBuild, context: BuildContext, tree: Path, log_path: P
     target = context.target
     env = write_shared_settings(context.private, context.root)
     if context.ndk:
-        env["ANDROID_NDK_HOME"] = str(context.ndk.root)
+        env |= android.environment(context.ndk)
     # Some launchers of Bazel split arguments at spaces, which an absolute path might hold.
     private = os.path.relpath(context.private, tree)
     command: list[str | Path] = [
@@ -134,7 +142,7 @@ def _run_bazel(build: BazelBuild, context: BuildContext, tree: Path, log_path: P
     ended = run_logged(command, title=title, cwd=tree, env=env, log_path=log_path, append=True)
     if ended.status != 0:
         subject = f"Bazel, building {build.label} for {target.name},"
-        raise failure(subject, ended, log_path, _lfs_advice(tree, log_path))
+        raise failure(subject, ended, log_path, _lfs_advice(tree, log_path), _FIRST_ERROR)
     return read_events(context.private / "events")
 
 

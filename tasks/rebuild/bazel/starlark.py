@@ -124,12 +124,23 @@ def _edit_file(path: Path, level: int) -> bool:
     if not calls and not tags:
         return False
     for call in reversed(calls):  # From the end, so that the earlier positions stay right.
+        _warn_if_lowered(path, call, level)
         content = _with_level(content, call, level)
     if not calls:
         content += f"\n{tags[0]}({_ATTRIBUTE} = {level})\n".encode()
     path.unlink()  # If it is a link, the file behind it must stay as it is.
     path.write_bytes(content)
     return True
+
+
+def _warn_if_lowered(path: Path, call: ast.Call, level: int) -> None:
+    for keyword in call.keywords:
+        stated = ast.unparse(keyword.value)
+        if keyword.arg == _ATTRIBUTE and stated.isdecimal() and int(stated) > level:
+            log.warning(
+                f"min_api {level} replaces the source's {_ATTRIBUTE} = {stated} in {path.name}. "
+                f"Code that needs API {stated} may not compile"
+            )
 
 
 def _extension_variables(module: ast.Module) -> list[str]:

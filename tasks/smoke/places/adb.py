@@ -13,7 +13,7 @@ from ...host.process import Completed
 from ...host.toolchain.programs import find_adb
 from ...targets import Target
 from ...text import last_lines
-from .place import BUNDLE, MODEL, CannotRunError, Job, Place, cache_bytes
+from .place import BUNDLE, MODEL, REQUEST, CannotRunError, Job, Place, cache_bytes
 
 ANSWER_SECONDS = 60  # for a command that does next to nothing
 
@@ -188,6 +188,9 @@ class Android(Place):
         with os_errors(job.bundle), files.scratch() as local:
             (local / "run.sh").write_bytes(os.fsencode(script))
             paths = {"run.sh": local / "run.sh", "runner": job.runner}
+            if job.request:
+                paths[REQUEST] = local / REQUEST
+                paths[REQUEST].write_bytes(job.request)
             if job.model:
                 paths[MODEL] = job.model
             for name in files.names_under(job.bundle):

@@ -112,7 +112,14 @@ class Qemu(Place):
 
     def missing_libraries(self, names: Iterable[str]) -> list[str]:
         with self._command() as command:
-            return _missing_libraries(command, self._loader, self.emulator.cpu, names, self._remedy)
+            cpu, wanted = self.emulator.cpu, list(names)
+            missing = _missing_libraries(command, self._loader, cpu, wanted, self._remedy)
+        return [name for name in wanted if name in missing or not self._has(name)]
+
+    def _has(self, library: str) -> bool:
+        """One that loads may still be the host's."""
+        folders = library_folders(self.emulator.cpu)
+        return any(os.path.lexists(self.sysroot / folder / library) for folder in folders)
 
     def lacks(self, libraries: Iterable[str]) -> CannotRunError:
         return CannotRunError(
@@ -139,10 +146,23 @@ class Qemu(Place):
 
     @contextmanager
     def _command(self) -> Iterator[process.Command]:
+        """qemu gives the guest the host's file wherever `root` has none.
+
+        A multiarch host has its own libc for this CPU. So the loader must find the sysroot's in
+        the first two places where it looks: its cache, and /lib/CPU-linux-gnu.
+        """
         with os_errors(self.sysroot), files.scratch() as root:
-            for entry in self.sysroot.iterdir():
-                if entry.name != "proc":
-                    Path(root, entry.name).symlink_to(entry)
+            (root / "etc").mkdir()
+            (root / "lib").mkdir()
+            for folder in ("", "etc", "lib"):
+                for entry in (self.sysroot / folder).glob("*"):
+                    link = root / folder / entry.name
+                    if entry.name != "proc" and not link.exists():
+                        link.symlink_to(entry)
+            if not os.path.lexists(root / "etc/ld.so.cache"):
+                (root / "etc/ld.so.cache").touch()
+            if not os.path.lexists(multiarch := root / f"lib/{self.emulator.cpu}-linux-gnu"):
+                multiarch.symlink_to(self.sysroot / "lib")
             yield self.emulator.command(root)
 
 

@@ -12,6 +12,7 @@ from .app import App
 # Names in the runner's working directory. They are the same in every place, so arguments are too.
 BUNDLE = "bundle"
 MODEL = "model.litertlm"
+REQUEST = "request"
 
 ANDROID_LOADER = "/system/bin/linker64"
 RUNNER_HAS_SPOKEN = "@runner "  # the start of each record that it prints
@@ -29,6 +30,7 @@ class Job:
     app: App | None = None  # for Android
     isolated: bool = True  # whether to keep the app from the system's private libraries
     cache: Path | None = None  # the compiler's, for a place that builds stubs
+    request: bytes = b""  # the content of REQUEST
 
 
 def cache_bytes(model: Path) -> int:
@@ -91,7 +93,7 @@ class Place(ABC):
 
     @abstractmethod
     def run(self, job: Job) -> Completed:
-        """Run the runner in a private working directory that holds BUNDLE, and MODEL if any.
+        """Run the runner in a private working directory that holds BUNDLE, MODEL and REQUEST.
 
         The status is the runner's own: negative for a signal, and None past the time limit.
         A failure of the place itself raises a ToolError, and a run that turns out to say

@@ -93,13 +93,11 @@ def test_ordinary_compressed_files_are_passed_in_silence(folder):
     assert (report.findings, unopened(report), len(report.bundles)) == ([], [], 1)
 
 
-def test_what_macos_adds_to_an_archive_is_no_library_and_no_archive(folder, bad):
+def test_what_macos_adds_to_an_archive_is_no_library_and_no_archive(folder):
     for name in ("._libgood.so", "._x.aar", "sub/._libgood.so"):
         (folder / name).write_bytes(b"\0\5\26\7\0\2\0\0Mac OS X")
     report = audit([folder])
     assert (report.findings, unopened(report), len(report.bundles)) == ([], [], 1)
-    (folder / "._libbad.so").write_bytes(bad)
-    assert not audit([folder]).ok
 
 
 def test_a_separate_debug_file_is_no_library_unless_it_is_named_as_one(folder):

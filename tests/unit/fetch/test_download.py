@@ -3,10 +3,13 @@ import os
 import pty
 import random
 import socket
+import socketserver
 import termios
+import threading
 from contextlib import suppress
 
 import pytest
+import requests
 from elfkit import ANDROID, BUILT_IN_CODE, program, runtime
 from litert_bundler.bump.releases import tags
 from litert_bundler.errors import BundlerError
@@ -52,19 +55,103 @@ def test_it_backs_off_and_honours_retry_after(server, get, pauses):
         status(503),
         status(500),
         status(429, Retry_After=7),
-        status(429, Retry_After=9999),
+        status(429, RateLimit='"resolvers";r=0;t=290'),
         BODY,
     ]
     assert get(f"{server.url}/a") == BODY
-    assert pauses == [0.5, 1, 7, 60]
+    assert pauses == [0.5, 1, 7, 290]
 
 
-@pytest.mark.parametrize(("code", "requests"), [(503, 5), (404, 1), (403, 1)])
-def test_retries_are_bounded(server, get, code, requests):
+@pytest.mark.parametrize(
+    "headers", [{"Retry_After": 9999}, {"X_RateLimit_Remaining": 0, "X_RateLimit_Reset": 2**33}]
+)
+def test_a_longer_wait_than_five_minutes_is_an_error(server, get, pauses, headers):
+    server.routes["/a"] = status(403, **headers)
+    with pytest.raises(BundlerError, match=r"asks for a wait of \d+ seconds"):
+        get(f"{server.url}/a")
+    assert pauses == []
+
+
+def test_a_gated_file_is_refused_with_the_servers_reason(server, get):
+    limit = '"resolvers";r=99;t=200'
+    server.routes["/a"] = status(403, X_Error_Message="Accept the licence.", RateLimit=limit)
+    with pytest.raises(BundlerError, match=r"HTTP 403 \(Accept the licence"):
+        get(f"{server.url}/a")
+    assert len(server.requests) == 1
+
+
+def test_a_token_goes_to_its_host_and_nowhere_else(
+    server, secure_server, get, monkeypatch, project
+):
+    """The loopback address stands for the host. Another port counts as another host."""
+    monkeypatch.setenv("MADE_UP_TOKEN", "hunter5\n")
+    server.routes["/a"] = BODY
+    secure_server.routes |= {
+        "/a": status(302, Location="/b"),
+        "/b": status(302, Location=f"{server.url}/a"),
+    }
+    for host, url, sent in (
+        ("elsewhere.invalid", secure_server.url, [None, None]),
+        ("127.0.0.1", secure_server.url, ["Bearer hunter5"] * 2),
+        ("127.0.0.1", server.url, []),
+    ):
+        monkeypatch.setattr(http, "TOKEN_VARIABLES", {host: ("UNSET_TOKEN", "MADE_UP_TOKEN")})
+        secure_server.requests.clear()
+        assert get(f"{url}/a") == BODY
+        assert [headers.get("Authorization") for *_, headers in secure_server.requests] == sent
+        (project.root / "downloads" / digest(BODY)).unlink()
+    assert "hunter" not in str(server.requests)
+
+
+def test_a_release_asset_is_asked_for_as_bytes(server, get):
+    server.fallback = BODY
+    get(f"{server.url}/repos/o/r/releases/assets/7")
+    assert server.requests[0][2]["Accept"] == "application/octet-stream"
+
+
+def test_a_lost_handshake_is_tried_again_and_a_bad_certificate_is_not(
+    secure_server, get, pauses, monkeypatch
+):
+    class Drop(socketserver.BaseRequestHandler):
+        def handle(self):
+            self.request.recv(4096)
+
+    with socketserver.TCPServer(("127.0.0.1", 0), Drop) as dropping:
+        threading.Thread(target=dropping.serve_forever, args=(0.02,), daemon=True).start()
+        with pytest.raises(BundlerError, match="failed 5 times"):
+            get(f"https://127.0.0.1:{dropping.server_address[1]}/a")
+        dropping.shutdown()
+    pauses.clear()
+    monkeypatch.setenv("REQUESTS_CA_BUNDLE", requests.certs.where())
+    with pytest.raises(BundlerError, match="certificate"):
+        get(f"{secure_server.url}/a")
+    assert pauses == []
+
+
+def test_a_proxys_refusal_is_named(server, get, monkeypatch):
+    server.fallback = status(407)
+    monkeypatch.setenv("no_proxy", "nothing.invalid")
+    monkeypatch.setenv("https_proxy", server.url)
+    with pytest.raises(BundlerError, match="the proxy answered HTTP 407"):
+        get(f"{server.url.replace('http', 'https')}/a")
+
+
+def test_a_file_over_the_limit_is_refused_by_its_length_until_size_says_so(
+    server, get, monkeypatch
+):
+    monkeypatch.setenv("LITERT_BUNDLER_MAX_BYTES", "1000")
+    server.routes["/a"] = [status(200, Content_Length=len(BODY)), BODY]
+    with pytest.raises(BundlerError, match=r"(?s)has 300000 bytes.*`size`"):
+        get(f"{server.url}/a")
+    assert get(f"{server.url}/a", size=len(BODY)) == BODY
+
+
+@pytest.mark.parametrize(("code", "count"), [(503, 5), (404, 1), (403, 1)])
+def test_retries_are_bounded(server, get, code, count):
     server.routes["/a"] = status(code)
     with pytest.raises(BundlerError, match=f"HTTP {code}"):
         get(f"{server.url}/a")
-    assert len(server.requests) == requests
+    assert len(server.requests) == count
 
 
 @pytest.mark.parametrize("fault", [cut_short, stalling])

@@ -80,3 +80,10 @@ def test_a_level_that_the_ndk_lacks_is_refused(tmp_path):
 def test_a_define_counts_as_read_only_in_starlark_code(tmp_path, name, text, unread):
     (tmp_path / name).write_text(text)
     assert unread_defines(["--define", "capi=true"], [tmp_path]) == unread
+
+
+@pytest.mark.parametrize(("stated", "warns"), [(26, True), (21, False)])
+def test_a_level_that_is_lowered_gets_a_warning(tmp_path, capfd, stated, warns):
+    (tmp_path / "WORKSPACE").write_text(f'android_ndk_repository(name = "a", api_level = {stated})')
+    set_api_level(tmp_path, TARGETS[ANDROID], ndk_with(tmp_path, 24))
+    assert (f"api_level = {stated}" in capfd.readouterr().err) == warns
