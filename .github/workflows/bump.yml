@@ -38,8 +38,11 @@ jobs:
           lfs: true
           persist-credentials: false
       - uses: ./.github/actions/litert-bundler
-      - env:
+      - name: Fetch the pinned models # apart from the bump, so that no build gets the token
+        env:
           HF_TOKEN: ${{ secrets.HF_TOKEN }} # for gated models; it need not be set
+        run: python -m litert_bundler.ci models
+      - env:
           INDEX: ${{ needs.plan.outputs.index }}
         run: |
           mkdir "$RUNNER_TEMP/bump"

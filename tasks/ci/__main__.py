@@ -6,8 +6,10 @@ from argparse import ArgumentParser
 from pathlib import Path
 
 from ..errors import BundlerError
+from ..examine.smoke import pinned_models
 from ..host import log
 from ..pins import load_pins
+from ..pipeline import Pipeline
 from ..pipeline.project import Project
 from . import jobs
 from .jobs import require_generation
@@ -15,7 +17,7 @@ from .jobs import require_generation
 
 def main() -> int:
     parser = ArgumentParser("python -m litert_bundler.ci")
-    parser.add_argument("question", choices=["index", "jobs", "needs", "smoke"])
+    parser.add_argument("question", choices=["index", "jobs", "models", "needs", "smoke"])
     parser.add_argument(
         "subject",
         nargs="?",
@@ -30,6 +32,9 @@ def main() -> int:
             print(pins.package.index or "")
         elif options.question == "jobs":
             print(f"jobs={json.dumps(jobs.jobs(pins, options.subject))}")
+        elif options.question == "models":
+            for model in pinned_models(Pipeline(project, pins)):
+                model.locate()
         elif options.question == "needs":
             for name, value in jobs.needs(jobs.select(pins, options.subject)).items():
                 print(f"{name}={value}")

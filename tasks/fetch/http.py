@@ -126,6 +126,7 @@ class _Retry(Exception):
 def download(url: str, stream: IO[bytes], max_bytes: int, request: Request | None = None) -> None:
     """Write the body to the empty file `stream`. Stop once that holds more than `max_bytes`."""
     most_received = failures = 0
+    waited = 0.0  # at the server's request, since the last progress
     _, _, name = public_address(url).rpartition("/")
     request = request or Request()
     with suppress(ValueError):  # The attempt reports an address that cannot be read.
@@ -141,14 +142,15 @@ def download(url: str, stream: IO[bytes], max_bytes: int, request: Request | Non
             except _Retry as retry:
                 if stream.tell() > most_received:
                     most_received = stream.tell()
-                    failures = 0
+                    failures, waited = 0, 0
                 failures += 1
                 if failures == _MAX_ATTEMPTS_WITHOUT_PROGRESS or attempt == _MAX_ATTEMPTS:
                     problem = f"{url} failed {attempt} times; last, {retry}."
                     raise BundlerError(problem, _REMEDY) from None
                 backoff = _FIRST_PAUSE_SECONDS * 2 ** (failures - 1)
                 pause = max(retry.pause, backoff)
-                if pause > _LONGEST_PAUSE_SECONDS:
+                waited += retry.pause
+                if waited > _LONGEST_PAUSE_SECONDS:
                     raise BundlerError(
                         f"{url} answered {retry}, and asks for a wait of {pause:.0f} seconds.",
                         "Run again after that. With a token, most servers allow more requests.",
@@ -278,12 +280,15 @@ def _refusal(url: str, response: requests.Response) -> Exception:
 def _explanation(response: requests.Response) -> str:
     """Hugging Face gives its reason in a header. GitHub and Git LFS servers give it in JSON.
 
-    Other bodies are left out, since they often repeat the address with its token.
+    Failing those, it is the status line's. Other bodies are left out, since they often repeat the
+    address with its token.
     """
     reason = response.headers.get("X-Error-Message")
     if not reason and "json" in response.headers.get("Content-Type", ""):
         with suppress(ValueError, KeyError, TypeError, RecursionError):
-            reason = json.loads(response.raw.read(_MAX_EXPLANATION_BYTES))["message"]
+            body = json.loads(response.raw.read(_MAX_EXPLANATION_BYTES))
+            reason = body["message"] if "message" in body else body["error"]
+    reason = reason or response.reason
     return f" ({one_line(str(reason)[:_LONGEST_EXPLANATION])})" if reason else ""
 
 
@@ -292,7 +297,7 @@ def _pause_asked_for(headers: Mapping[str, str]) -> float | None:
     retry_after = headers.get("Retry-After", "")
     if re.fullmatch("[0-9]{1,9}", retry_after):
         return float(retry_after)
-    with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
         return email.utils.parsedate_to_datetime(retry_after).timestamp() - time.time()
     if used_up := re.search(r"\br=0; ?t=([0-9]{1,9})", headers.get("RateLimit", "")):
         return float(used_up[1])

@@ -224,7 +224,7 @@ class Step(Generic[Result]):
         return {str(path).removeprefix(prefix): self.digests(path) for path in paths}
 
 
-@functools.lru_cache(maxsize=256)  # a receipt is read again for each step that comes after it
+@functools.lru_cache(maxsize=1024)  # a receipt is read again for each step that comes after it
 def _decode_receipt(content: bytes) -> Receipt | None:
     sealed = files.decode_record(content)
     record = sealed.get("receipt")

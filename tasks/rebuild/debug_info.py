@@ -30,6 +30,7 @@ def _split(library: Path, strip: Path, *, is_named: bool) -> None:
         return  # The verifier reports it.
     has_dwarf = any(section.name in _DWARF_SECTIONS for section in image.sections)
     if not is_named and not (build_id and has_dwarf):
+        log.warning(f"{library.name} has no debug information to keep, so it is shipped as it is.")
         return
     if not build_id:
         raise BundlerError(

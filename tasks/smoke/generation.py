@@ -35,6 +35,7 @@ from .shortfalls import check_machine_suffices
 TINY_MODEL_SECONDS = 120  # SwiftShader on a busy machine takes about ten
 USERS_MODEL_SECONDS = 1800
 
+_WEBGPU_IS_SET = "wgpu::Instance already set"
 _TEMPLATE_ADDS_STRINGS = "+ operator on unsupported types string and sequence"
 
 _STEP_NAMES = {
@@ -131,20 +132,31 @@ def generate(trial: Trial, backend: str) -> Generation:
         seconds_to_first_token=speed.seconds_to_first_token,
         peak_memory_bytes=speed.peak_memory_bytes,
     )
-    findings += _refused_samplers(trial, backend, output, log)
+    findings += _warnings(trial, backend, output, log)
     return Generation(run, findings, ended.stderr + ended.stdout, list(_left_out(trial, output)))
 
 
-def _refused_samplers(
+def _serves_one_engine(output: RunnerOutput, log: EngineLog) -> bool:
+    """Google's WebGPU sampler plug-in has that limit, and no wrapper can lift it."""
+    is_refused = output.step is Step.RESTART and output.error is not None
+    return is_refused and bool(output.plug_ins) and _WEBGPU_IS_SET in log.last_error
+
+
+def _warnings(
     trial: Trial, backend: str, output: RunnerOutput, log: EngineLog
-) -> list[Finding]:
-    if not output.refused_samplers:
-        return []
-    types = " and ".join(output.refused_samplers)
-    message = f"On the {backend} backend, it refuses to sample with {types}."
-    if log.last_error:
-        message += f"\nThe engine's last error: {log.last_error}"
-    return [Finding.of(RuleId.SAMPLER_TYPE, trial.runtime.name, message)]
+) -> Iterator[Finding]:
+    if _serves_one_engine(output, log):
+        message = f"It serves only the first engine of a process. A second fails: {log.last_error}"
+        remedy = (
+            "Keep one engine for the life of the app, or use a runtime with a built-in sampler."
+        )
+        yield Finding.of(RuleId.GENERATE_FAILED, SAMPLERS[log.route], message, remedy, "warning")
+    if output.refused_samplers:
+        types = " and ".join(output.refused_samplers)
+        message = f"On the {backend} backend, it refuses to sample with {types}."
+        if log.last_error:
+            message += f"\nThe engine's last error: {log.last_error}"
+        yield Finding.of(RuleId.SAMPLER_TYPE, trial.runtime.name, message)
 
 
 def _left_out(trial: Trial, output: RunnerOutput) -> Iterator[str]:
@@ -218,6 +230,8 @@ def _early_end(trial: Trial, outcome: Outcome, log: EngineLog) -> _Failure | Non
         return _Failure(step, problem)
     if output.error and ended.status >= 0:
         if step is Step.CONSTRAINED:  # some models cannot be constrained, or call a tool badly
+            return None
+        if _serves_one_engine(output, log):
             return None
         return _refusal(trial, step, output.error, log)
     if ended.status != 0 or not output.finished:

@@ -198,10 +198,9 @@ def assert_that_a_bump_passes_until_the_abi_breaks(project):
 
     pins, published = project.pins.read_text(), project.published()
     refused = project.run("bump", ok=False)
-    said = refused.stdout + refused.stderr
-    assert "error abi-break" in said
-    assert "litert_lm_provider_fits" in said
-    assert "litert_lm_count_tokens" not in said
+    assert "error abi-break" in refused.stdout
+    [finding] = project.report("bump")["findings"]
+    assert finding["symbols"] == ["litert_lm_provider_fits"]
     assert (project.pins.read_text(), project.published()) == (pins, published)
 
 

@@ -235,7 +235,8 @@ def test_googles_real_bumps(project, first, old, new, broken):
         shutil.rmtree(project.dist)
     project.run(first)
     project.run("bump", new, ok=not broken)
-    assert [each["symbols"] for each in project.report("bump")["findings"]] == broken
+    errors = [each for each in project.report("bump")["findings"] if each["severity"] == "error"]
+    assert [each["symbols"] for each in errors] == broken
     assert ("LiteRtLmStreamCallback" in str(project.changes().get("TYPES"))) == bool(broken)
 
 

@@ -175,3 +175,12 @@ def test_a_bump_fills_in_a_models_digest(local, server, kind):
 
 def test_a_prompt_can_be_longer_than_an_argument(local):
     pin(local, path="my model.bin", prompt="long " * 40_000).run("smoke", "--backend=cpu")
+
+
+def test_a_workflow_fetches_the_models_before_a_bump(project, server):
+    server.routes["/m"] = WEIGHTS
+    pin(project, url=f"{server.url}/m").run("models", command=CI_STEP)
+    assert len(server.requests) == 1
+    release(project, "1.1")
+    project.run("bump", "1.1")
+    assert len(server.requests) == 1

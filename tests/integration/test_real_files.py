@@ -65,7 +65,7 @@ def test_the_starter_pins_end_to_end(real, version):
     real.run(command=DOIT)
     assert len(real.published()) == 6
     for name, target in TARGETS.items():
-        assert real.report(name)["findings"] == []
+        assert set(real.rules(name)) <= ({"sampler-type"} if version else set())
         folder = real.unpack(name)
         [record] = [each for each in real.manifest(name)["files"] if "member" in each["source"]]
         assert {"libLiteRtLmPreflight.so", "litertlm_preflight.h"} < {
@@ -180,12 +180,11 @@ def test_a_real_bump_arrives_at_the_known_digests(at_version):
     platforms = ("android_23_arm64_v8a", "manylinux_2_27_x86_64")
     project = at_version("0.17.1", *platforms)
     old = shutil.copy(next(project.dist.glob("*linux*")), project.root)
-    said = project.run("bump", "0.18.1").stdout
-    assert "litert_lm_get_last_error_code" in said
+    project.run("bump", "0.18.1")
+    assert "litert_lm_get_last_error_code" in str(project.changes()["ADDED"])
     assert all(GOOGLE_0_18_1[platform] in project.pins.read_text() for platform in platforms)
-    lines = project.run("diff", old, next(project.dist.glob("*0.18.1*linux*"))).stdout.splitlines()
-    assert len(lines) <= 25
-    assert "C++ and other exports: 212,054 -> 217,625" in "\n".join(lines)
+    changes = project.changes("diff", old, next(project.dist.glob("*0.18.1*linux*")))
+    assert "other exports: 212,054 -> 217,625" in changes["SIZE"][0]
 
 
 @pytest.mark.slow

@@ -89,7 +89,10 @@ def test_the_engine_uses_the_plug_in_only_after_the_patch(real):
     before = smoke(real, "--backend=gpu", f"cache/work/{LINUX}/fetched", ok=False)
     assert summary(before) == [("gpu", "host", "built in", TEXT)]
     assert [(f["rule"], f["file"]) for f in before["findings"]] == [("sampler-fallback", PLUG_IN)]
-    assert summary(smoke(real)) == [("cpu", "host", "cpu", TEXT), ("gpu", "host", "plug-in", TEXT)]
+    after = smoke(real)
+    assert summary(after) == [("cpu", "host", "cpu", TEXT), ("gpu", "host", "plug-in", TEXT)]
+    warnings = {(each["rule"], each["file"]) for each in after["findings"]}
+    assert ("generate-failed", PLUG_IN) in warnings  # It serves one engine only.
 
 
 @pytest.mark.slow

@@ -22,7 +22,7 @@ LAYERS = [
     {"engine"},
     {"elf", "pins", "manifests", "findings"},
     {"host"},
-    {"addresses", "errors", "targets", "text", "__version__", "__init__"},
+    {"addresses", "errors", "posix_only", "targets", "text", "__version__", "__init__"},
 ]
 DEPTH = {part: depth for depth, layer in enumerate(LAYERS) for part in layer}
 

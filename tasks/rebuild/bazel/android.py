@@ -19,7 +19,6 @@ _PLATFORM_FLAG = re.compile(r"--(platforms|android_platforms|cpu|crosstool_top)\
 _CONFIG = re.compile(r"--config[= ]+([^\s'\"]+)")
 _BUILD_LINE = re.compile(r"^\s*(?:build|common|always)(?::(\S+))?[ \t]([^#\n]*)", re.MULTILINE)
 _IMPORT = re.compile(r"^\s*(?:try-)?import[ \t]+(\S+)", re.MULTILINE)
-_ALWAYS = ("", "linux", "macos")  # The last two come with --enable_platform_specific_config.
 _UPSTREAMS_CONFIGS = {"aarch64": "android_arm64", "x86_64": "android_x86_64"}
 
 
@@ -35,8 +34,8 @@ def environment(ndk: Ndk) -> dict[str, str | None]:
 def check_platform_is_chosen(build: BazelBuild, target: Target, tree: Path) -> None:
     """Otherwise Bazel would build for the host, which can take an hour."""
     configs = _read_bazelrc_files(tree)
-    waiting = [" ".join(build.flags), *(configs.pop(name, "") for name in _ALWAYS)]
-    seen = set(_ALWAYS)
+    waiting = [" ".join(build.flags), configs.get("", "")]
+    seen: set[str] = set()
     for flags in waiting:
         if _PLATFORM_FLAG.search(flags):
             return

@@ -11,7 +11,7 @@ from litert_bundler.targets import TARGETS
 BAZELRC = """
 build --config=quiet --enable_platform_specific_config  # --cpu=none
 build:quiet --verbose_failures
-build:linux --copt=-w
+build:macos --cpu=darwin_arm64
 build:phone --config=base
 build:base \\
   --platforms=//:phone
