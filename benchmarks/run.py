@@ -185,11 +185,11 @@ def default_pins(root: Path) -> list[Row]:
     ]
 
 
-def synthetic(folder: Path, plug_ins: int, megabytes: int, *, edited: bool = True) -> Path:
+def synthetic(folder: Path, plug_ins: int, megabytes: int) -> Path:
     """A project with one Android bundle in a tar.gz.
 
     The runtime holds constants that compress to half their size. The plug-ins need patching,
-    and so does an `edited` runtime, which has no SONAME.
+    and so does the runtime, which has no SONAME.
     """
     (folder / "lib").mkdir(parents=True)
     rng = random.Random(0)
@@ -197,7 +197,7 @@ def synthetic(folder: Path, plug_ins: int, megabytes: int, *, edited: bool = Tru
         for _ in range(megabytes):
             constants.write(rng.randbytes(500_000).hex().encode())
 
-    def link(name: str, code: str, *more_flags: str) -> None:
+    def link(name: str, code: str) -> None:
         (folder / "source.c").write_text(code)
         flags = [
             "-target",
@@ -206,15 +206,13 @@ def synthetic(folder: Path, plug_ins: int, megabytes: int, *, edited: bool = Tru
             "-nostdlib",
             "-s",
             "-Wl,-z,max-page-size=16384",
-            *more_flags,
         ]
         measure(
             [sys.executable, "-m", "ziglang", "cc", *flags, "source.c", "-o", f"lib/{name}"], folder
         )
 
     include = f'asm(".section .rodata.kept,\\"aR\\"; .incbin \\"{folder}/constants\\"; .text");'
-    soname = [] if edited else [f"-Wl,-soname,{RUNTIME}"]
-    link(RUNTIME, include + "void litert_lm_engine_create(void) {}", *soname)
+    link(RUNTIME, include + "void litert_lm_engine_create(void) {}")
     link(
         "libp0.so",
         "void litert_lm_engine_create(void); void plug_in(void) { litert_lm_engine_create(); }",
@@ -230,18 +228,6 @@ def synthetic(folder: Path, plug_ins: int, megabytes: int, *, edited: bool = Tru
     return folder
 
 
-def packing_alone(folder: Path) -> Callable[[], Cost]:
-    """Leaves out llvm-strip, which reads a whole library but is no part of what is measured."""
-    (folder / "bin").mkdir()
-    (folder / "bin" / "readelf").symlink_to(shutil.which("readelf") or "readelf")
-
-    def run() -> Cost:
-        shutil.rmtree(folder / "cache" / "downloads")
-        return from_nothing(["env", f"PATH={folder / 'bin'}", *BUNDLER], folder)()
-
-    return run
-
-
 def scaling(root: Path) -> list[Row]:
     few = synthetic(root / "few", plug_ins=20, megabytes=1)
     many = synthetic(root / "many", plug_ins=200, megabytes=1)
@@ -249,10 +235,6 @@ def scaling(root: Path) -> list[Row]:
     large = synthetic(root / "large", plug_ins=1, megabytes=350)
     builds = [from_nothing(BUNDLER, folder) for folder in (few, many, small, large)]
     few_build, many_build, small_build, large_build = medians(*builds)
-    # LIEF holds the whole of an edited library, which would hide whether our own code does.
-    small = synthetic(root / "small-as-is", plug_ins=1, megabytes=35, edited=False)
-    large = synthetic(root / "large-as-is", plug_ins=1, megabytes=350, edited=False)
-    small_pack, large_pack = medians(packing_alone(small), packing_alone(large), rounds=1)
     return [
         ratio("200 libraries, against 20", many_build.seconds, few_build.seconds, "s", 12),
         ratio(
@@ -261,13 +243,6 @@ def scaling(root: Path) -> list[Row]:
             small_build.seconds,
             "s",
             12,
-        ),
-        ratio(
-            "the same two unedited, memory to fetch, unpack and pack",
-            large_pack.megabytes,
-            small_pack.megabytes,
-            "MB",
-            1.2,
         ),
     ]
 

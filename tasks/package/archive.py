@@ -5,11 +5,11 @@ import hashlib
 import io
 import posixpath
 import tarfile
+import tempfile
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO, cast
 
 import msgspec
 
@@ -29,7 +29,7 @@ from ..manifests.archive import (
 )
 from ..pins import Pins, TargetPins
 from ..targets import is_named_as_library
-from .compress import GzipWriter
+from .compress import write_gzip
 from .notices import licence_texts
 
 EPOCH = (1980, 1, 1, 0, 0, 0)
@@ -110,12 +110,12 @@ def _file_records(contents: Contents, texts: Mapping[str, bytes]) -> list[FileRe
 
 @contextmanager
 def _new_tar(path: Path) -> Iterator[tarfile.TarFile]:
-    with path.open("wb") as stream, GzipWriter(stream) as compressed:
-        sink = cast(IO[bytes], compressed)
+    with tempfile.TemporaryFile(dir=path.parent) as plain:
         with tarfile.TarFile(
-            fileobj=sink, mode="w", format=tarfile.PAX_FORMAT, copybufsize=files.CHUNK
+            fileobj=plain, mode="w", format=tarfile.PAX_FORMAT, copybufsize=files.CHUNK
         ) as tar:
             yield tar
+        write_gzip(plain, path)
 
 
 def _header(folder: str, name: str, size: int) -> tarfile.TarInfo:

@@ -8,42 +8,27 @@ import zipfile
 import zlib
 from xml.etree import ElementTree
 
-import deflate
 import pytest
 import yaml
 from cyclonedx.schema import SchemaVersion
 from cyclonedx.validation.json import JsonStrictValidator
 from elfkit import ANDROID, LINUX, SAMPLER, build, program, run
-from litert_bundler.errors import BundlerError
 from litert_bundler.manifests import index
-from litert_bundler.package.compress import GzipWriter
 from workspace import CHECKOUT, Workspace, digest
 
 OTHER = "android-x86_64"
 NAMESPACE = "{http://schemas.android.com/apk/res/android}"
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_the_gzip_stream_is_one_member_and_the_same_on_any_number_of_cores(seed):
-    rng = random.Random(seed)
-    kinds = [
-        rng.randbytes,
-        bytes,
-        lambda size: (rng.randbytes(999) * size)[:size] if size < 9999 else b"ab" * (size // 2),
-    ]
-    data = b"".join(
-        rng.choice(kinds)(rng.choice([1, 70, 5000, 400_000, 1 << 20])) for _ in range(seed)
-    )
-    results = []
-    for threads, step in ((1, 1 << 22), (5, 77_777)):
-        buffer = io.BytesIO()
-        with GzipWriter(buffer, threads) as writer:
-            for start in range(0, len(data), step):
-                writer.write(data[start : start + step])
-        results.append(buffer.getvalue())
+def test_an_archive_is_one_gzip_member_with_no_time_in_it(project):
+    (project.root / "data").write_bytes(random.Random(0).randbytes(3 << 20))
+    entry = project.sound_pair()
+    entry["sources"].append(project.source(project.root / "data"))
+    project.write({ANDROID: entry}).run()
+    content = next(project.dist.glob("*.tar.gz")).read_bytes()
     reader = zlib.decompressobj(31)
-    assert (reader.decompress(results[0]), reader.eof, reader.unused_data) == (data, True, b"")
-    assert results[0] == results[1]
+    assert len(reader.decompress(content)) > 3 << 20
+    assert (reader.eof, reader.unused_data, content[3:8]) == (True, b"", bytes(5))
 
 
 @pytest.fixture
@@ -179,16 +164,6 @@ def test_two_jobs_that_built_one_target_must_agree(project, tmp_path, monkeypatc
     parts = [shutil.move(job.dist, tmp_path / name) for job, name in ((project, "a"), (other, "b"))]
     assert "from another job's" in project.run("merge", *parts, ok=False).stderr
     project.run("merge", parts[1], parts[1])
-
-
-def test_a_piece_that_does_not_inflate_to_its_input_is_never_written(monkeypatch):
-    compress = deflate.deflate_compress
-    monkeypatch.setattr(
-        deflate, "deflate_compress", lambda data, level: compress(data[::-1], level)
-    )
-    refusal = pytest.raises(BundlerError, match="does not decompress to its input")
-    with refusal, GzipWriter(io.BytesIO(), 1) as writer:
-        writer.write(b"as if a bit had flipped in memory")
 
 
 def test_an_index_cannot_name_a_file_outside_its_folder(project):
