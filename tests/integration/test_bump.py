@@ -200,9 +200,7 @@ def test_an_outage_does_not_switch_the_comparison_off(project, upstream, server)
 
 
 def test_it_warns_where_only_the_name_would_move(project):
-    before = project.write({ANDROID: project.sound_pair()}).pins.read_text()
-    assert "Is a directory" in project.run("bump", "2", "--markdown", "vendor", ok=False).stderr
-    assert project.pins.read_text() == before
+    project.write({ANDROID: project.sound_pair()})
     assert "WARNING: no source of this target moved" in project.run("bump", "2").stdout
 
 

@@ -1,4 +1,4 @@
-"""Wheels from an index on loopback, pins that were edited by hand, and `bump --markdown`."""
+"""Wheels from an index on loopback, and pins that were edited by hand."""
 
 import os
 
@@ -141,22 +141,3 @@ def test_pips_other_settings_change_nothing(project, publish, monkeypatch, place
     assert wheels.versions(source) == ["1.0"]
     with pytest.raises(NotPublishedError):
         store.get(pinned(project, "a" * 64, "2.0")[1])
-
-
-def test_the_markdown_file_is_written_whole_or_not_at_all(project):
-    target = project.sound_pair()
-    before = project.write({ANDROID: target}).pins.read_text()
-    source, notes = project.root / target["sources"][0]["path"], project.root / "notes.md"
-    (project.root / "soft.md").symlink_to("pins.yaml")
-    (project.root / "hard.md").hardlink_to(source)
-    for name in ("pins.yaml", "soft.md", "hard.md", "dist/manifest.json", "absent/pr.md"):
-        said = project.run("bump", "2", "--markdown", name, ok=False).stderr
-        assert f"--markdown {name}" in said
-    assert project.pins.read_text() == before
-    notes.write_text("mine")
-    project.run("bump", "2", "--dry-run", "--markdown", "notes.md")
-    assert notes.read_text().startswith("## LiteRT-LM 1.0.0 to 2\n")
-    notes.write_text("mine")
-    source.unlink()
-    project.run("bump", "2", "--markdown", "notes.md", ok=False)
-    assert notes.read_text() == "mine"

@@ -5,9 +5,9 @@ import sys
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ...bump import bump, markdown_file
+from ...bump import bump
 from ...bump.trial import REPORT, Bump
-from ...errors import BundlerError
+from ...errors import BundlerError, os_errors
 from ...examine import diff
 from ...findings import render
 from ...findings.verdicts import require_checked
@@ -39,8 +39,6 @@ def run(options: Namespace) -> int:
     version = None if options.version is None else _bare_version(options.version)
     commit = _commit(options.commit, version)
     project = Project(Path.cwd())
-    if options.markdown:  # A file that cannot be written must not fail a bump that has happened.
-        markdown_file.check(options.markdown, project, version)
     outcome = bump(
         project,
         version,
@@ -55,11 +53,9 @@ def run(options: Namespace) -> int:
     log.result(diff.as_text(sections, lambda _is_cut: closing))
     render.annotate_findings(outcome.report, sys.stdout)
     if options.markdown:
-        if not version:  # Only now is it known which files `{version}` leads to.
-            markdown_file.check(options.markdown, project, outcome.new_version)
-        markdown_file.write(
-            options.markdown, diff.as_markdown(outcome.title, sections, whole=False)
-        )
+        with os_errors(options.markdown):
+            text = diff.as_markdown(outcome.title, sections, whole=False)
+            options.markdown.write_text(text, encoding="utf-8")
     if outcome.error:
         raise outcome.error
     if not outcome.changed and options.accept and outcome.has_records and not options.dry_run:
