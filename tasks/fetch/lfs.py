@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 from ..errors import BundlerError, NotPublishedError
 from ..host import files, log, settings
 from ..host.toolchain.git import git
+from .lfs_addresses import default_for, is_http, over_https, with_credentials_of
 from .repository import Blob, Repository
 
 _MAX_POINTER_BYTES = 1024  # by the specification
@@ -19,11 +20,6 @@ _VERSION_LINES = (
     "version https://hawser.github.com/spec/v1",  # written by the first releases of git-lfs
 )
 _OID_AND_SIZE = re.compile(r"^oid sha256:([0-9a-f]{64})\nsize ([0-9]{1,18})$", re.MULTILINE)
-
-_SSH_OR_GIT_URL = re.compile(
-    r"(ssh|git|git\+ssh|ssh\+git)://([^/]*@)?(?P<host>[^/]+?)(:[0-9]*)?/(?P<path>.*)"
-)
-_SCP_LIKE = re.compile(r"([^/]*@)?(?P<host>[^/:]+):(?!//)/?(?P<path>.*)")  # git@host:owner/name
 
 
 @dataclass(frozen=True)
@@ -77,7 +73,7 @@ def _receive(pointer: Pointer, repository: Repository, path: Path, stream: IO[by
         )
     log.info("fetching", source=repository.source.label, file=pointer.path)
     endpoint = _find_endpoint(repository)
-    if _is_http(endpoint):
+    if is_http(endpoint):
         from . import lfs_batch  # It imports requests, which a local repository does not need.
 
         lfs_batch.download(endpoint, pointer.sha256, pointer.size, stream)
@@ -136,38 +132,5 @@ def _find_endpoint(repository: Repository) -> str:
     remote = repository.remote_address()
     for key in ("lfs.url", "remote.origin.lfsurl"):
         if configured := repository.setting(".lfsconfig", key):
-            return with_credentials_of(remote, _over_https(configured).rstrip("/"))
+            return with_credentials_of(remote, over_https(configured).rstrip("/"))
     return default_for(remote)
-
-
-def default_for(remote: str) -> str:
-    address = _over_https(remote)
-    if not _is_http(address):
-        return address
-    return address.rstrip("/").removesuffix(".git") + ".git/info/lfs"
-
-
-def _is_http(address: str) -> bool:
-    return address.lower().startswith(("http://", "https://"))
-
-
-def with_credentials_of(known: str, address: str) -> str:
-    """`address` with the user and password of `known`, if both name one scheme, host and port."""
-    try:
-        ours, theirs = urlsplit(known), urlsplit(address)
-    except ValueError:
-        raise BundlerError(
-            f"{address} is not a valid address.", "Check the repository's Git LFS server."
-        ) from None
-    _credentials, _, host = ours.netloc.rpartition("@")
-    if _is_http(address) and (theirs.scheme, theirs.netloc) == (ours.scheme, host):
-        return theirs._replace(netloc=ours.netloc).geturl()
-    return address
-
-
-def _over_https(address: str) -> str:
-    """The LFS server of an ssh or git:// remote is reached over https on the same host."""
-    match = _SSH_OR_GIT_URL.fullmatch(address) or _SCP_LIKE.fullmatch(address)
-    if match:
-        return f"https://{match['host']}/{match['path']}"
-    return address

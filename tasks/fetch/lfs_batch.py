@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from ..errors import BundlerError, NotPublishedError
 from . import http
-from .lfs import with_credentials_of
+from .lfs_addresses import with_credentials_of
 
 _MEDIA_TYPE = "application/vnd.git-lfs+json"
 _MAX_ANSWER_BYTES = 1024 * 1024
