@@ -49,7 +49,7 @@ class Graph:
         yield new_task(
             "_ready",
             partial(self._get_ready, selected),
-            clean=[Cleaner("our files in cache/work and cache/reports", self._clean_cache)],
+            clean=[Cleaner("cache/work and cache/reports", self._clean_cache)],
         )
         if self.pipeline.pins.package.extra:
             yield self._extra_makers_task()

@@ -133,7 +133,7 @@ class Project:
             self._tidy()
 
     def _tidy(self) -> None:
-        cache_folder.claim_work_folder(self.cache)
+        cache_folder.take_folders(self.cache)
         cache_folder.hide_from_git(self.cache)
         cache_folder.remove_leftovers(self.cache)
         for folder in (self.root, self.dist, self.records):

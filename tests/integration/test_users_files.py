@@ -65,32 +65,31 @@ def test_a_failed_aar_leaves_the_archives_with_their_checksums(built):
     assert ARCHIVE in listed
 
 
-@pytest.mark.parametrize("used_by_first_release", [False, True])
-def test_a_cache_folder_that_the_user_had_first(project, used_by_first_release):
-    names = ["downloads/paper.pdf", "reports/q3.csv", "store.py", "work/notes.txt"]
-    names += [f"work/{ANDROID}/notes.txt", "work/scratch/draft.txt"]
-    all_kept = write(project.root / "cache", *names)
-    if used_by_first_release:
-        (project.root / "cache" / ".gitignore").write_text("*\n")
-        (project.root / "cache" / ".lock").touch()
+def test_the_users_other_files_in_cache_stay_and_git_sees_only_those(project):
+    all_kept = write(project.root, "cache/store.py")
     git = [program("git"), "-C", project.root]
     run(*git, "init")
     entry = project.sound_pair() | {"build": ["preflight"]}
     project.write({ANDROID: entry}, package={"aar": True}).run()
-    seen = run(*git, "ls-files", "--others", "--exclude-standard", "cache").split()
-    assert seen == sorted(f"cache/{name}" for name in names)
+    assert run(*git, "ls-files", "--others", "--exclude-standard", "cache") == "cache/store.py\n"
     project.run("clean")
     assert all_kept()
-    left = [path for path in (project.root / "cache" / "work").rglob("*") if path.is_file()]
-    assert len(left) == 3
+    assert not (project.root / "cache" / "work").exists()
 
 
-def test_a_folder_of_the_users_with_a_name_that_we_use(project):
-    all_kept = write(project.root, "cache/work/dist/notes.txt")
+@pytest.mark.parametrize("folder", ["work", "reports"])
+def test_a_folder_of_the_users_with_a_name_that_we_use(project, folder):
+    all_kept = write(project.root, f"cache/{folder}/notes.txt")
     project.write({ANDROID: project.sound_pair()})
     for words in ([], ["clean"]):
-        assert "cache/work/dist is in the way" in project.run(*words, ok=False).stderr
+        assert f"cache/{folder} is in the way" in project.run(*words, ok=False).stderr
     assert all_kept()
+
+
+def test_a_cache_from_before_the_mark_is_taken_over(project):
+    project.write({ANDROID: project.sound_pair()}).run()
+    (project.root / "cache" / "work" / ".litert-bundler").unlink()
+    assert project.steps() == []
 
 
 def test_paths_are_those_of_the_folder_where_they_were_typed(project, tmp_path):
