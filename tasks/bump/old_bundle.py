@@ -145,7 +145,7 @@ def _with_former_wheels(pins: Pins, store: Store) -> Pins:
         sources = list(entry.sources)
         for source in entry.downloads:
             mismatch = store.mismatch(source)
-            if source in sources and source.is_wheel and mismatch and mismatch.package:
+            if source in sources and source.behaviour.is_package and mismatch and mismatch.package:
                 sources[sources.index(source)] = replace(source, locations=(mismatch.package,))
         targets[name] = replace(entry, sources=tuple(sources))
     return replace(pins, targets=targets)

@@ -7,7 +7,7 @@ from pathlib import Path
 from packaging.version import InvalidVersion, Version
 
 from ..errors import BundlerError, NotPublishedError
-from ..fetch import wheels
+from ..fetch.store import Store
 from ..host.toolchain.git import git
 from ..pins import Pins
 from ..pins.parse import UNKNOWN_COMMIT
@@ -51,9 +51,9 @@ def tagged_commit(pins: Pins, version: str, tagged: dict[str, str]) -> str | Non
     return tagged[version]
 
 
-def newer_releases(pins: Pins, tagged: dict[str, str], *, pre: bool = False) -> list[str]:
+def newer_releases(pins: Pins, tagged: dict[str, str], store: Store, *, pre: bool) -> list[str]:
     """Newest first. Whether one has a file for every target shows only when it is fetched."""
-    versions = sorted(_published_versions(pins, tagged, pre=pre))
+    versions = sorted(_published_versions(pins, tagged, store, pre=pre))
     counts = _is_version if pre else _RELEASE.fullmatch
     releases = sorted(filter(counts, versions), key=Version, reverse=True)
     if not releases:
@@ -75,23 +75,22 @@ def _is_version(text: str) -> bool:
     return bool(_RELEASE.match(text) and re.fullmatch(VERSION, text))
 
 
-def _published_versions(pins: Pins, tagged: dict[str, str], *, pre: bool) -> set[str]:
-    """The tags, and the versions of each wheel that follows the top-level `version`."""
-    wheel_sources = {}
-    for entry in pins.targets.values():
-        for source in entry.downloads:
-            if source.kind == "wheel" and source.version == pins.version:
-                wheel_sources[source.locations, source.platform, source.python] = source
-    if not wheel_sources and not pins.repository:
+def _published_versions(pins: Pins, tagged: dict[str, str], store: Store, *, pre: bool) -> set[str]:
+    """The tags, and the releases of each source that follows the top-level `version`."""
+    sources = {
+        source.behaviour.identity(source): source
+        for entry in pins.targets.values()
+        for source in entry.downloads
+        if source.version == pins.version
+    }
+    lists = [source.behaviour.releases(source, store, pre=pre) for source in sources.values()]
+    if all(each is None for each in lists) and not pins.repository:
         raise BundlerError(
             "pins.yaml has neither a wheel nor an `upstream.repository` "
             "that could list the releases.",
             "Name the version, as in `litert-bundler bump 0.20.1`.",
         )
-    versions = set(tagged)
-    for source in wheel_sources.values():
-        versions.update(wheels.versions(source, pre=pre))
-    return versions
+    return set(tagged).union(*filter(None, lists))
 
 
 def _comparable(version: str) -> Version:

@@ -43,9 +43,7 @@ def _downloads(pins: Pins) -> list[Source]:
 
 
 def _address(source: Source) -> tuple[object, ...]:
-    """Everything that decides which file a source fetches."""
-    wheel_version = source.version if source.kind == "wheel" else None
-    return (source.kind, source.locations, source.platform, source.python, wheel_version)
+    return source.behaviour.identity(source)
 
 
 def _with_version(document: Document, old: Pins, version: str, commit: str | None) -> Document:

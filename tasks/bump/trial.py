@@ -130,7 +130,7 @@ def _choose_release(
     tagged = tags(old.repository, store.root) if old.repository else {}
     if version:
         return repin(document, old, version, tagged_commit(old, version, tagged), store)
-    newer = newer_releases(old, tagged, pre=pre)
+    newer = newer_releases(old, tagged, store, pre=pre)
     on_track = [each for each in newer if SpecifierSet(old.track).contains(each, prereleases=True)]
     if newer[:1] != on_track[:1]:
         outcome.note(f"passed over {newer[0]}: it is outside `track: {old.track}`")

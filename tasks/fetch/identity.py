@@ -44,7 +44,7 @@ def has_versioned_address(source: Source) -> bool:
 
 def _expected(source: Source) -> Wheel | None:
     location = source.locations[0]
-    if source.is_wheel:
+    if source.behaviour.is_package:
         return Wheel(location, source.version or "", (source.platform or "any",))
     file_name = basename(unquote(re.split("[?#]", location)[0]))
     with suppress(InvalidWheelFilename, InvalidVersion):

@@ -154,13 +154,13 @@ class Store:
         """Try each mirror in turn, until one gives the pinned file."""
         failures = []
         for location in source.locations:
-            label = source.label_at(location)
+            label = source.behaviour.label(source, location)
             if not source.local_path:
                 log.info("fetching", source=label)
             stream.seek(0)
             stream.truncate()
             try:
-                self._transfer(source, location, stream)
+                source.behaviour.fetch(source, location, self, stream)
                 stream.flush()
                 _check(source, partial, label, self._limit(source))
                 return
@@ -168,21 +168,26 @@ class Store:
                 failures.append(error)
         raise _combined(failures)
 
-    def _transfer(self, source: Source, location: str, stream: IO[bytes]) -> None:
-        """Write the file at `location`, one of the source's, to the empty file `stream`."""
-        if source.is_wheel:
-            wheels.download(source, location, stream, self.scratch)
-        elif source.local_path:
-            with _local_file(source, self.root / location).open("rb") as local:
-                shutil.copyfileobj(local, stream, files.CHUNK)
-        else:
-            from . import http  # requests is slow to import, and a warm cache does not need it
+    # The ways in which a kind of source gets its file: see `Transport`.
 
-            request = http.Request(has_digest=bool(source.sha256))
-            try:
-                http.download(location, stream, source.size or self._limit(source), request)
-            except http.TooLargeError as error:
-                raise _wrong_size(source, source.label_at(location), error.size) from None
+    def download(self, source: Source, url: str, stream: IO[bytes]) -> None:
+        from . import http  # requests is slow to import, and a warm cache does not need it
+
+        request = http.Request(has_digest=bool(source.sha256))
+        try:
+            http.download(url, stream, source.size or self._limit(source), request)
+        except http.TooLargeError as error:
+            raise _wrong_size(source, source.behaviour.label(source, url), error.size) from None
+
+    def download_wheel(self, source: Source, package: str, stream: IO[bytes]) -> None:
+        wheels.download(source, package, stream, self.scratch)
+
+    def copy(self, source: Source, path: str, stream: IO[bytes]) -> None:
+        with _local_file(source, self.root / path).open("rb") as local:
+            shutil.copyfileobj(local, stream, files.CHUNK)
+
+    def wheel_versions(self, source: Source, *, pre: bool) -> list[str]:
+        return wheels.versions(source, pre=pre)
 
 
 def _local_file(source: Source, path: Path) -> Path:

@@ -1,4 +1,4 @@
-"""The `wheel` source kind. It asks pip, so the user's indexes and credentials apply."""
+"""Gets wheels through pip, so the user's indexes and credentials apply."""
 
 import os
 import re

@@ -15,8 +15,7 @@ from ..findings import Summary
 from ..host import files
 from ..host.archives.wheel import wheel_member
 from ..loader.bundle import Bundle
-from ..manifests.archive import Origin
-from ..pins.model import RESERVED_NAMES
+from ..manifests.archive import RESERVED_NAMES, Origin
 from ..targets import Target, is_named_as_library
 from .bindings import BINDINGS, read_bindings
 from .headers import HEADER_SUFFIXES, read_each_header, read_headers

@@ -11,6 +11,11 @@ DEBUG_FOLDER = ".build-id"
 
 GENERATOR = "litert-bundler"
 MANIFEST = "manifest.json"
+LICENCES_FOLDER = "licenses"
+THIRD_PARTY_NOTICES = "THIRD_PARTY_NOTICES"
+LICENCE_TEXTS = ("LICENSE", "NOTICE", THIRD_PARTY_NOTICES)
+RESERVED_NAMES = (MANIFEST, *LICENCE_TEXTS)
+"""The files that packaging adds to every archive."""
 
 
 def is_debug_file(name: str) -> bool:

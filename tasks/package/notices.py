@@ -5,8 +5,14 @@ from collections.abc import Iterator, Mapping
 
 from ..engine.components import known_components
 from ..host import files
-from ..manifests.archive import GENERATOR, MANIFEST, BuildInputs, Provenance
-from ..pins.model import LICENCES_FOLDER, THIRD_PARTY_NOTICES
+from ..manifests.archive import (
+    GENERATOR,
+    LICENCES_FOLDER,
+    MANIFEST,
+    THIRD_PARTY_NOTICES,
+    BuildInputs,
+    Provenance,
+)
 
 _LOWER_BOUND = f"""\
 These third-party components were recognised in the LiteRT-LM runtime of this bundle, by the

@@ -6,30 +6,23 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 from urllib.parse import quote
 
-from msgspec import structs
-
-from ..addresses import public_address, public_path, public_remote
+from ..addresses import public_remote
 from ..findings import Waiver
 from ..findings.rules import RUNNING_RULES
 from ..manifests.archive import Origin
 from ..targets import Target
 from .document import Value
 from .gates import Gates, RequiredExports
+from .source_kinds import KINDS, Kind
 
 BACKENDS = ("cpu", "gpu")
-
-LICENCES_FOLDER = "licenses"
-THIRD_PARTY_NOTICES = "THIRD_PARTY_NOTICES"
-LICENCE_TEXTS = ("LICENSE", "NOTICE", THIRD_PARTY_NOTICES)
-RESERVED_NAMES = ("manifest.json", *LICENCE_TEXTS)
-"""The files that packaging adds to every archive."""
 
 
 @dataclass(frozen=True)
 class Source:
     """One file, pinned by its sha256."""
 
-    kind: str  # "wheel", "url" or "path"
+    kind: str  # a key of KINDS
     locations: tuple[str, ...]  # the wheel's name, the mirrors in order, or the path
     sha256: str | None  # absent only while a bump fills it in
     size: int | None
@@ -42,24 +35,17 @@ class Source:
     entry: Value = field(compare=False, repr=False)
 
     @property
-    def local_path(self) -> str | None:
-        """The file of a `path` source, relative to pins.yaml. None for any other kind."""
-        return self.locations[0] if self.kind == "path" else None
+    def behaviour(self) -> Kind:
+        return KINDS[self.kind]
 
     @property
-    def is_wheel(self) -> bool:
-        return self.kind == "wheel"
+    def local_path(self) -> str | None:
+        """The file of a `path` source, relative to pins.yaml. None for any other kind."""
+        return self.locations[0] if self.behaviour.is_local else None
 
     @property
     def label(self) -> str:
-        """The source as messages name it."""
-        return self.label_at(self.locations[0])
-
-    def label_at(self, location: str) -> str:
-        """The same, for one of its mirrors."""
-        if self.is_wheel:
-            return f"{location}=={self.version} ({self.platform})"
-        return location if self.local_path else public_address(location)
+        return self.behaviour.label(self, self.locations[0])
 
     @property
     def downloads(self) -> tuple["Source", ...]:
@@ -70,11 +56,7 @@ class Source:
         return ()
 
     def origin(self) -> Origin:
-        """The source as a manifest records it. The location goes in the field named as the kind."""
-        origin = Origin(platform=self.platform, version=self.version, sha256=self.sha256)
-        location = self.locations[0]
-        shown = public_address(location) if self.kind == "url" else public_path(location)
-        return structs.replace(origin, **{self.kind: shown})
+        return self.behaviour.origin(self)
 
 
 @dataclass(frozen=True)

@@ -1,77 +1,16 @@
 """Reads the entries that say where a file comes from."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass, replace
-from posixpath import basename
-from urllib.parse import unquote
 
 from ..targets import Target
 from . import values
 from .document import Fields, Value
 from .model import GitSource, Model, Source
+from .source_kinds import KINDS, names_version
 
 _PIN_KEYS = ("sha256", "size", "version")
 _GIT_KEYS = ("git", "commit", "files")
-_DEFAULT_PYTHON = "3.11"
-
-
-@dataclass(frozen=True)
-class _Address:
-    """What the keys of one kind say about where its file is."""
-
-    locations: tuple[str, ...]
-    file_name: str | None = None  # the name that the file has there
-    follows_version: bool = False  # whether a new version means another file
-    platform: str | None = None
-    python: str | None = None
-
-
-def _wheel(fields: Fields, _placeholders: values.Placeholders) -> _Address:
-    name = fields["wheel"].matching(r"[A-Za-z0-9][\w.-]*", "the name of a package, with no version")
-    python = _DEFAULT_PYTHON
-    if "python" in fields:
-        python = fields["python"].matching(r"3\.\d+", '"3.11" or so')
-    platform = fields["platform"].matching(r"\w+", "a wheel's platform tag")
-    return _Address((name,), follows_version=True, platform=platform, python=python)
-
-
-def _url(fields: Fields, placeholders: values.Placeholders) -> _Address:
-    mirrors = fields["url"].items() or [fields["url"]]  # An empty list is reported as a bad value.
-    urls = []
-    for mirror in mirrors:
-        if not re.fullmatch(r"(?i:https?)://\S+", mirror.text()):  # It may hold a token.
-            raise mirror.error(
-                "`url` is not an http or https address.",
-                "Write a space as %20. A local file goes under `path`.",
-            )
-        urls.append(values.expand(mirror, placeholders))
-    without_query = re.split("[?#]", urls[0])[0]
-    return _Address(tuple(urls), basename(unquote(without_query)), _names_version(mirrors[0]))
-
-
-def _path(fields: Fields, placeholders: values.Placeholders) -> _Address:
-    path = values.expand(fields["path"], placeholders)
-    return _Address((path,), basename(path), _names_version(fields["path"]))
-
-
-def _names_version(location: Value) -> bool:
-    """Every placeholder but {revision} moves with upstream's version."""
-    return bool(re.search(r"\{(?!revision\})\w+\}", location.text()))
-
-
-@dataclass(frozen=True)
-class _Syntax:
-    required: tuple[str, ...]
-    optional: tuple[str, ...]
-    read: Callable[[Fields, values.Placeholders], _Address]
-
-
-_DOWNLOAD_SYNTAX = {
-    "wheel": _Syntax(("wheel", "platform", "files"), (*_PIN_KEYS, "python"), _wheel),
-    "url": _Syntax(("url",), (*_PIN_KEYS, "files", "name"), _url),
-    "path": _Syntax(("path",), (*_PIN_KEYS, "files", "name"), _path),
-}
 _TREE_KINDS = ("url", "path", "git")
 
 
@@ -82,14 +21,13 @@ class SourceReader:
 
     def source(self, entry: Value) -> Source | GitSource:
         """An entry of a target's `sources`."""
-        keys = list(_GIT_KEYS)
-        for syntax in _DOWNLOAD_SYNTAX.values():
-            keys += syntax.required + syntax.optional
-        kind = entry.fields(optional=dict.fromkeys(keys)).one_of(*_DOWNLOAD_SYNTAX, "git")
+        keys = [*_GIT_KEYS, *_PIN_KEYS]
+        for name, each in KINDS.items():
+            keys += [name, *each.required, *each.optional]
+        kind = entry.fields(optional=dict.fromkeys(keys)).one_of(*KINDS, "git")
         if kind == "git":
             return self._git_files(entry.fields(_GIT_KEYS, ["version"]))
-        syntax = _DOWNLOAD_SYNTAX[kind]
-        fields = entry.fields(syntax.required, syntax.optional)
+        fields = entry.fields([kind, *KINDS[kind].required], [*_PIN_KEYS, *KINDS[kind].optional])
         if "files" in fields and "name" in fields:
             raise fields["name"].error(
                 "`name` is for a download that is itself the file.", "Drop it, or `files`."
@@ -104,7 +42,7 @@ class SourceReader:
     def tree(self, entry: Value, target: Target, overlaid: tuple[str, ...]) -> Source | GitSource:
         """The `source` of a build: an archive or a commit, of which every file is used."""
         kind = entry.fields(optional=[*_TREE_KINDS, "commit", *_PIN_KEYS]).one_of(*_TREE_KINDS)
-        if kind in _DOWNLOAD_SYNTAX:
+        if kind in KINDS:
             return self.download(kind, entry.fields([kind], _PIN_KEYS), goes_in_bundle=False)
         source = self._git(entry.fields(["git", "commit"]), self.placeholders)
         return replace(source, target=target, overlaid=overlaid)
@@ -114,7 +52,7 @@ class SourceReader:
         version = None
         if "version" in fields:
             version = placeholders["version"] = values.version(fields["version"])
-        elif _names_version(fields["commit"]) or _names_version(fields["git"]):
+        elif names_version(fields["commit"]) or names_version(fields["git"]):
             version = placeholders["version"]
         members = values.members(fields["files"], placeholders)
         if not members:
@@ -134,7 +72,7 @@ class SourceReader:
         version = None
         if "version" in fields:
             version = placeholders["version"] = values.version(fields["version"])
-        address = _DOWNLOAD_SYNTAX[kind].read(fields, placeholders)
+        address = KINDS[kind].read(fields, placeholders)
         if address.follows_version:
             version = placeholders["version"]
         members = values.members(fields["files"], placeholders)

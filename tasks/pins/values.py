@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import PurePosixPath
 
 from ..host.files import is_plain_name
+from ..manifests.archive import LICENCE_TEXTS, LICENCES_FOLDER, RESERVED_NAMES
 from ..targets import Target, advice_for_unknown_target, find_target, is_named_as_library
 from ..text import suggest
 from .document import Value
-from .model import LICENCE_TEXTS, LICENCES_FOLDER, RESERVED_NAMES
 
 VERSION = r"[vV]?([0-9][0-9A-Za-z.+_-]{0,63})"
 COMMIT = r"[0-9a-fA-F]{40}"

@@ -7,9 +7,8 @@ from ..errors import BundlerError
 from ..host import files, log
 from ..host.toolchain.compiler import BUILD_ID_FLAG, page_size_flags
 from ..host.toolchain.programs import NDK_VARIABLES
-from ..manifests.archive import DEBUG_FOLDER, BuildInputs, Origin
+from ..manifests.archive import DEBUG_FOLDER, RESERVED_NAMES, BuildInputs, Origin
 from ..pins import CommandBuild
-from ..pins.model import RESERVED_NAMES
 from ..targets import dotted
 from ..text import listing
 from .context import BuildContext, BuildResult, check_finished, failure, run_logged
