@@ -1,4 +1,4 @@
-"""The five shapes of LiteRT-LM's C API. They share their names, and the wrong one crashes."""
+"""The shapes of LiteRT-LM's C API. They share their names, and the wrong one crashes."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -24,15 +24,25 @@ class Shape:
     function_count: int | None = None
     # Prototypes that are known to hold from this release on, by which a header is told to be stale.
     prototypes: tuple[tuple[str, str], ...] = ()
+    # The functions that the runner calls from this release on, and cannot do without.
+    for_engine: tuple[str, ...] = ()
+    for_sessions: tuple[str, ...] = ()
+    for_conversations: tuple[str, ...] = ()
+    major_version: int = 0  # as `litert_lm_get_api_version` gives it, where there is one
+
+    @property
+    def with_earlier(self) -> tuple["Shape", ...]:
+        return SHAPES[: SHAPES.index(self) + 1]
 
     @property
     def known_prototypes(self) -> dict[str, str]:
-        shapes = SHAPES[: SHAPES.index(self) + 1]
-        return {PREFIX + name: text for shape in shapes for name, text in shape.prototypes}
+        return {
+            PREFIX + name: text for shape in self.with_earlier for name, text in shape.prototypes
+        }
 
     @property
     def traits(self) -> list[str]:
-        return [shape.trait for shape in SHAPES[1 : SHAPES.index(self) + 1]]
+        return [shape.trait for shape in self.with_earlier if shape.trait]
 
 
 _SAMPLER_HANDLE = (
@@ -57,6 +67,41 @@ SHAPES = (
         "inputs are structs",
         "structs",
         function_count=83,
+        for_engine=(
+            "set_min_log_level",
+            "engine_settings_create",
+            "engine_settings_set_cache_dir",
+            "engine_settings_enable_benchmark",
+            "engine_settings_delete",
+            "engine_create",
+            "engine_delete",
+            "session_config_create",
+            "session_config_set_max_output_tokens",
+            "session_config_set_sampler_params",
+            "session_config_delete",
+        ),
+        for_sessions=(
+            "session_config_set_apply_prompt_template",
+            "engine_create_session",
+            "session_generate_content",
+            "session_delete",
+            "responses_get_response_text_at",
+            "responses_delete",
+        ),
+        for_conversations=(
+            "conversation_config_create",
+            "conversation_config_set_session_config",
+            "conversation_config_set_tools",
+            "conversation_config_set_enable_constrained_decoding",
+            "conversation_config_delete",
+            "conversation_create",
+            "conversation_send_message",
+            "conversation_send_message_stream",
+            "conversation_cancel_process",
+            "conversation_delete",
+            "json_response_get_string",
+            "json_response_delete",
+        ),
         prototypes=(
             ("engine_create", "void * (void *)"),
             ("conversation_send_message", f"void * ({_MESSAGE})"),
@@ -79,6 +124,8 @@ SHAPES = (
         trait="handles",
         markers=(*_INPUT_HANDLE, *_SAMPLER_HANDLE),
         function_count=109,
+        for_engine=_SAMPLER_HANDLE,
+        for_sessions=_INPUT_HANDLE,
     ),
     Shape(
         "0.15",
@@ -86,6 +133,7 @@ SHAPES = (
         "handles",
         trait="chunks",
         markers=_CHUNK,
+        for_conversations=_CHUNK,
         changed=(
             "conversation_send_message_stream",
             "session_generate_content_stream",
@@ -100,6 +148,8 @@ SHAPES = (
         "status-codes",
         trait="statuses",
         markers=("get_api_version",),
+        for_engine=("get_api_version",),
+        major_version=1,
         prototypes=(
             ("get_api_version", "int (int *, int *, int *)"),  # The runner calls it so.
             ("engine_create", "int (void *, void **)"),
@@ -107,53 +157,6 @@ SHAPES = (
         ),
     ),
 )
-
-# What the runner cannot do without, by the trait that calls for it. "" stands for every shape.
-_ENGINE_FUNCTIONS = {
-    "": (
-        "set_min_log_level",
-        "engine_settings_create",
-        "engine_settings_set_cache_dir",
-        "engine_settings_enable_benchmark",
-        "engine_settings_delete",
-        "engine_create",
-        "engine_delete",
-        "session_config_create",
-        "session_config_set_max_output_tokens",
-        "session_config_set_sampler_params",
-        "session_config_delete",
-    ),
-    "handles": _SAMPLER_HANDLE,
-    "statuses": ("get_api_version",),
-}
-SESSION_FUNCTIONS = {
-    "": (
-        "session_config_set_apply_prompt_template",
-        "engine_create_session",
-        "session_generate_content",
-        "session_delete",
-        "responses_get_response_text_at",
-        "responses_delete",
-    ),
-    "handles": _INPUT_HANDLE,
-}
-CONVERSATION_FUNCTIONS = {
-    "": (
-        "conversation_config_create",
-        "conversation_config_set_session_config",
-        "conversation_config_set_tools",
-        "conversation_config_set_enable_constrained_decoding",
-        "conversation_config_delete",
-        "conversation_create",
-        "conversation_send_message",
-        "conversation_send_message_stream",
-        "conversation_cancel_process",
-        "conversation_delete",
-        "json_response_get_string",
-        "json_response_delete",
-    ),
-    "chunks": _CHUNK,
-}
 
 
 def shape_of(runtime: Library) -> Shape:
@@ -171,16 +174,23 @@ def is_shape_certain(runtime: Library) -> bool:
     return shape_of(runtime).function_count in (None, count)
 
 
-def functions_needed(shape: Shape, api: dict[str, tuple[str, ...]]) -> list[str]:
-    """The exports that the runner calls for `api`: SESSION_FUNCTIONS or CONVERSATION_FUNCTIONS."""
+def functions_needed(
+    shape: Shape, *, sessions: bool = False, conversations: bool = False
+) -> list[str]:
+    """The exports that the runner calls to create an engine, and for what else is asked."""
     names: list[str] = []
-    for trait in ["", *shape.traits]:
-        names += _ENGINE_FUNCTIONS.get(trait, ()) + api.get(trait, ())
+    for each in shape.with_earlier:
+        names += each.for_engine
+        names += each.for_sessions if sessions else ()
+        names += each.for_conversations if conversations else ()
     return [PREFIX + name for name in names]
 
 
-def functions_lacking(runtime: Library, api: dict[str, tuple[str, ...]]) -> list[str]:
-    return [name for name in functions_needed(shape_of(runtime), api) if not runtime.exports(name)]
+def functions_lacking(
+    runtime: Library, *, sessions: bool = False, conversations: bool = False
+) -> list[str]:
+    needed = functions_needed(shape_of(runtime), sessions=sessions, conversations=conversations)
+    return [name for name in needed if not runtime.exports(name)]
 
 
 def functions_changed(one: Shape, other: Shape, candidates: Iterable[str]) -> list[str]:

@@ -84,7 +84,7 @@ def _known_of(runtime: Library, bound: Declarations) -> dict[str, _Statement]:
         shapes = [each for each in c_api.SHAPES if each.family == shape.family]
     known = {}
     # A runtime that lacks the revision's basic functions may be of a revision that is not known.
-    is_known = not c_api.functions_lacking(runtime, {})
+    is_known = not c_api.functions_lacking(runtime)
     for name in filter(runtime.exports, shape.known_prototypes if is_known else ()):
         alternatives = [passing_of(each.known_prototypes[name], Declarations()) for each in shapes]
         known[name] = _Statement("the runtime's API revision", alternatives)

@@ -9,8 +9,6 @@ import msgspec
 
 from ..elf.library import Library
 from ..engine.c_api import (
-    CONVERSATION_FUNCTIONS,
-    SESSION_FUNCTIONS,
     functions_lacking,
     is_shape_certain,
 )
@@ -61,7 +59,7 @@ class _Reply:
 
 
 def why_no_conversation(runtime: Library) -> str | None:
-    if lacking := functions_lacking(runtime, CONVERSATION_FUNCTIONS):
+    if lacking := functions_lacking(runtime, conversations=True):
         return f"{runtime.name} lacks {listing(lacking, 2)}"
     if not is_shape_certain(runtime):
         return f"the exports of {runtime.name} are no release's, and do not tell how to call it"
@@ -70,7 +68,7 @@ def why_no_conversation(runtime: Library) -> str | None:
 
 def prompts_for(runtime: Library, users_model: UsersModel | None) -> dict[Step, str]:
     """The steps that this runtime has the functions for. The first gives the report's text."""
-    has_sessions = not functions_lacking(runtime, SESSION_FUNCTIONS)
+    has_sessions = not functions_lacking(runtime, sessions=True)
     has_conversations = not why_no_conversation(runtime)
     if users_model and has_conversations:
         steps = [Step.STREAM, Step.SECOND_CONVERSATION, Step.RESTART, Step.CONSTRAINED]

@@ -188,7 +188,8 @@ def encode_request(
     A session has no chat template. It can only put a model's affixes around the prompt.
     """
     fields = [
-        ",".join(shape.traits),
+        f",{','.join(shape.traits)},",
+        str(max(each.major_version for each in shape.with_earlier)),
         model,
         backend,
         str(int(apply_affixes)),

@@ -119,7 +119,7 @@ def test_only_the_number_of_arguments_and_their_passing_count(project, arguments
 )
 def test_without_bindings_the_api_revision_tells(project, export, header, is_stale):
     [shape] = [shape for shape in SHAPES if export in shape.markers]
-    names = {f"litert_lm_{export}", *functions_needed(shape, {})} - {"litert_lm_engine_create"}
+    names = {f"litert_lm_{export}", *functions_needed(shape)} - {"litert_lm_engine_create"}
     code = BUILT_IN_CODE + "".join(f"void {name}(void) {{}}" for name in sorted(names))
     pin(project, {"engine.h": header}, code, bindings=None).run(ok=not is_stale)
     assert project.rules() == ["header-mismatch"] * is_stale
@@ -169,7 +169,7 @@ def test_a_copy_of_our_header_is_kept_and_checked_like_any_other(project):
     edited = ours + "int litert_lm_unbound(void);\n"
     pin(project, {HEADER: edited}).run()
     assert (project.unpack() / HEADER).read_text() == edited
-    names = set(functions_needed(SHAPES[-1], {})) - {"litert_lm_engine_create"}
+    names = set(functions_needed(SHAPES[-1])) - {"litert_lm_engine_create"}
     newer = CODE + "".join(f"void {name}(void) {{}}" for name in sorted(names))
     pin(project, {HEADER: ours}, newer, bindings=None).run(ok=False)
     assert project.rules() == ["header-mismatch"]

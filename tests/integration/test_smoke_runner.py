@@ -11,8 +11,6 @@ from elfkit import HOST, SAMPLER, build, dynamic, needs_linux, program, run, run
 from engine import engine_code, fake_runtime
 from litert_bundler.elf.library import read_library
 from litert_bundler.engine.c_api import (
-    CONVERSATION_FUNCTIONS,
-    SESSION_FUNCTIONS,
     SHAPES,
     functions_needed,
     shape_of,
@@ -80,7 +78,7 @@ def stand_in(folder, shape, major=1):
         return fake_runtime(folder, text_expression="top_k == 1 ? prompt : 0")
     code, success = (STRUCTS_CODE, 1) if shape is STRUCTS else (STATUS_CODE, 0)
     for name in [
-        *functions_needed(shape, SESSION_FUNCTIONS),
+        *functions_needed(shape, sessions=True),
         "litert_lm_session_get_benchmark_info",
     ]:
         if f"{name}(" not in code:
@@ -130,8 +128,8 @@ def test_the_listed_functions_are_those_that_the_runner_calls_without_asking():
     macro = r"\b(?:(?:CALL|GET|CREATE|DELETE)\(|(?:FUNCTION|VALUE)\([\w *]+, )(\w+)[,)]"
     called = set(re.findall(macro, source)) - set(re.findall(r"HAS\((\w+)\)", source))
     called.remove("name")  # a macro's own parameter
-    listed = functions_needed(STATUSES, SESSION_FUNCTIONS)
-    listed += functions_needed(STATUSES, CONVERSATION_FUNCTIONS)
+    listed = functions_needed(STATUSES, sessions=True)
+    listed += functions_needed(STATUSES, conversations=True)
     assert {f"litert_lm_{name}" for name in called} == set(listed)
 
 

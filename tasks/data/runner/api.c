@@ -6,6 +6,12 @@
 
 Api api;
 
+_Bool has_trait(const char *name) {
+  char wanted[64];
+  snprintf(wanted, sizeof wanted, ",%s,", name);
+  return strstr(api.traits, wanted) != NULL;
+}
+
 void *find(const char *name) {
   void *function = dlsym(api.library, name);
   if (!function) fail(dlerror());

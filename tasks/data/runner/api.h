@@ -14,14 +14,12 @@ typedef void *Handle;
 /* The runtime, and the traits of its shape. */
 typedef struct {
   void *library;
-  _Bool optional_arguments; /* sending a message takes one more argument */
-  _Bool handles;            /* inputs and sampler parameters are handles, not structs */
-  _Bool chunks;             /* the stream callback takes a chunk, not its three fields */
-  _Bool statuses;           /* 0 is success, and a result comes through one more argument */
+  const char *traits; /* each between commas */
 } Api;
 extern Api api;
 
 /* api.c */
+_Bool has_trait(const char *name);
 void *find(const char *name);
 void check(_Bool succeeded, const char *name);
 
@@ -31,46 +29,46 @@ void check(_Bool succeeded, const char *name);
 #define FUNCTION(result, name, ...) ((result(*)(__VA_ARGS__))find("litert_lm_" #name))
 
 /* Calls a function that has no result. */
-#define CALL(name, types, arguments)                                \
-  do {                                                              \
-    if (api.statuses) {                                             \
-      check(FUNCTION(int, name, LIST types) arguments == 0, #name); \
-    } else {                                                        \
-      FUNCTION(void, name, LIST types) arguments;                   \
-    }                                                               \
+#define CALL(name, types, arguments)                                               \
+  do {                                                                             \
+    if (has_trait("statuses")) {                                                   \
+      check(FUNCTION(int, name, LIST types) arguments == 0, #name);                \
+    } else {                                                                       \
+      FUNCTION(void, name, LIST types) arguments;                                  \
+    }                                                                              \
   } while (0)
 
 /* Calls a function whose result is a `type`. It is 0 if the call fails. */
-#define VALUE(type, name, types, arguments)                                      \
-  ({                                                                             \
-    type value = 0;                                                              \
-    if (!api.statuses) {                                                         \
-      value = FUNCTION(type, name, LIST types) arguments;                        \
-    } else if (FUNCTION(int, name, LIST types, type *)(LIST arguments, &value)) { \
-      value = 0;                                                                 \
-    }                                                                            \
-    value;                                                                       \
+#define VALUE(type, name, types, arguments)                                        \
+  ({                                                                               \
+    type value = 0;                                                                \
+    if (!has_trait("statuses")) {                                                  \
+      value = FUNCTION(type, name, LIST types) arguments;                          \
+    } else if (FUNCTION(int, name, LIST types, type *)(LIST arguments, &value)) {  \
+      value = 0;                                                                   \
+    }                                                                              \
+    value;                                                                         \
   })
 
 /* Calls a function whose result is a pointer, which must not be NULL. */
-#define GET(name, types, arguments)                        \
-  ({                                                       \
-    Handle result = VALUE(Handle, name, types, arguments); \
-    check(result != NULL, #name);                          \
-    result;                                                \
+#define GET(name, types, arguments)                                                \
+  ({                                                                               \
+    Handle result = VALUE(Handle, name, types, arguments);                         \
+    check(result != NULL, #name);                                                  \
+    result;                                                                        \
   })
 
 /* The same for a function that takes no argument. */
-#define CREATE(name)                         \
-  ({                                         \
-    Handle result = NULL;                    \
-    if (api.statuses) {                      \
-      CALL(name, (Handle *), (&result));     \
-    } else {                                 \
-      result = FUNCTION(Handle, name, void)(); \
-    }                                        \
-    check(result != NULL, #name);            \
-    result;                                  \
+#define CREATE(name)                                                               \
+  ({                                                                               \
+    Handle result = NULL;                                                          \
+    if (has_trait("statuses")) {                                                   \
+      CALL(name, (Handle *), (&result));                                           \
+    } else {                                                                       \
+      result = FUNCTION(Handle, name, void)();                                     \
+    }                                                                              \
+    check(result != NULL, #name);                                                  \
+    result;                                                                        \
   })
 
 #define DELETE(name, handle) FUNCTION(void, name, Handle)(handle)

@@ -45,9 +45,9 @@ static void on_chunk(Stream *stream, Handle chunk) {
 }
 
 static void start_stream(Handle conversation, const char *message, Stream *stream) {
-  void *callback = api.chunks ? (void *)on_chunk : (void *)on_fields;
+  void *callback = has_trait("chunks") ? (void *)on_chunk : (void *)on_fields;
   int status;
-  if (api.optional_arguments) {
+  if (has_trait("optional-arguments")) {
     status = FUNCTION(int, conversation_send_message_stream, Handle, const char *, const char *,
                       Handle, void *, Stream *)(conversation, message, NO_CONTEXT, NULL, callback,
                                                 stream);

@@ -4,13 +4,13 @@
  */
 #include "api.h"
 
-enum { KNOWN_MAJOR_VERSION = 1, LOG_VERBOSE = 0 };
+enum { LOG_VERBOSE = 0 };
 
 /* The API is versioned semantically, so only another major version changes these functions. */
-static _Bool version_is_known(void) {
+static _Bool version_is_known(const Request *request) {
   int major = 0, minor = 0, patch = 0;
   CALL(get_api_version, (int *, int *, int *), (&major, &minor, &patch));
-  if (major == KNOWN_MAJOR_VERSION) return 1;
+  if (major == request->major_version) return 1;
   char version[64];
   snprintf(version, sizeof version, "%d.%d.%d", major, minor, patch);
   report("unknown-abi", version);
@@ -96,12 +96,8 @@ static void use_later_engines(Engine *engine, const Request *request) {
 }
 
 void generate(void *library, const Request *request) {
-  api.library = library;
-  api.optional_arguments = strstr(request->traits, "optional-arguments");
-  api.handles = strstr(request->traits, "handles");
-  api.chunks = strstr(request->traits, "chunks");
-  api.statuses = strstr(request->traits, "statuses");
-  if (api.statuses && !version_is_known()) return;
+  api = (Api){library, request->traits};
+  if (request->major_version && !version_is_known(request)) return;
 
   report("step", "start");
   CALL(set_min_log_level, (int), (LOG_VERBOSE));

@@ -34,6 +34,7 @@ static Request read_request(const char *path) {
   const char *rest = bytes;
   Request request;
   request.traits = next_field(&rest);
+  request.major_version = atoi(next_field(&rest));
   request.model = next_field(&rest);
   request.backend = next_field(&rest);
   request.apply_affixes = atoi(next_field(&rest));

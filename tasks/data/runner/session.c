@@ -13,7 +13,7 @@ static _Bool set_sampler(Handle config, int type) {
     float top_p, temperature;
     int seed;
   } best = {.type = type, .top_k = 1, .top_p = 1, .temperature = 1, .seed = 0};
-  if (!api.handles) {
+  if (!has_trait("handles")) {
     CALL(session_config_set_sampler_params, (Handle, const void *), (config, &best));
     return 1;
   }
@@ -37,7 +37,7 @@ Handle create_session_config(const Request *request) {
 
 /* NULL if the engine fails. */
 static Handle respond(Handle session, const char *prompt) {
-  if (!api.handles) {
+  if (!has_trait("handles")) {
     struct {
       int type;
       const void *data;
