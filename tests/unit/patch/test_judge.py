@@ -12,9 +12,9 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from elfkit import ANDROID, LINUX, build, dynamic, needs_linux, poke, program, stub
+from elfkit import ANDROID, LINUX, build, dynamic, needs_linux, poke, program, segment_at, stub
 from litert_bundler.elf.dynamic import Tag
-from litert_bundler.elf.image import read_image
+from litert_bundler.elf.image import PF_W, PF_X, PT_GNU_RELRO, PT_LOAD, SHF_ALLOC, read_image
 from litert_bundler.elf.library import read_library
 from litert_bundler.elf.readelf import disagreement
 from litert_bundler.elf.records import RELA, SYMBOL
@@ -233,3 +233,46 @@ def test_our_own_check_wants_the_planned_linkage_too(tmp_path):
     assert "linkage that was asked for" in write.broken_guarantee(
         old, old, wanted, TARGETS[ANDROID]
     )
+
+
+def hide_relro(path):
+    poke(path, segment_at(path, PT_GNU_RELRO), "I", 0)
+
+
+def make_code_writable(path):
+    index = next(at for at, load in enumerate(read_image(path).loads) if load.flags & PF_X)
+    poke(path, segment_at(path, PT_LOAD, index) + 4, "I", PF_X | PF_W)
+
+
+def drop_last_section(path):
+    count = len(read_image(path).sections)
+    poke(path, 60, "H", count - 1)  # e_shnum
+
+
+def change_flags_of_text(path):
+    image = read_image(path)
+    index = [section.name for section in image.sections].index(".text")
+    poke(path, image.sections_offset + 64 * index + 8, "Q", SHF_ALLOC)
+
+
+@pytest.mark.parametrize(
+    ("damage", "trimmed", "words"),
+    [
+        (make_code_writable, False, "its segments would change"),
+        (hide_relro, True, "its segments would change"),
+        (drop_last_section, True, "its sections would change"),
+        (change_flags_of_text, True, "would change in .text"),
+        (make_code_writable, True, "would change in .text"),
+    ],
+)
+def test_our_own_check_sees_segments_sections_and_mappings(tmp_path, damage, trimmed, words):
+    path = library(tmp_path)
+    old = original_of(path)
+
+    def problem():
+        new = read_library(path)
+        return write.broken_guarantee(old, new, old.linkage, TARGETS[ANDROID], trimmed=trimmed)
+
+    assert problem() is None
+    damage(path)
+    assert words in problem()
