@@ -7,136 +7,151 @@ import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
-from dataclasses import replace
+from importlib import import_module
 from pathlib import Path
 
 import doit
 from doit.cmd_base import ModuleTaskLoader
 from doit.doit_cmd import DoitMain
 
-from .. import __version__, doit_commands
+from .. import __version__
 from ..errors import BundlerError, os_errors
 from ..findings import render
 from ..graph import DOIT_CONFIG, task_commands
-from ..graph.command_line import WORTH_SUGGESTING, CommandLine, read_command_line
+from ..graph.command_line import CommandLine, Parser, add_common_options, read_doits, read_own
 from ..graph.creators import pipeline_tasks
 from ..graph.reporter import JsonReporter
-from ..graph.usage import COMMANDS, STAGES, suggestion, usage
+from ..graph.usage import COMMANDS, DOITS_COMMANDS, STAGES, suggestion, usage
 from ..host import cleanup, log, signals
 
-# Our tasks have receipts, and under `litert-bundler` there are no others that need a database.
+# The steps have receipts, and under `litert-bundler` there are no tasks that need a database.
 _NO_DATABASE = {"backend": "sqlite3", "dep_file": ":memory:"}
-_TASKS_NOT_LISTED = ("_", "dist/")  # private tasks, and targets by their file
-
-
-class _Doit(DoitMain):  # type: ignore[misc]
-    """With plug-ins that doit.cfg gives to `doit`. A later command replaces an earlier one."""
-
-    DOIT_CMDS = (
-        *DoitMain.DOIT_CMDS,
-        doit_commands.Run,
-        doit_commands.List,
-        doit_commands.Info,
-        doit_commands.Clean,
-    )
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command line, and leave this process as it was."""
-    words = list(sys.argv[1:] if arguments is None else arguments)
-    if words[:1] == ["--version"]:
-        log.result(f"litert-bundler {__version__}")
-        return 0
-    return _run_and_restore(read_command_line(words, under_doit=False), typed_in=Path())
+    try:
+        return _run_and_report(read_own(sys.argv[1:] if arguments is None else arguments), Path())
+    except SystemExit as ending:  # how argparse, and our code that doit calls, end a run early
+        return int(ending.code or 0)
 
 
 def take_over_from_doit(arguments: Sequence[str]) -> None:
-    """If the command line has a command or an option of ours, run it and exit. Handles signals too.
+    """If doit cannot run the command line by itself, run it and exit. Handles signals too.
 
-    Commands cannot be tasks: doit would pass `--dry-run` after a version as a plain word, and would
-    turn a path with `=` in it into a variable.
+    Commands cannot be tasks: doit would take `--dry-run` after a version for a task, and would turn
+    a path with `=` in it into a variable.
     """
-    line = read_command_line(arguments, under_doit=True)
+    line = read_doits(arguments)
     if line.is_ours:
         # doit has moved to the folder of the dodo.py, but the user typed paths where they stood.
         typed_in = Path(os.path.relpath(doit.get_initial_workdir() or "."))
-        raise SystemExit(_run_and_restore(line, typed_in))
+        raise SystemExit(_run_and_report(line, typed_in))
     until_exit = ExitStack()
     atexit.register(until_exit.close)
-    try:
-        with os_errors("litert-bundler"):
-            until_exit.enter_context(_settings_for(line))
-    except BundlerError as error:
-        _report(error)
-        raise SystemExit(1) from None
+    until_exit.enter_context(_process_settings(line))
 
 
 @contextmanager
-def _settings_for(line: CommandLine) -> Iterator[None]:
-    """Refuse a command line that cannot be run, and set the process up for any other."""
-    if line.mistake:
-        raise line.mistake
-    if line.doit_values.get("par_type") == "process":  # a signal would leave the workers waiting
-        raise BundlerError(
-            "`-P process` is not supported.", "Leave it out: targets already run on threads."
-        )
+def _process_settings(line: CommandLine) -> Iterator[None]:
     with ExitStack() as undo:
         if isinstance(sys.stdout, io.TextIOWrapper):
             undo.callback(sys.stdout.reconfigure, errors=sys.stdout.errors)
             sys.stdout.reconfigure(errors="backslashreplace")
-        if line.command in ("list", "info", "help"):  # under `| head`, doit prints a traceback
+        if line.command in ("list", "info"):  # under `| head`, doit prints a traceback
             former = signal.signal(signal.SIGPIPE, signal.SIG_DFL)
             undo.callback(signal.signal, signal.SIGPIPE, former)
         with signals.exit_on_signals(), cleanup.leaving_nothing():
             yield
 
 
-def _run_and_restore(line: CommandLine, typed_in: Path) -> int:
+def _run_and_report(line: CommandLine, typed_in: Path) -> int:
+    """Paths among the arguments are relative to `typed_in`, or to the folder of -C."""
     try:
-        with os_errors("litert-bundler"), _settings_for(line):
-            return _run(line, typed_in)
+        with os_errors("litert-bundler"), _process_settings(line):
+            if line.command in COMMANDS:
+                return _run_command(line, typed_in)
+            if line.command in DOITS_COMMANDS:
+                return _run_doits_command(line, typed_in)
+            return _run_steps(line, typed_in)
     except BundlerError as error:
-        _report(error)
-    except SystemExit as ending:  # how argparse, and our code that doit calls, end a run early
-        return int(ending.code or 0)
+        log.error(str(error))
+        render.annotate("error", "litert-bundler", str(error), sys.stderr)
     except BrokenPipeError:  # as under `| head`
         log.discard_results()
     return 1
 
 
-def _report(error: BundlerError) -> None:
-    log.error(str(error))
-    render.annotate("error", "litert-bundler", str(error), sys.stderr)
+def _run_command(line: CommandLine, typed_in: Path) -> int:
+    name = line.command
+    module = import_module(f".commands.{name.replace('-', '_')}", __package__)
+    parser = Parser(f"litert-bundler {name}", description=COMMANDS[name], allow_abbrev=False)
+    module.add_arguments(parser)
+    add_common_options(parser)
+    options = parser.read(line.arguments)
+    if not options.directory:
+        for option, value in vars(options).items():
+            setattr(options, option, _below(typed_in, value))
+    with _running_in(typed_in, options.directory), log.quiet(options.quiet):
+        return int(module.run(options))
 
 
-def _run(line: CommandLine, typed_in: Path) -> int:
-    wants_help = line.wants_help or line.command == "help"
-    if line.command not in COMMANDS and wants_help:
-        if line.words[:1] and line.words[0] in COMMANDS:
-            line = replace(line, command=line.words[0], words=[], wants_help=True)
-        elif line.command in ("run", "help"):
-            log.result(usage(line.words))
-            return 0
-        else:
-            line = CommandLine(is_ours=True, command="help", words=[line.command])
-    if line.command in COMMANDS:
-        from .run_command import run_command  # it imports every stage, which a step may not need
+def _below(folder: Path, value: object) -> object:
+    """An option's value, with any path in it taken as relative to `folder`."""
+    if isinstance(value, list):
+        return [_below(folder, item) for item in value]
+    return folder / value if isinstance(value, Path) else value
 
-        return run_command(line, typed_in)
-    with (
-        _standing_in(typed_in / line.directory if line.directory else Path()),
-        log.quiet(line.quiet),
-    ):
-        return _run_doit(line)
+
+def _run_doits_command(line: CommandLine, typed_in: Path) -> int:
+    parser = Parser(f"litert-bundler {line.command}", add_help=False, allow_abbrev=False)
+    add_common_options(parser)
+    parser.add_argument("-h", "--help", action="store_true")
+    options, others = parser.parse_known_args(line.arguments)
+    line = CommandLine(True, line.command, others)
+    _check_task_names(line.tasks)
+    with _running_in(typed_in, options.directory), log.quiet(options.quiet):
+        return _run_doit(line, ["help", line.command] if options.help else [line.command, *others])
+
+
+def _run_steps(line: CommandLine, typed_in: Path) -> int:
+    options = line.options
+    if options.version or options.help:
+        log.result(f"litert-bundler {__version__}" if options.version else usage(line.tasks))
+        return 0
+    _check_task_names(line.arguments)
+    gives_report = {each.partition(":")[0] for each in line.tasks} <= {"verify", "package"}
+    for option, is_given in (("--json", options.json), ("--strict", options.strict)):
+        if is_given and not gives_report:
+            raise BundlerError(
+                f"{option} needs a step that gives a report.", f"Use `verify {option}`."
+            )
+    for_doit = ["-a"] if options.always else []
+    if options.jobs is not None:
+        for_doit.append(f"-n{options.jobs}")
+    with _running_in(typed_in, options.directory), log.quiet(options.quiet):
+        return _run_doit(line, ["run", *for_doit, *line.tasks])
+
+
+def _check_task_names(names: Sequence[str]) -> None:
+    """The part after the colon is checked once the pins are read."""
+    for name in names:
+        stage = name.partition(":")[0]
+        if stage not in STAGES and "*" not in stage:
+            advice = suggestion(stage, [*STAGES, *COMMANDS, *DOITS_COMMANDS])
+            if name in (*COMMANDS, *DOITS_COMMANDS):
+                advice = f"Put the command first and alone, as in `litert-bundler {name}`."
+            raise BundlerError(f"'{name}' is not a step.", advice)
 
 
 @contextmanager
-def _standing_in(folder: Path) -> Iterator[None]:
+def _running_in(typed_in: Path, directory: Path | None) -> Iterator[None]:
     """Unlike `contextlib.chdir`, this also works from a folder that is deleted or closed to us."""
-    former = folder
+    former = Path()
     with suppress(OSError):
         former = Path.cwd()
-    os.chdir(folder)
+    if directory:
+        os.chdir(typed_in / directory)
     try:
         yield
     finally:
@@ -144,11 +159,10 @@ def _standing_in(folder: Path) -> Iterator[None]:
             os.chdir(former)
 
 
-def _run_doit(line: CommandLine) -> int:
-    _check_for_doit(line)
+def _run_doit(line: CommandLine, arguments: Sequence[str]) -> int:
     config = DOIT_CONFIG | _NO_DATABASE | {"outfile": sys.stdout}
     other_output = sys.stdout
-    if line.as_json:
+    if line.options.json:
         config["reporter"] = JsonReporter
         other_output = sys.stderr
     namespace = {
@@ -157,43 +171,6 @@ def _run_doit(line: CommandLine) -> int:
         "task_pipeline": lambda: pipeline_tasks(Path.cwd(), line),
     }
     # With no configuration files: the [tool.doit] of the user's pyproject.toml is not meant for us.
-    program = _Doit(ModuleTaskLoader(namespace), config_filenames=())
+    program = DoitMain(ModuleTaskLoader(namespace), config_filenames=())
     with redirect_stdout(other_output):
-        return int(program.run([line.command, *line.doit_options, *line.words]) or 0)
-
-
-def _check_for_doit(line: CommandLine) -> None:
-    if "" in line.words:
-        raise BundlerError("An argument is empty.", "Check for a variable that is not set.")
-    if line.variables:  # none of our tasks reads one, and doit would run the default task
-        raise BundlerError(
-            f"'{line.variables[0]}' is not a step or a command.",
-            "Write a step as STEP:TARGET. With a variable for doit, put its options first.",
-        )
-    for word in line.task_names:  # the target is checked once the pins are read
-        stage = word.partition(":")[0]
-        if not (stage in STAGES or word in COMMANDS or word.startswith(_TASKS_NOT_LISTED)):
-            advice = suggestion(stage, [*STAGES, *COMMANDS, *WORTH_SUGGESTING])
-            raise BundlerError(f"'{word}' is not a step or a command.", advice)
-    if line.command == "dumpdb":
-        raise BundlerError(
-            "doit keeps no database here.", "The receipts are the JSON files in cache/work."
-        )
-    if line.command in ("ignore", "forget", "reset-dep"):
-        log.warning(
-            f"`{line.command}` has no lasting effect here. "
-            "Use a waiver to accept a finding, or -a to run again."
-        )
-    _check_report_options(line)
-
-
-def _check_report_options(line: CommandLine) -> None:
-    stages = {word.partition(":")[0] for word in line.words}
-    gives_report = line.command == "run" and stages <= {"verify", "package"}
-    for option, is_given in (("--json", line.as_json), ("--strict", line.strict)):
-        if is_given and not gives_report:
-            raise BundlerError(
-                f"{option} needs a step that gives a report.", f"Use `verify {option}`."
-            )
-    if line.as_json and "reporter" in line.doit_values:
-        raise BundlerError("--json and -r both choose the output.", "Leave one of them out.")
+        return int(program.run(arguments) or 0)

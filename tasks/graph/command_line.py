@@ -1,138 +1,124 @@
-"""Reads the command line, for `litert-bundler`, for dodo.py and for the task creators alike.
+"""Reads the command line with argparse, and decides whether doit can run it by itself.
 
-doit tells a task creator nothing of it, takes options only before its tasks, and meets a mistake
-with a dump of its parser.
+The task creators need it too, since doit does not tell them which tasks were asked for.
 """
 
-import getopt
+import re
+from argparse import REMAINDER, SUPPRESS, ArgumentParser, Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NoReturn
 
 from doit.cmd_base import DodoTaskLoader
-from doit.cmdparse import CmdOption, CmdParse
+from doit.cmd_run import Run
 from doit.doit_cmd import DoitMain
 
-from ..errors import BundlerError
-from .usage import COMMANDS, STAGES, suggestion
+from ..host import log
+from .usage import COMMANDS, DOITS_COMMANDS, STAGES, suggestion
 
-WORTH_SUGGESTING = ("list", "info", "clean")  # of doit's own commands
-
-_TAKE_TASKS = ("run", "clean", "info", "list", "ignore", "forget", "reset-dep")
-_TAKE_PATTERNS = ("run", "clean")
-_DOIT_COMMANDS = {command.get_name(): command for command in DoitMain.DOIT_CMDS}
-_OWN_OPTIONS = (
-    {"name": "help", "short": "h", "long": "help", "type": bool, "default": False},
-    {"name": "quiet", "short": "q", "long": "quiet", "type": bool, "default": False},
-    {"name": "json", "long": "json", "type": bool, "default": False},
-    {"name": "strict", "long": "strict", "type": bool, "default": False},
-    {"name": "directory", "short": "C", "long": "directory", "default": None},
-)
-_DODO_OPTIONS = CmdParse(map(CmdOption, DodoTaskLoader.cmd_options))  # -f, -d and -k
+_OWN_OPTION = re.compile(r"-q|-h|-C.*|--(quiet|help|json|strict|directory(=.*)?)")
 
 
-@dataclass
+@dataclass(frozen=True)
 class CommandLine:
     is_ours: bool  # whether doit could not run it by itself
-    command: str = "run"  # one of ours or of doit's
-    # After a command of ours, all that follows it. After one of doit's, its tasks.
-    words: list[str] = field(default_factory=list)
-    variables: list[str] = field(default_factory=list)  # as in mode=strict
-    doit_options: list[str] = field(default_factory=list)
-    doit_values: dict[str, str] = field(default_factory=dict)  # the same, by doit's own names
-    dodo_options: list[str] = field(default_factory=list)  # they say where the dodo.py is
-    directory: Path | None = None
-    quiet: bool = False
-    as_json: bool = False
-    strict: bool = False
-    wants_help: bool = False
-    mistake: BundlerError | None = None  # at which the reading stopped
+    command: str = "run"  # one of ours, or of doit's
+    # For `run`, the tasks. For any other command, all the other arguments.
+    arguments: list[str] = field(default_factory=list)
+    options: Namespace = field(default_factory=lambda: _parser().parse_args([]))
 
     @property
-    def always(self) -> bool:
-        return "always" in self.doit_values
-
-    @property
-    def task_names(self) -> list[str]:
-        """The words that doit will look up as they stand."""
-        if self.command in _TAKE_PATTERNS:
-            return [word for word in self.words if "*" not in word]
-        return self.words if self.command in _TAKE_TASKS else []
+    def tasks(self) -> list[str]:
+        """Without options, and without variables such as mode=strict."""
+        return [each for each in self.arguments if not each.startswith("-") and "=" not in each]
 
 
-def read_command_line(arguments: Sequence[str], *, under_doit: bool) -> CommandLine:
-    """Under doit, the options that follow a task of the user's are that task's own."""
-    line = CommandLine(is_ours=not under_doit or list(arguments) == ["help"])
-    rest = list(arguments)
-    has_command = False
-    while rest := _take_options(line, rest, under_doit):
-        word = rest.pop(0)
-        is_first = not (has_command or line.words or line.doit_options)
-        if is_first and word in COMMANDS:
-            line.is_ours, line.command, line.words = True, word, rest
-            break
-        if is_first and word in _DOIT_COMMANDS:
-            has_command, line.command = True, word
-        elif "=" in word:
-            line.variables.append(word)
-        elif line.is_ours or word.partition(":")[0] in STAGES:
-            line.words.append(word)
-        else:
-            line.words += [word, *rest]
-            break
-    return line
+class Parser(ArgumentParser):
+    """Answers a mistake with one line and a hint, in place of the whole usage."""
+
+    def read(self, arguments: Sequence[str]) -> Namespace:
+        options, unknown = self.parse_known_intermixed_args(arguments)
+        if unknown:
+            flag = unknown[0].partition("=")[0]
+            known = re.findall(r"--[\w-]+", self.format_help()) if flag.startswith("--") else []
+            self.error(
+                f"unrecognized arguments: {' '.join(unknown)}", suggestion(flag, known, self.prog)
+            )
+        return options
+
+    def error(self, message: str, hint: str = "") -> NoReturn:
+        log.error(f"{message}.\n{hint or f'`{self.prog} --help` lists what there is.'}")
+        raise SystemExit(2)  # as argparse does
 
 
-def _take_options(line: CommandLine, words: list[str], under_doit: bool) -> list[str]:
-    """Note the options at the start of `words`, and return what follows them."""
-    command = _DOIT_COMMANDS[line.command]
-    definitions = [*getattr(command, "base_options", ()), *command.cmd_options]
-    if under_doit and not line.words:
-        definitions += DodoTaskLoader.cmd_options
-    doits = CmdParse(map(CmdOption, definitions))
-    ours = CmdParse(map(CmdOption, _OWN_OPTIONS))
-    long_names = list(dict.fromkeys(doits.get_long() + ours.get_long()))
-    try:
-        options, rest = getopt.getopt(words, doits.get_short() + ours.get_short(), long_names)
-    except getopt.GetoptError as error:
-        line.is_ours, line.mistake = True, _bad_option(error, long_names)
-        return []
-    for flag, value in options:
-        as_typed = f"{flag}={value}" if flag.startswith("--") and value else flag + value
-        option, _is_inverse = doits.get_option(flag)
-        if not option or line.words:
-            line.is_ours = True
-        if not option:
-            _set_own_option(line, ours.get_option(flag)[0].name, value)
-        elif option.name in _DODO_OPTIONS:
-            line.dodo_options.append(as_typed)
-        else:
-            line.doit_options.append(as_typed)
-            line.doit_values[option.name] = value
-    return rest
+def add_common_options(parser: ArgumentParser) -> None:
+    parser.add_argument("-q", "--quiet", action="store_true", help="print only the results")
+    parser.add_argument("-C", "--directory", type=Path, metavar="DIR", help="run in that folder")
 
 
-def _set_own_option(line: CommandLine, name: str, value: str) -> None:
-    if name == "directory":
-        line.directory = Path(value)
-    elif name == "quiet":
-        line.quiet = True
-    elif name == "json":
-        line.as_json = True
-    elif name == "strict":
-        line.strict = True
-    else:
-        line.wants_help = True
+def _parser(*, with_doits_options: bool = False) -> Parser:
+    parser = Parser("litert-bundler", add_help=False, allow_abbrev=with_doits_options)
+    add_common_options(parser)
+    for flags in (["-h", "--help"], ["--version"], ["--json"], ["--strict"]):
+        parser.add_argument(*flags, action="store_true")
+    parser.add_argument("-a", "--always-execute", dest="always", action="store_true")
+    parser.add_argument("-n", "--process", dest="jobs", type=int)
+    if with_doits_options:  # so that their values are not taken for tasks
+        for option in (*Run.base_options, *Run.cmd_options, *DodoTaskLoader.cmd_options):
+            flags = [f"-{option['short']}"] if option.get("short") else []
+            flags += [f"--{option[key]}" for key in ("long", "inverse") if option.get(key)]
+            if flags and option["name"] not in ("always", "num_process"):
+                action = "store_true" if option.get("type") is bool else "store"
+                parser.add_argument(*flags, dest=option["name"], action=action, default=SUPPRESS)
+    return parser
 
 
-def _bad_option(error: getopt.GetoptError, long_names: list[str]) -> BundlerError:
-    is_long = len(error.opt) > 1
-    flag = f"--{error.opt}" if is_long else f"-{error.opt}"
-    dodo_option, _is_inverse = _DODO_OPTIONS.get_option(flag)
-    if dodo_option:
-        return BundlerError(
-            f"{error.msg}.", "Under doit, put it first, as in `doit -f FILE verify`."
-        )
-    # A single letter resembles too many names to be worth a guess.
-    names = [f"--{name.rstrip('=')}" for name in long_names if is_long]
-    return BundlerError(f"{error.msg}.", suggestion(flag, names))
+def _leading_options(arguments: Sequence[str], *, under_doit: bool) -> Namespace:
+    """The options before the first task or command. `rest` is that, and all that follows it."""
+    parser = _parser(with_doits_options=under_doit)
+    parser.add_argument("rest", nargs=REMAINDER)
+    return parser.parse_known_args(arguments)[0]
+
+
+def read_own(arguments: Sequence[str]) -> CommandLine:
+    """The command line of `litert-bundler`."""
+    leading = _leading_options(arguments, under_doit=False)
+    if leading.rest and leading.rest[0] in (*COMMANDS, *DOITS_COMMANDS):
+        command, *after = leading.rest
+        return CommandLine(True, command, [*arguments[: -len(leading.rest)], *after], leading)
+    parser = _parser()
+    parser.add_argument("steps", nargs="*")
+    options = parser.read(arguments)
+    return CommandLine(True, "run", options.steps, options)
+
+
+def read_doits(arguments: Sequence[str]) -> CommandLine:
+    """The command line of `doit`. It is ours if it has a command or an option that doit lacks."""
+    leading = _leading_options(arguments, under_doit=True)
+    before = list(arguments[: len(arguments) - len(leading.rest)])
+    first, *after = leading.rest or ["package"]
+    if first == "run":
+        return read_doits([*before, *after])
+    if first in COMMANDS:
+        is_ours = True
+    elif first.partition(":")[0] in STAGES:
+        is_ours = any(map(_OWN_OPTION.fullmatch, arguments))
+    else:  # What follows a command of doit's, or a task of the user's, is for that.
+        is_ours = first in DOITS_COMMANDS and any(map(_OWN_OPTION.fullmatch, before))
+    if is_ours:
+        return read_own([*split_dodo_options(before)[1], *leading.rest])
+    if any(first == command.get_name() for command in DoitMain.DOIT_CMDS):
+        return CommandLine(False, first, after)
+    return CommandLine(False, "run", leading.rest, leading)
+
+
+def split_dodo_options(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """doit's options that say where the dodo.py is, and the other arguments."""
+    parser = Parser("doit", add_help=False, allow_abbrev=False)
+    parser.add_argument("-f", "--file")
+    parser.add_argument("-d", "--dir")
+    parser.add_argument("-k", "--seek-file", action="store_true")
+    found, others = parser.parse_known_args(arguments)
+    options = [f"--{name}={value}" for name in ("file", "dir") if (value := getattr(found, name))]
+    return [*options, "-k"] if found.seek_file else options, others

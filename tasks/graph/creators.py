@@ -1,7 +1,7 @@
 """The task creators that a dodo.py imports. Nothing happens until doit calls them."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from ..pipeline import Pipeline
 from ..pipeline.project import Project
 from ..targets import TARGETS
 from .adapters import Cleaner, Task, new_task
-from .command_line import CommandLine, read_command_line
+from .command_line import CommandLine, read_doits
 from .reporter import Reporter
 from .tasks import Graph, aliases_among
 from .usage import COMMANDS, STAGES
@@ -32,7 +32,7 @@ DOIT_CONFIG = {
 
 def task_pipeline() -> Iterator[Task]:
     """The steps for the pins.yaml in the working directory."""
-    return pipeline_tasks(Path.cwd(), read_command_line(sys.argv[1:], under_doit=True))
+    return pipeline_tasks(Path.cwd(), read_doits(sys.argv[1:]))
 
 
 def task_commands() -> Iterator[Task]:
@@ -45,16 +45,11 @@ def task_commands() -> Iterator[Task]:
         yield new_task(name, partial(_raise, error), doc=summary)
 
 
-def create_tasks(root: Path, arguments: Sequence[str]) -> Iterator[Task]:
-    """The commands and the steps, for the project in `root` and this command line."""
-    yield from task_commands()
-    yield from pipeline_tasks(root, read_command_line(arguments, under_doit=True))
-
-
 def pipeline_tasks(root: Path, line: CommandLine) -> Iterator[Task]:
-    jobs = line.doit_values.get("num_process", "")
-    if jobs.startswith("-"):  # doit would run nothing, and exit with 0
-        raise InvalidCommand(f"`-n {jobs}` is not supported: give 0 or more.")
+    if (line.options.jobs or 0) < 0:  # doit would run nothing, and exit with 0
+        raise InvalidCommand(f"`-n {line.options.jobs}` is not supported: give 0 or more.")
+    if getattr(line.options, "par_type", None) == "process":  # A signal would leave the workers.
+        raise InvalidCommand("`-P process` is not supported: targets already run on threads.")
     project = Project(root)
     try:
         tasks = Graph(Pipeline(project, load_pins(project.pins)), line).tasks()
@@ -75,7 +70,7 @@ def _failing_tasks(error: BundlerError, project: Project, line: CommandLine) -> 
         yield {"basename": stage, "name": None, "doc": doc}
         for target in TARGETS:
             yield new_task(stage, fail, name=target, task_dep=["_pins"])
-    for word in aliases_among(line.words):
+    for word in aliases_among(line.tasks):
         yield new_task(word, fail, task_dep=["_pins"])
 
 

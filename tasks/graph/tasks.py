@@ -36,14 +36,14 @@ class Graph:
             for name, target in pipeline.targets.items()
         }
         # A task of the user's may write an extra file, and only package:extra waits for that.
-        self._reads_extra = line.is_ours or _names_only_targets(line.words)
+        self._reads_extra = line.is_ours or _names_only_targets(line.tasks)
         self._is_complete = UpToDate(
             lambda: pipeline.dist.why_incomplete(read_extra=self._reads_extra)
         )
 
     def tasks(self) -> Iterator[Task]:
         subtasks = {f"{task['basename']}:{task['name']}": task for task in self._subtasks()}
-        names = _select(self.line.words, subtasks)
+        names = _select(self.line.tasks, subtasks)
         self._is_packaging = any(name.startswith("package:") for name in names)
         selected = [subtasks[name]["meta"][META_KEY] for name in names]
         yield new_task(
@@ -57,7 +57,7 @@ class Graph:
             checks = _checks_of([task for task in subtasks.values() if task["basename"] == stage])
             meta = {META_KEY: TaskInfo()}
             yield {"basename": stage, "name": None, "doc": doc, "uptodate": checks, "meta": meta}
-        for word, name in aliases_among(self.line.words).items():
+        for word, name in aliases_among(self.line.tasks).items():
             yield _alias(word, subtasks[name])
         yield from subtasks.values()
 
@@ -116,7 +116,7 @@ class Graph:
                     self._after_failure(error, report)
                     raise
 
-        info = TaskInfo(stage, name, strict=self.line.strict)
+        info = TaskInfo(stage, name, strict=self.line.options.strict)
         if stage in ("verify", "package"):
             info.report = report
         if stage == "package":
@@ -134,7 +134,7 @@ class Graph:
 
         def work() -> None:
             for step in steps:
-                step.ensure(always=self.line.always)
+                step.ensure(always=self.line.options.always)
 
         def clean() -> None:
             with self.project.exclusive():
@@ -197,7 +197,7 @@ class Graph:
         )
 
     def _make_artifact(self, file_name: str, kind: ArtifactKind) -> None:
-        self._update_dist(kind if self.line.always else None)
+        self._update_dist(kind if self.line.options.always else None)
         if not (self.project.dist / file_name).exists():  # `-s` leaves the archives' tasks out
             raise BundlerError(
                 f"dist/{file_name} cannot be made, because dist/ lacks the current archives.",
@@ -231,7 +231,7 @@ class Graph:
 
     def _require_checked(self, target: TargetPipeline) -> None:
         """Under --strict. The report is this run's, or one that the pack step's receipt covers."""
-        if self.line.strict:
+        if self.line.options.strict:
             path = self.project.report(target.target.name)
             require_checked(Report.from_json(files.read_record(path)))
 
@@ -243,7 +243,7 @@ class Graph:
 
     def _package(self, target: TargetPipeline) -> None:
         try:
-            target.pack.ensure(always=self.line.always)
+            target.pack.ensure(always=self.line.options.always)
         except RejectedError:
             if not self._has_broken_tool:
                 self._dist.update(withdrawn=[target.target.name], read_extra=self._reads_extra)

@@ -29,7 +29,7 @@ COMMANDS = {
     "merge": "join the dist/ folders of one job a target into this project's dist/",
     "gpu": "list this host's Vulkan devices, and refuse the GPU if all of them are software",
 }
-
+DOITS_COMMANDS = ("list", "info", "clean")
 
 _STAGE_DETAILS = {
     "fetch": "Each download is checked against its sha256, and kept in cache/downloads. "
@@ -63,7 +63,7 @@ def usage(words: Sequence[str] = ()) -> str:
             return _stage_usage(stage)
     steps = [(f"  {stage}[:TARGET]", doc) for stage, doc in STAGES.items()]
     commands = [(f"  {name}", summary) for name, summary in COMMANDS.items()]
-    commands.append(("  list, info, clean", "doit's own; clean keeps the downloads"))
+    commands.append((f"  {', '.join(DOITS_COMMANDS)}", "doit's own; clean keeps the downloads"))
     rows = [("steps", ""), *steps, ("", ""), ("commands", ""), *commands]
     rows += [("", ""), ("options", ""), *_OPTIONS]
     return (
@@ -85,9 +85,9 @@ def _stage_usage(stage: str) -> str:
     )
 
 
-def suggestion(word: str, names: Sequence[str]) -> str:
+def suggestion(word: str, names: Sequence[str], program: str = "litert-bundler") -> str:
     """The next step after a word of the command line that is not one of `names`."""
     close = nearest(word, names)
     if close and close != word:
         return f"Did you mean '{close}'?"
-    return "`litert-bundler --help` lists what there is."
+    return f"`{program} --help` lists what there is."

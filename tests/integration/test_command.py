@@ -109,7 +109,6 @@ def test_without_inputs_it_runs_every_time_and_equal_outputs_spare_the_later_ste
     (project.root / "unnamed").write_text("old")
     with_text(project, 'cp "$OLDPWD/unnamed" made.txt').run()
     assert project.steps() == [REBUILD]
-    project.run("-s", "package")
     assert "has no `inputs`" in project.run("info", f"rebuild:{HOST}", ok=None).stdout
     (project.root / "unnamed").write_text("new")
     project.run()

@@ -1,8 +1,8 @@
 import re
+import runpy
 
 import pytest
 from elfkit import ANDROID, SAMPLER
-from litert_bundler.findings import rules, symptoms
 from litert_bundler.graph.usage import COMMANDS
 from litert_bundler.pins.document import Document
 from litert_bundler.pins.parse import parse_pins
@@ -31,8 +31,8 @@ def test_every_page_is_listed(index, pages):
 
 
 def test_the_generated_pages_are_their_tables():
-    assert rules.as_markdown() in page("docs/rules.md")
-    assert symptoms.as_markdown() in page("docs/troubleshooting.md")
+    for path, text in runpy.run_path(CHECKOUT / "tests/regenerate.py")["pages"]():
+        assert PAGES[path] == text, "run `python tests/regenerate.py`"
 
 
 def test_every_command_and_variable_is_documented():

@@ -149,7 +149,7 @@ def test_status_and_info_tell_the_truth(user):
 
 
 def test_a_file_that_cannot_be_made_alone_is_a_failure(user):
-    assert "SHA256SUMS cannot be made" in user.run("-s", "package:checksums", ok=False).stderr
+    assert "SHA256SUMS cannot be made" in str(user.doit("-s", "package:checksums", ok=False))
 
 
 def test_a_run_with_no_work_checks_each_archive_once(user):

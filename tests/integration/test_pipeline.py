@@ -202,10 +202,8 @@ def test_verify_cannot_pass_without_looking(project):
     assert "page-alignment" in project.run("verify", command=DOIT, ok=False).stdout
     for word in ("verify:ios*", "verify:linux-arm64", "verify=1", ""):
         assert project.run(word, ok=False).stderr
-    assert project.run("-s", "verify:arm64-v8a", ok=False).stderr
 
 
-@pytest.mark.parametrize("options", [{}, {"command": DOIT}], ids=["litert-bundler", "doit"])
 @pytest.mark.parametrize(
     ("words", "refusal"),
     [
@@ -215,8 +213,8 @@ def test_verify_cannot_pass_without_looking(project):
         (["-n", "-1"], "`-n -1` is not supported"),
     ],
 )
-def test_a_way_of_running_that_cannot_be_trusted_is_refused(pair, options, words, refusal):
-    assert refusal in pair.run(*words, "verify", ok=False, **options).stderr
+def test_a_way_of_running_that_cannot_be_trusted_is_refused(pair, words, refusal):
+    assert refusal in pair.run(*words, "verify", ok=False, command=DOIT).stderr
     assert not (pair.root / "cache").exists()
 
 

@@ -5,20 +5,16 @@ import sys
 from elfkit import ANDROID, SAMPLER
 from workspace import CHECKOUT
 
-DODO = """
-import sys
-from collections.abc import Iterator
-from pathlib import Path
-
-from tasks import cli, graph
-
-cli.take_over_from_doit(sys.argv[1:])
-
-DOIT_CONFIG = graph.DOIT_CONFIG
-
-
-def task_pipeline() -> Iterator[graph.Task]:
-    return graph.create_tasks(Path.cwd(), sys.argv[1:])
+DOIT_CFG = """
+[COMMAND]
+run = litert_bundler.doit_commands:Run
+list = litert_bundler.doit_commands:List
+info = litert_bundler.doit_commands:Info
+clean = litert_bundler.doit_commands:Clean
+forget = litert_bundler.doit_commands:Forget
+ignore = litert_bundler.doit_commands:Ignore
+reset-dep = litert_bundler.doit_commands:ResetDep
+help = litert_bundler.doit_commands:Help
 """
 
 PROGRAM = """
@@ -60,16 +56,6 @@ print(cli.main(["explain", "no-such-rule"]))
 """
 
 
-def test_the_first_releases_dodo(project):
-    project.write({ANDROID: project.faulty_pair()})
-    (project.root / "dodo.py").write_text(DODO)
-    (project.root / "tasks").symlink_to(CHECKOUT / "tasks")
-    doit = [sys.executable, "-m", "doit"]
-    assert "OpenCl plug-in" in project.run(command=doit).stdout
-    assert "checked, not run" in project.run("verify:arm64-v8a", command=doit).stdout
-    assert "Nothing was changed" in project.run("bump", "1.0.0", "--dry-run", command=doit).stdout
-
-
 def test_the_first_releases_public_functions(project):
     project.write({ANDROID: project.faulty_pair()})
     assert project.run("-c", PROGRAM, command=[sys.executable]).stdout.splitlines() == [
@@ -82,13 +68,8 @@ def test_the_first_releases_public_functions(project):
     ]
 
 
-def test_the_doit_cfg_of_the_release_that_brought_it(project):
-    names = ["Run", "List", "Info", "Clean", "Forget", "Ignore", "ResetDep", "Help", "Strace"]
-    lines = ["[COMMAND]"]
-    for name in [*names, "TabCompletion", "DumpDB"]:
-        command = "reset-dep" if name == "ResetDep" else name.lower()
-        lines.append(f"{command} = litert_bundler.doit_commands:{name}")
-    (project.root / "doit.cfg").write_text("\n".join(lines))
+def test_a_copy_of_the_released_doit_cfg(project):
+    (project.root / "doit.cfg").write_text(DOIT_CFG)
     (project.root / "dodo.py").write_text((CHECKOUT / "dodo.py").read_text())
     project.write({ANDROID: project.faulty_pair()})
     doit = [sys.executable, "-m", "doit"]

@@ -2,8 +2,8 @@
 
 import pytest
 from elfkit import ANDROID, BUILT_IN_CODE, HOST, build, needs_linux, program, run, runtime
+from litert_bundler.manifests.archive import LICENCE_TEXTS
 from litert_bundler.pins import load_pins
-from litert_bundler.pins.model import LICENCE_TEXTS
 from workspace import digest
 
 FIRST, SECOND = "1" * 40, "2" * 40

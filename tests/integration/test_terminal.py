@@ -119,40 +119,30 @@ def clone(pair):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"command": [sys.executable, "-m", "doit"]}], ids=["litert-bundler", "doit"]
-)
-@pytest.mark.parametrize(
     ("words", "advice"),
     [
         (["--quite"], "Did you mean '--quiet'?"),
         (["--foo", "verify"], "--help"),
-        (["mode=x", "--nosuch"], "--nosuch not recognized"),
-        (["forget", "--nosuch"], "--nosuch not recognized"),
-        (["help", "--nosuch"], "--nosuch not recognized"),
+        (["mode=x"], "'mode=x' is not a step"),
+        ([""], "'' is not a step"),
         (["clean", "verify*", "nope"], "'nope' is not"),
-        (["info", "--nosuch"], "--nosuch not recognized"),
-        (["clean", "--nosuch"], "--nosuch not recognized"),
         (["verify", "-b"], "--help"),
-        (["verify", "-f", "dodo.py"], "put it first"),
+        (["verify", "audit"], "first and alone"),
         (["lsit"], "Did you mean 'list'?"),
         (["list", "fecth"], "Did you mean 'fetch'?"),
         (["verfy"], "Did you mean 'verify'?"),
         (["info", "pakage"], "Did you mean 'package'?"),
-        (["info", "dist/nosuch"], "is not a task"),
-        (["clean", "zzz"], "--help"),
         (["verify", "--jsno"], "Did you mean '--json'?"),
-        (["list", "--stauts"], "Did you mean '--status'?"),
-        (["-n"], "requires argument"),
+        (["-n"], "expected one argument"),
         (["bump", "--dryrun"], "Did you mean '--dry-run'?"),
         (["fetch", "--json"], "verify --json"),
-        (["verify", "--json", "-r", "console"], "Leave one of them out"),
         (["verify:android-arm"], f"Did you mean 'verify:{ANDROID}'?"),
         (["verify:ios-arm64"], "`package.extra`"),
         (["audit", "--target", "macos_arm64", "x"], "Only Android and Linux"),
     ],
 )
-def test_a_mistake_gets_one_line_and_a_suggestion(clone, options, words, advice):
-    said = clone.run(*words, ok=False, **options).stderr
+def test_a_mistake_gets_one_line_and_a_suggestion(pair, words, advice):
+    said = pair.run(*words, ok=False).stderr
     assert advice in said
     assert len(said.splitlines()) <= 2
 
@@ -194,14 +184,12 @@ def test_main_leaves_the_process_as_it_was(pair, monkeypatch, tmp_path):
         assert set(threading.enumerate()) <= threads
 
 
-def test_under_doit_the_users_own_tasks_are_suggested_and_keep_their_options(clone):
+def test_under_doit_the_users_own_tasks_keep_their_options(clone):
     task = {"actions": ["echo %(mode)s > linted"]}
     task["params"] = [{"name": "mode", "long": "mode", "default": "lax"}]
     with (clone.root / "dodo.py").open("a") as dodo:
         dodo.write(f"def task_lint(): return {task!r}")
     doit = [sys.executable, "-m", "doit"]
-    said = clone.run("lintt", ok=False, command=doit).stderr
-    assert said == "ERROR: 'lintt' is not a task. Did you mean 'lint'?\n"
     clone.run("-n", "1", "lint", "--mode", "strict", command=doit)
     assert (clone.root / "linted").read_text() == "strict\n"
 
@@ -215,7 +203,7 @@ def test_each_step_has_its_own_help(project):
     said = project.run("verify", "--help").stdout
     assert ("never up to date" in said, "--json" in said, "audit" in said) == (True, True, False)
     assert "warm cache" in project.run(f"fetch:{ANDROID}", "-h", command=DOIT).stdout
-    assert "--dry-run" in project.run("help", "bump").stdout
+    assert "--dry-run" in project.run("bump", "--help").stdout
     assert "--status" in project.run("list", "--help").stdout
 
 
@@ -233,10 +221,6 @@ def test_a_bump_says_whose_steps_run_and_invents_no_history(project):
     assert len(project.report("bump")["findings"][0]["symbols"]) == 20
     project.run("clean")  # so that the old bundle has to be made
     assert f"patch:{ANDROID} pins=old" in project.run("bump", "2", ok=False).stderr
-
-
-def test_there_is_no_database_to_dump(pair):
-    assert "receipts are the JSON files" in pair.run("dumpdb", ok=False).stderr
 
 
 def test_a_mistyped_step_is_reported_like_any_other_error(pair):

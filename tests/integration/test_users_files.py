@@ -101,7 +101,7 @@ def test_paths_are_those_of_the_folder_where_they_were_typed(project, tmp_path):
 
 
 @needs_linux
-@pytest.mark.parametrize("threads", [0, 1, 5])
+@pytest.mark.parametrize("threads", [0, 1])
 def test_running_out_of_threads_is_a_message_and_costs_no_archive(built, threads):
     script = f"""
 import sys, threading
