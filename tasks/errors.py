@@ -21,7 +21,7 @@ class InTheWayError(BundlerError):
 
     def __init__(self, path: object) -> None:
         super().__init__(
-            f"{path} is in the way, and there is no record that litert-bundler wrote it.",
+            f"{path} is in the way, and is not in the list of files that litert-bundler wrote.",
             "Move it away or remove it, and run again.",
         )
 
@@ -53,14 +53,14 @@ _DEFAULT_OS_REMEDY = "Check the path and its permissions, and run again."
 
 
 @contextmanager
-def os_errors(place: object) -> Iterator[None]:
-    """Report a failure of the file system, naming `place` where the system names no file."""
+def os_errors(location: object) -> Iterator[None]:
+    """Report a failure of the file system, naming `location` where the system names no file."""
     try:
         yield
     except BrokenPipeError:
         raise
     except OSError as error:
-        path = error.filename2 or error.filename or place  # filename2: a rename's destination
+        path = error.filename2 or error.filename or location  # filename2: a rename's destination
         remedy = _OS_REMEDIES.get(error.errno or 0, _DEFAULT_OS_REMEDY)
         raise BundlerError(f"{path}: {error.strerror or error}.", remedy) from error
     except (MemoryError, RuntimeError, ImportError) as error:

@@ -82,7 +82,7 @@ _FEATURES: Mapping[str, Mapping[str, tuple[str, ...]]] = {
 }
 
 # What the ABI of each target guarantees.
-_BASELINES = {
+_ABI_FEATURES = {
     "android-arm64": ("neon",),
     "android-x86_64": ("x86-64-v2",),
     "linux-arm64": ("neon",),
@@ -106,7 +106,7 @@ class Target:
     cpu: str  # as compilers spell it
     abi: str | None  # Android's folder name
     page_size: int
-    floor: Version | None  # the oldest system claimed; None where nobody made a claim
+    floor: Version | None  # the minimum OS version; None if none is declared
     system_libraries: tuple[str, ...] = ()  # further libraries that the user says devices have
     cpu_features: tuple[str, ...] | None = None  # the most that may be needed; None sets no limit
     # False where they come from a manifest, which has only those that the libraries name.
@@ -116,15 +116,15 @@ class Target:
     def android(self) -> bool:
         return self.abi is not None
 
-    def floor_text(self, floor: Version) -> str:
+    def os_version_text(self, version: Version) -> str:
         system = "API" if self.android else "glibc"
-        return f"{system} {dotted(floor)}"
+        return f"{system} {dotted(version)}"
 
-    def floor_field(self, floor: Version) -> dict[str, int | str]:
-        """A floor as pins.yaml, manifests and reports write it."""
+    def os_version_field(self, version: Version) -> dict[str, int | str]:
+        """A minimum OS version as pins.yaml, manifests and reports write it."""
         if self.android:
-            return {"min_api": floor[0]}
-        return {"glibc": dotted(floor)}
+            return {"min_api": version[0]}
+        return {"glibc": dotted(version)}
 
     @property
     def runs_here(self) -> bool:
@@ -212,7 +212,7 @@ def guaranteed(features: Iterable[str], target: Target) -> set[str]:
     """All that a CPU of the target is sure to have, if it has `features`."""
     implications = _FEATURES[target.cpu]
     found: set[str] = set()
-    new = {*features, *_BASELINES[target.name]}
+    new = {*features, *_ABI_FEATURES[target.name]}
     while new:
         found |= new
         for feature in found:

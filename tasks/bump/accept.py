@@ -1,4 +1,4 @@
-"""`accept`: records what each bundle offers, for later bundles to be held to."""
+"""`accept`: writes each target's API baseline, with which later bundles are compared."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -8,7 +8,7 @@ from ..examine.diff import Comparison, Snapshot, compare
 from ..findings import Report, Waiver
 from ..findings.rules import BUMP_RULES
 from ..host import files
-from ..interface import Interface, check_compatibility, next_baseline, read_record
+from ..interface import Interface, check_compatibility, next_baseline, read_baseline
 from ..pins import load_pins
 from ..pipeline import Pipeline
 from ..pipeline.project import Project
@@ -24,20 +24,22 @@ class Acceptance:
 
 
 def accept(project: Project) -> Acceptance:
-    """A target that fails another rule keeps the record that it has."""
+    """A target that fails another rule keeps its old baseline."""
     pins = load_pins(project.pins)
     outcome = Acceptance()
-    recorded = {name: read_record(project.record(name)) for name in project.recorded_targets()}
+    baselines = {
+        name: read_baseline(project.baseline(name)) for name in project.targets_with_baseline()
+    }
     with project.exclusive():
         targets = Pipeline(project, pins).targets
         for target in targets.values():
             target.check_ready("verify")
         with ThreadPoolExecutor(len(targets)) as pool:
             results = dict(zip(targets, pool.map(take_snapshot, targets.values()), strict=True))
-        for name in dict.fromkeys([*targets, *recorded]):
-            path = project.record(name)
+        for name in dict.fromkeys([*targets, *baselines]):
+            path = project.baseline(name)
             if name in targets:
-                fate = _record(path, recorded.get(name), results[name], outcome)
+                fate = _write_baseline(path, baselines.get(name), results[name], outcome)
             else:
                 path.unlink()
                 fate = "removed, since the pins no longer have this target"
@@ -45,7 +47,9 @@ def accept(project: Project) -> Acceptance:
     return outcome
 
 
-def _record(path: Path, old: Interface | None, bundle: Snapshot, outcome: Acceptance) -> str:
+def _write_baseline(
+    path: Path, old: Interface | None, bundle: Snapshot, outcome: Acceptance
+) -> str:
     outcome.report.extend(replace(bundle.report, skipped=[], runs=[]))
     if not bundle.report.ok:
         return "not written, since the bundle does not pass"

@@ -58,7 +58,7 @@ def try_models(new: Pipeline, old_bundles: Mapping[str, Path]) -> tuple[list[Cha
 def _compare(
     new: Run, plan: SmokePlan, target: TargetPipeline, old_bundle: Path | None
 ) -> list[str]:
-    subject, old = f"{new.model} on {new.target}, {new.backend}", None
+    heading, old = f"{new.model} on {new.target}, {new.backend}", None
     if old_bundle:
         plan = replace(plan, backends=(new.backend,))
         runs = smoke.smoke_inputs([old_bundle], plan, logs=old_bundle.parent).runs
@@ -69,14 +69,14 @@ def _compare(
         if not old_bundle and target.entry.is_slow_to_build:
             why = "the old bundle would take a source build"
         figures += f". There is no old figure: {why}"
-    lines = [f"{subject}: {figures}"]
+    lines = [f"{heading}: {figures}"]
     if old and old.text is not None and old.text != new.text:
         lines.append(
-            f"WARNING: {subject} answers differently\n  old: {old.text!r}\n  new: {new.text!r}"
+            f"WARNING: {heading} answers differently\n  old: {old.text!r}\n  new: {new.text!r}"
         )
     rates = old.tokens_per_second if old else None, new.tokens_per_second
     if rates[0] and rates[1] and rates[1] < rates[0] * _SLOWEST_UNREMARKED:
-        lines.append(f"WARNING: {subject} decodes at less than half of the old rate")
+        lines.append(f"WARNING: {heading} decodes at less than half of the old rate")
     return lines
 
 

@@ -19,7 +19,7 @@ from ..interface import (
     interface_of,
     missing_baseline,
     next_baseline,
-    read_record,
+    read_baseline,
 )
 from ..loader.bundle import read_bundle
 from ..pins import GitSource, Source, TargetPins
@@ -32,7 +32,7 @@ from .old_bundle import OldBundle, find_old_bundle, take_snapshot
 
 @dataclass(frozen=True)
 class Trial:
-    project: Project  # with its own records, where the two pipelines have the new ones
+    project: Project  # with the current baselines; the two pipelines have the new ones
     old: Pipeline
     new: Pipeline
     pack: bool
@@ -51,7 +51,7 @@ class TargetResult:
 def try_target(trial: Trial, name: str, kept: Path) -> TargetResult:
     """The new bundle replaces the old one, so the models get a copy of the old one in `kept`."""
     old, new = trial.old.targets[name], trial.new.targets[name]
-    baseline = read_record(trial.project.record(name))
+    baseline = read_baseline(trial.project.baseline(name))
     with log.labelled("pins", "old"):
         last = find_old_bundle(old, new.pins, may_build=_may_build(trial, old, baseline))
     if baseline and last and not last.is_release_of(old.pins):  # as after a colleague's bump
@@ -73,8 +73,9 @@ def try_target(trial: Trial, name: str, kept: Path) -> TargetResult:
             return TargetResult(_pair_of_sources(new, before), error=error)
         report = after.report
         report.extend(_losses(trial, last, baseline, before, after.interface))
-        if trial.project.recorded_targets():
-            files.write(new.project.record(name), next_baseline(baseline, after.interface).encode())
+        if trial.project.targets_with_baseline():
+            updated = next_baseline(baseline, after.interface)
+            files.write(new.project.baseline(name), updated.encode())
         if report.ok and trial.pack:
             try:
                 new.pack.ensure()
@@ -186,12 +187,12 @@ def _losses(
     after: Interface,
 ) -> Report:
     """What the new bundle has lost or changed, with the new pins' waivers applied."""
-    target, recorded = after.target, trial.project.recorded_targets()
+    target, with_baseline = after.target, trial.project.targets_with_baseline()
     old, new = trial.old.targets[target].entry, trial.new.targets[target].entry
     losses, not_compared = Report(), ""
     if target == next(iter(trial.new.targets)):
-        losses.add(target, check_targets_remain(recorded, trial.new.targets))
-    if recorded and not baseline:
+        losses.add(target, check_targets_remain(with_baseline, trial.new.targets))
+    if with_baseline and not baseline:
         losses.add(target, [missing_baseline(target)])
     if before:
         losses.add(target, check_compatibility(before, after))
@@ -204,7 +205,7 @@ def _losses(
         losses.add(target, [Skipped.of(rule, not_compared) for rule in BUMP_RULES])
     waivers = [waiver for waiver in new.waivers if waiver.rule in BUMP_RULES]
     apply_waivers(losses, target, waivers, BUMP_RULES if not_compared or not before else ())
-    if baseline or not recorded:  # The new bundle may offer more: a bump that passes records it.
+    if baseline or not with_baseline:  # A bump that passes saves any additions.
         losses.add(target, check_baseline_is_current(baseline, last.interface if last else None))
     if trial.accept:
         losses.waive([Waiver(rule, None, "accepted with --accept") for rule in BUMP_RULES])

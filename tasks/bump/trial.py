@@ -45,7 +45,7 @@ class Bump:
     comparison: Comparison = field(default_factory=lambda: {"": []})
     report: Report = field(default_factory=Report)
     error: BundlerError | None = None  # why a new bundle could not be made
-    has_records: bool = False  # whether the project has files in interface/
+    has_baselines: bool = False  # whether the project has files in interface/
 
     @property
     def title(self) -> str:
@@ -70,17 +70,17 @@ def bump(
     commit: str | None = None,
     strict: bool = False,
 ) -> Bump:
-    """Try the new pins. If they pass, and this is no dry run, write them, the records and dist/.
+    """Try the new pins. If they pass, and this is no dry run, write them, interface/ and dist/.
 
     With `pre` and no `version`, pre-releases and nightly builds count as releases.
-    `commit` takes the place of the tag of `version`.
+    `commit` is used instead of the tag of `version`.
     With `accept`, what the new bundles take away from the old ones is no error.
     With `strict`, a check that was not made refuses the new pins.
     """
     Document.read(project.pins)  # fail before the lock creates a cache in a folder with no pins
-    with project.exclusive(), files.scratch(project.scratch) as new_records:
-        # The bundles are examined apart from the records, and then compared with them here.
-        on_trial = replace(project, trial_records=new_records)
+    with project.exclusive(), files.scratch(project.scratch) as new_baselines:
+        # The bundles are examined without the API baselines, and compared with them here.
+        on_trial = replace(project, trial_baselines=new_baselines)
         document = Document.read(project.pins)
         old_pins = parse_pins(document, allow_unpinned=True)
         for target in Pipeline(project, old_pins).targets.values():
@@ -94,7 +94,7 @@ def bump(
         # Before the new files are fetched: one that did not change would count as theirs alone.
         old = Pipeline(on_trial, pinned_part(former, store))
         outcome = Bump(
-            former.version, old_pins.version, has_records=bool(project.recorded_targets())
+            former.version, old_pins.version, has_baselines=bool(project.targets_with_baseline())
         )
         if commit and not old_pins.repository:
             raise BundlerError(
@@ -160,11 +160,11 @@ def _adopt(project: Project, new: Pipeline, original: Document, edited: Document
         dist.update(archives)
     # The pins come first. A kill between two renames then leaves a break for `verify` to find.
     contents = {project.pins: edited.encode()}
-    for name in new.project.recorded_targets():
-        contents[project.record(name)] = new.project.record(name).read_bytes()
+    for name in new.project.targets_with_baseline():
+        contents[project.baseline(name)] = new.project.baseline(name).read_bytes()
     files.write_together({path.resolve(): content for path, content in contents.items()})
-    for name in set(project.recorded_targets()) - new.targets.keys():
-        project.record(name).unlink()
+    for name in set(project.targets_with_baseline()) - new.targets.keys():
+        project.baseline(name).unlink()
     new.dist.update(archives)
 
 

@@ -19,7 +19,7 @@ def main() -> int:
     parser = ArgumentParser("python -m litert_bundler.ci")
     parser.add_argument("question", choices=["index", "jobs", "models", "needs", "smoke"])
     parser.add_argument(
-        "subject",
+        "selection",
         nargs="?",
         default="all",
         help="a step for `jobs`, and otherwise a target or `all`",
@@ -31,15 +31,15 @@ def main() -> int:
         if options.question == "index":
             print(pins.package.index or "")
         elif options.question == "jobs":
-            print(f"jobs={json.dumps(jobs.jobs(pins, options.subject))}")
+            print(f"jobs={json.dumps(jobs.jobs(pins, options.selection))}")
         elif options.question == "models":
             for model in pinned_models(Pipeline(project, pins)):
                 model.locate()
         elif options.question == "needs":
-            for name, value in jobs.needs(jobs.select(pins, options.subject)).items():
+            for name, value in jobs.needs(jobs.select(pins, options.selection)).items():
                 print(f"{name}={value}")
         else:
-            require_generation(project, jobs.select(pins, options.subject))
+            require_generation(project, jobs.select(pins, options.selection))
     except BundlerError as error:
         log.error(str(error))
         return 1

@@ -48,7 +48,7 @@ def start_project(project: Project, version: str | None, *, ci: bool) -> None:
             log.warning(f"pins.yaml: {obstacle}")
     if is_new:
         log.result(f"The pins are for LiteRT-LM {pins.version}. Run `litert-bundler` to build it.")
-    if not project.recorded_targets():
+    if not project.targets_with_baseline():
         log.result(
             "Run `litert-bundler accept` and commit interface/, so that no break of the C API "
             "gets past `verify`. The workflows and `--strict` fail without it."

@@ -85,7 +85,7 @@ def _with_published_targets(document: Document, version: Version) -> tuple[Docum
 
 
 def _read_runtime(source: Source, store: Store, folder: Path) -> Library:
-    member, _place = source.files[0]
+    member, _destination = source.files[0]
     try:
         with zipfile.ZipFile(store.get(source)) as wheel:
             return read_library(Path(wheel.extract(member, folder)))

@@ -43,7 +43,7 @@ def take_over_from_doit(arguments: Sequence[str]) -> None:
     a path with `=` in it into a variable.
     """
     line = read_doits(arguments)
-    if line.is_ours:
+    if line.needs_bundler:
         # doit has moved to the folder of the dodo.py, but the user typed paths where they stood.
         typed_in = Path(os.path.relpath(doit.get_initial_workdir() or "."))
         raise SystemExit(_run_and_report(line, typed_in))

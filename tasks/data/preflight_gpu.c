@@ -30,7 +30,7 @@ static int opencl_may_open(void) {
 
 static int gpu_is_unusable(void) {
   int unusable = !opencl_may_open() && sampler_needs_opencl();
-  dlerror(); /* leave no error of ours for the caller to find */
+  dlerror(); /* clear the error, so that the caller does not find it */
   return unusable;
 }
 
@@ -102,7 +102,7 @@ static const Probe *probe(void) {
   int expected = NOT_STARTED;
   if (__atomic_compare_exchange_n(&state, &expected, RUNNING, 0, __ATOMIC_ACQUIRE, __ATOMIC_ACQUIRE)) {
     found.failure = ask_loader(&found);
-    dlerror(); /* leave no error of ours for the caller to find */
+    dlerror(); /* clear the error, so that the caller does not find it */
     __atomic_store_n(&state, FINISHED, __ATOMIC_RELEASE);
   }
   while (__atomic_load_n(&state, __ATOMIC_ACQUIRE) != FINISHED) LIBC(int, usleep, unsigned)(1000);

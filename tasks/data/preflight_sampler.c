@@ -89,7 +89,7 @@ EXPORT int32_t litertlm_preflight_sampler(const char *kind, char *message, size_
     append(&text, dlerror());
     result = is_built_in(runtime, kind) ? LITERTLM_SAMPLER_BUILT_IN : LITERTLM_SAMPLER_UNUSABLE;
   }
-  dlerror(); /* leave no error of ours for the caller to find */
+  dlerror(); /* clear the error, so that the caller does not find it */
   return result;
 }
 

@@ -125,27 +125,27 @@ class SysvHashTable:
             index = self._chains[index]
 
 
-def pack_gnu_table(hashes: Sequence[int], shape: GnuHashHeader) -> bytes:
-    """A table for the symbols from `shape.first_symbol` on, which are in the order of buckets.
+def pack_gnu_table(hashes: Sequence[int], template: GnuHashHeader) -> bytes:
+    """A table for the symbols from `template.first_symbol` on, which are in the order of buckets.
 
-    Its Bloom filter is no larger than that of `shape`.
+    Its Bloom filter is no larger than that of `template`.
     """
     useful_words = len(hashes) * _BLOOM_BITS_PER_SYMBOL // _BLOOM_WORD_BITS
-    bloom_count = min(shape.bloom_count, 1 << useful_words.bit_length())
+    bloom_count = min(template.bloom_count, 1 << useful_words.bit_length())
     bloom = array("Q", [0]) * bloom_count
-    buckets = array("I", [0]) * shape.bucket_count
+    buckets = array("I", [0]) * template.bucket_count
     chains = array("I")
-    for index, value in enumerate(hashes, shape.first_symbol):
+    for index, value in enumerate(hashes, template.first_symbol):
         word = (value // _BLOOM_WORD_BITS) % bloom_count
         bloom[word] |= 1 << (value % _BLOOM_WORD_BITS)
         bloom[word] |= 1 << ((value >> _BLOOM_SHIFT) % _BLOOM_WORD_BITS)
-        bucket = value % shape.bucket_count
+        bucket = value % template.bucket_count
         if buckets[bucket]:
             chains[-1] &= ~_END_OF_CHAIN  # the symbol before this one was not the last after all
         else:
             buckets[bucket] = index
         chains.append(value | _END_OF_CHAIN)
-    header = shape._replace(bloom_count=bloom_count, bloom_shift=_BLOOM_SHIFT)
+    header = template._replace(bloom_count=bloom_count, bloom_shift=_BLOOM_SHIFT)
     return GNU_HASH_HEADER.pack(header) + bloom.tobytes() + buckets.tobytes() + chains.tobytes()
 
 

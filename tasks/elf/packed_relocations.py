@@ -88,7 +88,7 @@ def with_lower_infos(data: bytes, new_infos: Mapping[int, int]) -> bytes:
 
 def _encode_number(value: int, size: int) -> bytes:
     """A number that is not negative, padded to `size` bytes."""
-    digits = [(value >> (_LEB_BITS * place)) & _LEB_VALUE for place in range(size)]
+    digits = [(value >> (_LEB_BITS * position)) & _LEB_VALUE for position in range(size)]
     return bytes([digit | _LEB_MORE for digit in digits[:-1]] + digits[-1:])
 
 

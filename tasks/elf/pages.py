@@ -7,7 +7,7 @@ from ..findings.rules import RuleId
 from ..targets import Target
 from .image import PF_W, PF_X, PT_GNU_RELRO, Image, Segment
 
-# Before this release, glibc holds a segment to its own alignment, even if that exceeds a page.
+# Before this release, glibc checks a segment against its p_align, even if that exceeds a page.
 _GLIBC_CHECKS_PAGES_ONLY = (2, 35)
 
 _SMALLEST_PAGE = 4096  # A library for larger pages has to load with these too.

@@ -1,4 +1,4 @@
-"""Checks our reading of a file against readelf, which shares no code with ours.
+"""Compares what our ELF reader finds with what readelf finds. The two share no code.
 
 Both readings of the header, the segments and the dynamic entries are put into the same short lines
 of text, which must then be equal.
@@ -92,16 +92,16 @@ def disagreement(readelf: Path, image: Image, dynamic: Dynamic | None) -> str | 
 
 def compare(output: str, image: Image, dynamic: Dynamic | None) -> str | None:
     our_facts, their_facts = _our_facts(image, dynamic), _their_facts(output, dynamic)
-    for ours, theirs in zip_longest(our_facts, their_facts, fillvalue="nothing"):
-        if not _agree(ours, theirs):
-            return f"readelf finds {theirs} where the loader would find {ours}"
+    for our_fact, their_fact in zip_longest(our_facts, their_facts, fillvalue="nothing"):
+        if not _agree(our_fact, their_fact):
+            return f"readelf finds {their_fact} where the loader would find {our_fact}"
     return None
 
 
-def _agree(ours: str, theirs: str) -> bool:
-    if ours.endswith(_ANY_STRING):
-        return theirs.startswith(ours.removesuffix(_ANY_STRING) + "[")
-    return ours == theirs
+def _agree(our_fact: str, their_fact: str) -> bool:
+    if our_fact.endswith(_ANY_STRING):
+        return their_fact.startswith(our_fact.removesuffix(_ANY_STRING) + "[")
+    return our_fact == their_fact
 
 
 def _our_facts(image: Image, dynamic: Dynamic | None) -> Iterator[str]:

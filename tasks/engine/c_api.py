@@ -1,4 +1,4 @@
-"""The shapes of LiteRT-LM's C API. They share their names, and the wrong one crashes."""
+"""The revisions of LiteRT-LM's C API. They share function names, so a mix-up crashes."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,17 +9,17 @@ PREFIX = "litert_lm_"
 
 
 @dataclass(frozen=True)
-class Shape:
+class ApiRevision:
     """One change to the C API. A runtime that has it has all the earlier ones too."""
 
     since: str  # the first release with it
     change: str
     family: str  # how inputs and results are passed, as `diff --json` names it
-    trait: str = ""  # the word by which data/runner/ knows the change
+    trait: str = ""  # the name by which data/runner/ knows the change
     markers: tuple[str, ...] = ()  # functions that came with it; one is enough to tell it by
     # The functions whose prototype it changed. Within a family those are few, and are known.
     changed: tuple[str, ...] = ()
-    # Where the next shape is of the same family, only the lack of its markers tells the two apart,
+    # Where the next revision has the same family, only the lack of its markers tells them apart,
     # and those may have been trimmed. So the runtime must have as many functions as upstream's.
     function_count: int | None = None
     # Prototypes that are known to hold from this release on, by which a header is told to be stale.
@@ -31,18 +31,20 @@ class Shape:
     major_version: int = 0  # as `litert_lm_get_api_version` gives it, where there is one
 
     @property
-    def with_earlier(self) -> tuple["Shape", ...]:
-        return SHAPES[: SHAPES.index(self) + 1]
+    def with_earlier(self) -> tuple["ApiRevision", ...]:
+        return API_REVISIONS[: API_REVISIONS.index(self) + 1]
 
     @property
     def known_prototypes(self) -> dict[str, str]:
         return {
-            PREFIX + name: text for shape in self.with_earlier for name, text in shape.prototypes
+            PREFIX + name: text
+            for revision in self.with_earlier
+            for name, text in revision.prototypes
         }
 
     @property
     def traits(self) -> list[str]:
-        return [shape.trait for shape in self.with_earlier if shape.trait]
+        return [revision.trait for revision in self.with_earlier if revision.trait]
 
 
 _SAMPLER_HANDLE = (
@@ -61,8 +63,8 @@ _CHUNK_CALLBACK = "void (*)(void *, void *)"
 INPUT_STRUCT = "struct LiteRtLmInputData"
 """Headers define it in the family of structs, and leave it opaque after that."""
 
-SHAPES = (
-    Shape(
+API_REVISIONS = (
+    ApiRevision(
         "0.11",
         "inputs are structs",
         "structs",
@@ -108,7 +110,7 @@ SHAPES = (
             ("session_run_decode_async", f"int (void *, {_FIELDS_CALLBACK}, void *)"),
         ),
     ),
-    Shape(
+    ApiRevision(
         "0.12",
         "sending a message takes optional arguments",
         "structs",
@@ -117,7 +119,7 @@ SHAPES = (
         changed=("conversation_send_message", "conversation_send_message_stream"),
         prototypes=(("conversation_send_message", f"void * ({_MESSAGE}, void *)"),),
     ),
-    Shape(
+    ApiRevision(
         "0.14",
         "inputs and sampler parameters are handles, not structs",
         "handles",
@@ -127,7 +129,7 @@ SHAPES = (
         for_engine=_SAMPLER_HANDLE,
         for_sessions=_INPUT_HANDLE,
     ),
-    Shape(
+    ApiRevision(
         "0.15",
         "the stream callback takes a chunk, which litert_lm_stream_chunk_* read",
         "handles",
@@ -141,7 +143,7 @@ SHAPES = (
         ),
         prototypes=(("session_run_decode_async", f"int (void *, {_CHUNK_CALLBACK}, void *)"),),
     ),
-    Shape(
+    ApiRevision(
         "0.19",
         "most functions return a LiteRtLmStatusCode, which is 0 for success. A result comes "
         "through a last argument, and litert_lm_get_last_error_message describes a failure",
@@ -159,27 +161,27 @@ SHAPES = (
 )
 
 
-def shape_of(runtime: Library) -> Shape:
-    """The shape that the runtime's exports point to, whether or not it has every function."""
-    for shape in reversed(SHAPES):
-        if any(runtime.exports(PREFIX + name) for name in shape.markers):
-            return shape
-    return SHAPES[0]
+def revision_of(runtime: Library) -> ApiRevision:
+    """The revision that the runtime's exports point to, whether or not it has every function."""
+    for revision in reversed(API_REVISIONS):
+        if any(runtime.exports(PREFIX + name) for name in revision.markers):
+            return revision
+    return API_REVISIONS[0]
 
 
-def is_shape_certain(runtime: Library) -> bool:
+def is_revision_certain(runtime: Library) -> bool:
     """If not, the family is still right, and only conversations and streams are in doubt."""
     pattern = f"{PREFIX}*"
     count = len(runtime.symbols.matching([pattern])[pattern])
-    return shape_of(runtime).function_count in (None, count)
+    return revision_of(runtime).function_count in (None, count)
 
 
 def functions_needed(
-    shape: Shape, *, sessions: bool = False, conversations: bool = False
+    revision: ApiRevision, *, sessions: bool = False, conversations: bool = False
 ) -> list[str]:
     """The exports that the runner calls to create an engine, and for what else is asked."""
     names: list[str] = []
-    for each in shape.with_earlier:
+    for each in revision.with_earlier:
         names += each.for_engine
         names += each.for_sessions if sessions else ()
         names += each.for_conversations if conversations else ()
@@ -189,16 +191,16 @@ def functions_needed(
 def functions_lacking(
     runtime: Library, *, sessions: bool = False, conversations: bool = False
 ) -> list[str]:
-    needed = functions_needed(shape_of(runtime), sessions=sessions, conversations=conversations)
+    needed = functions_needed(revision_of(runtime), sessions=sessions, conversations=conversations)
     return [name for name in needed if not runtime.exports(name)]
 
 
-def functions_changed(one: Shape, other: Shape, candidates: Iterable[str]) -> list[str]:
-    """Those of `candidates` that may take other arguments in the two shapes."""
+def functions_changed(one: ApiRevision, other: ApiRevision, candidates: Iterable[str]) -> list[str]:
+    """Those of `candidates` that may take other arguments in the two revisions."""
     if one.family != other.family:
         return sorted(name for name in candidates if name.startswith(PREFIX))
-    first, last = sorted([SHAPES.index(one), SHAPES.index(other)])
+    first, last = sorted([API_REVISIONS.index(one), API_REVISIONS.index(other)])
     changed: set[str] = set()
-    for shape in SHAPES[first + 1 : last + 1]:
-        changed.update(PREFIX + name for name in shape.changed)
+    for revision in API_REVISIONS[first + 1 : last + 1]:
+        changed.update(PREFIX + name for name in revision.changed)
     return sorted(changed.intersection(candidates))

@@ -15,9 +15,9 @@ from ..targets import Target
 from ..verify import Tools, verify_bundle
 from ..verify.structure import check_file_names
 from .apps import AndroidPackages
-from .inputs.claims import check_manifest
+from .inputs.bundles import AuditedBundle, open_inputs
+from .inputs.metadata import check_manifest
 from .inputs.packages import supplied_libraries
-from .inputs.subjects import Subject, open_inputs
 
 
 def audit(
@@ -40,17 +40,17 @@ def audit(
     inputs = [Path(paths)] if isinstance(paths, str | Path) else list(map(Path, paths))
     report = Report()
     skipped: dict[Skipped, None] = {}
-    with os_errors("audit"), files.scratch() as cache, open_inputs(inputs, target) as subjects:
+    with os_errors("audit"), files.scratch() as cache, open_inputs(inputs, target) as bundles:
         tools = replace(Tools.find(cache=cache), downloads=Project(Path()).downloads)
-        packages = AndroidPackages(subjects)
-        for subject in subjects:
-            results = [*subject.container_findings, *packages.check(subject)]
-            supplied = supplied_libraries(subject.bundle, subject.nearby, subject.dependencies)
-            bundle = _with_system_libraries(subject.bundle, [*system_libraries, *supplied])
-            completed = replace(subject, bundle=bundle, container_findings=results)
-            part = audit_subject(completed, tools, load=load)
+        packages = AndroidPackages(bundles)
+        for audited in bundles:
+            results = [*audited.container_findings, *packages.check(audited)]
+            supplied = supplied_libraries(audited.bundle, audited.nearby, audited.dependencies)
+            bundle = _with_system_libraries(audited.bundle, [*system_libraries, *supplied])
+            completed = replace(audited, bundle=bundle, container_findings=results)
+            part = audit_bundle(completed, tools, load=load)
             skipped.update(dict.fromkeys(part.skipped))  # `extend` would search them each time
-            report.extend(replace(part, skipped=[]), subject.label)
+            report.extend(replace(part, skipped=[]), audited.label)
     report.skipped = list(skipped)
     report.findings = [finding.for_audit() for finding in report.findings]
     report.waived = [(finding.for_audit(), reason) for finding, reason in report.waived]
@@ -63,27 +63,27 @@ def _with_system_libraries(bundle: Bundle, names: Sequence[str]) -> Bundle:
     return replace(bundle, target=target)
 
 
-def audit_subject(subject: Subject, tools: Tools, *, load: bool = False) -> Report:
-    bundle, claim = subject.bundle, subject.claim
+def audit_bundle(audited: AuditedBundle, tools: Tools, *, load: bool = False) -> Report:
+    bundle, declared = audited.bundle, audited.declared
     versions = {
-        name: version for name, version in claim.versions.items() if name in bundle.libraries
+        name: version for name, version in declared.versions.items() if name in bundle.libraries
     }
     report = verify_bundle(
         bundle,
         tools,
         load=load,
         versions=versions,
-        nearby=subject.nearby,
-        hosts=subject.hosts,
-        play_checks=subject.play_checks,
+        nearby=audited.nearby,
+        hosts=audited.hosts,
+        play_checks=audited.play_checks,
     )
-    report.add(bundle.target.name, [*subject.container_findings, *subject.unopened])
-    report.add(bundle.target.name, check_headers(subject.folder, bundle))
-    if subject.abi_folder or claim.digests is not None:  # our own bundles are made for Gradle
+    report.add(bundle.target.name, [*audited.container_findings, *audited.unopened])
+    report.add(bundle.target.name, check_headers(audited.folder, bundle))
+    if audited.abi_folder or declared.digests is not None:  # litert-bundler packs for Gradle
         report.add(bundle.target.name, check_file_names(bundle))
-    report.waive(claim.waivers)
+    report.waive(declared.waivers)
     # This comes after the waivers, so that a manifest cannot waive the check of itself.
-    report.add(bundle.target.name, check_manifest(claim))
+    report.add(bundle.target.name, check_manifest(declared))
     return report
 
 
@@ -96,13 +96,13 @@ def rows(report: Report) -> list[tuple[str, ...]]:
     for finding, reason in report.waived:
         parts[finding.bundle, finding.target].waived.append((finding, reason))
     for summary in report.bundles:
-        floor = render.floor_text(summary.floor)
+        minimum = render.os_version_text(summary.floor)
         if summary.floor_set_by:
-            floor += f" ({summary.floor_set_by})"
+            minimum += f" ({summary.floor_set_by})"
         samplers = render.samplers_text(summary.samplers)
         gaps = [gap for gap in report.gaps if gap.target == summary.target]  # only with --load
         part = replace(parts[summary.bundle, summary.target], skipped=gaps, bundles=[summary])
         verdict = render.verdict(part)
         cpu = render.cpu_text(summary)
-        table.append((summary.bundle, summary.target, floor, cpu, samplers, verdict))
+        table.append((summary.bundle, summary.target, minimum, cpu, samplers, verdict))
     return table

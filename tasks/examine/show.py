@@ -9,12 +9,12 @@ from ..engine.cpu_features import needed_features
 from ..findings import Report, render
 from ..findings.rules import RuleId
 from ..loader.resolver import Resolver
-from ..loader.system import NEVER, Floor
+from ..loader.system import NEVER, MinimumVersion
 from ..targets import Target
 from ..text import listing, one_line, size_text
 from ..verify import Tools
-from .audit import audit_subject
-from .inputs.subjects import Subject
+from .audit import audit_bundle
+from .inputs.bundles import AuditedBundle
 
 _MOST_UNRESOLVED_NAMES = 4
 
@@ -25,21 +25,21 @@ class _Branch:
     leaves: Sequence[str] = ()
 
 
-def show(subject: Subject, tools: Tools) -> str:
-    target = subject.bundle.target
-    report = audit_subject(subject, tools)
-    branches = [*_file_branches(subject, report), *_summary_branches(target, report)]
-    branches += [_Branch(f"skipped: {each.reason}") for each in subject.unopened]
-    return "\n".join([one_line(f"{subject.label}  {target.name}"), *_draw(branches)])
+def show(audited: AuditedBundle, tools: Tools) -> str:
+    target = audited.bundle.target
+    report = audit_bundle(audited, tools)
+    branches = [*_file_branches(audited, report), *_summary_branches(target, report)]
+    branches += [_Branch(f"skipped: {each.reason}") for each in audited.unopened]
+    return "\n".join([one_line(f"{audited.label}  {target.name}"), *_draw(branches)])
 
 
-def _file_branches(subject: Subject, report: Report) -> Iterator[_Branch]:
-    bundle = subject.bundle
+def _file_branches(audited: AuditedBundle, report: Report) -> Iterator[_Branch]:
+    bundle = audited.bundle
     resolver = Resolver(
         bundle.libraries.values(),
         bundle.target,
-        subject.nearby,
-        subject.hosts,
+        audited.nearby,
+        audited.hosts,
         bundle.other_packages,
     )
     broken = {finding.file for finding in report.findings if finding.rule == RuleId.MALFORMED_ELF}
@@ -58,10 +58,10 @@ def _file_branches(subject: Subject, report: Report) -> Iterator[_Branch]:
 
 def _summary_branches(target: Target, report: Report) -> Iterator[_Branch]:
     summary = report.bundles[0]
-    floor = render.floor_text(summary.floor)
+    minimum = render.os_version_text(summary.floor)
     if target.floor:
-        floor += f"; stated: {target.floor_text(target.floor)}"
-    yield _Branch(f"floor: {floor}")
+        minimum += f"; stated: {target.os_version_text(target.floor)}"
+    yield _Branch(f"minimum OS version: {minimum}")
     yield _Branch(f"CPU: {render.cpu_text(summary)}")
     yield _Branch(f"samplers: {render.samplers_text(summary.samplers)}")
     yield _Branch(f"GPU backends: {render.backends_text(summary.gpu_backends)}")
@@ -110,12 +110,16 @@ def _remarks(library: Library, resolver: Resolver) -> Iterator[str]:
         yield f"searches {':'.join(library.linkage.search_path)}"
     if features := needed_features(library):
         yield f"CPU features {', '.join(sorted(features))}"
-    # Of several causes of one floor, name the first, as the report does.
-    floor, cause = max(resolver.floors(library), key=lambda each: each.since, default=Floor((), ""))
-    if floor == NEVER:
-        yield f"floor none, for {cause}"
-    elif floor > resolver.system.baseline:
-        yield f"floor {resolver.target.floor_text(floor)}, for {cause}"
+    # Of several causes that need the same version, name the first, as the report does.
+    minimum, cause = max(
+        resolver.minimum_versions(library),
+        key=lambda each: each.since,
+        default=MinimumVersion((), ""),
+    )
+    if minimum == NEVER:
+        yield f"loads on no release: {cause} is not available"
+    elif minimum > resolver.system.oldest_version:
+        yield f"minimum OS version: {resolver.target.os_version_text(minimum)}, for {cause}"
 
 
 def _draw(branches: Sequence[_Branch]) -> Iterator[str]:

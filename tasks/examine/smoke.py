@@ -12,19 +12,19 @@ from ..pipeline import Pipeline, TargetPipeline
 from ..pipeline.project import Project
 from ..smoke.dialogue import UsersModel
 from ..verify.generating import SmokePlan, check_generation
-from .inputs.subjects import open_inputs
+from .inputs.bundles import open_inputs
 
 
 def smoke_inputs(paths: Sequence[Path], plan: SmokePlan, logs: Path | None = None) -> Report:
     report, downloads = Report(), Project(Path()).downloads
-    with open_inputs(paths) as subjects, files.scratch() as runners:
-        for subject in subjects:
-            result = check_generation(subject.bundle, plan, runners, logs, downloads)
-            result.add(subject.bundle.target.name, subject.unopened)
-            _add_unreadable(result, subject.bundle)
-            result.waive(subject.claim.waivers)
-            result.accept_gaps(subject.claim.waivers)
-            report.extend(result, subject.label)
+    with open_inputs(paths) as bundles, files.scratch() as runners:
+        for audited in bundles:
+            result = check_generation(audited.bundle, plan, runners, logs, downloads)
+            result.add(audited.bundle.target.name, audited.unopened)
+            _add_unreadable(result, audited.bundle)
+            result.waive(audited.declared.waivers)
+            result.accept_gaps(audited.declared.waivers)
+            report.extend(result, audited.label)
     return report
 
 
@@ -79,8 +79,8 @@ def rows(report: Report) -> list[list[str]]:
     """A row for each run, under a heading."""
     table = [["target", "backend", "on", "adapter", "sampler", "result"]]
     for run in report.runs:
-        place = f"{run.on} ({run.machine})" if run.machine else run.on
-        cells = [run.target, run.backend, place, run.adapter or "-", run.sampler or "-"]
+        environment = f"{run.on} ({run.machine})" if run.machine else run.on
+        cells = [run.target, run.backend, environment, run.adapter or "-", run.sampler or "-"]
         table.append([*cells, _result(run)])
     if len({run.bundle for run in report.runs}) > 1:
         table[0].insert(0, "bundle")

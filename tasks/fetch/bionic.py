@@ -1,4 +1,4 @@
-"""Downloads the built-in roots of Bionic. Only `fetch-bionic` does so."""
+"""Downloads the built-in Android sysroots. Only `fetch-bionic` does so."""
 
 from functools import partial
 from pathlib import Path
@@ -6,19 +6,19 @@ from typing import IO
 
 from ..errors import BundlerError
 from ..host import files, log
-from ..host.bionic_roots import BUILT_IN, VARIABLE, PinnedFile
+from ..host.android_sysroots import BUILT_IN, VARIABLE, PinnedFile
 from . import http
 from .store import Store
 
 _REMEDY = (
-    f"Check the network and any proxy, and run again. Or name a root of your own in {VARIABLE}, "
-    "as docs/smoke.md describes."
+    "Check the network and any proxy, and run again. Or name your own Android sysroot in "
+    f"{VARIABLE}, as docs/smoke.md describes."
 )
 
 
-def fetch_roots(store: Store) -> None:
-    for root in BUILT_IN.values():
-        for pin in root.values():
+def fetch_sysroots(store: Store) -> None:
+    for sysroot in BUILT_IN.values():
+        for pin in sysroot.values():
             store.keep(pin.sha256, partial(_receive, pin))
 
 

@@ -51,7 +51,7 @@ def _needed_pointers(repository: Repository) -> list[lfs.Pointer]:
 def _named_paths(repository: Repository) -> set[str]:
     paths = set()
     with as_archive(repository) as archive:
-        for pattern, _place in repository.source.files:
+        for pattern, _destination in repository.source.files:
             for name in matches(archive.members, pattern, archive.top_folder):
                 if member := archive.content_of(name):
                     paths.add(member.name)

@@ -18,7 +18,7 @@ from ..host.archives.wheel import Wheel, read_wheel
 from ..pins import Source
 from ..targets import parse_version
 
-_PLATFORM = re.compile(r"(?P<system>[a-z]+)(?P<floor>(_[0-9]+)*)_(?P<cpu>.+)")
+_PLATFORM = re.compile(r"(?P<system>[a-z]+)(?P<version>(_[0-9]+)*)_(?P<cpu>.+)")
 _LEGACY_PLATFORMS = {
     "manylinux1": "manylinux_2_5",
     "manylinux2010": "manylinux_2_12",
@@ -87,7 +87,7 @@ def _runs_on(stated_tag: str, wanted_tag: str) -> bool:
         return False
     if stated["system"] == "linux":  # A wheel that was renamed after its build still has this tag.
         return True
-    return stated["system"] == wanted["system"] and _floor(stated) <= _floor(wanted)
+    return stated["system"] == wanted["system"] and _os_version(stated) <= _os_version(wanted)
 
 
 def _modern(tag: str) -> str:
@@ -95,5 +95,5 @@ def _modern(tag: str) -> str:
     return _LEGACY_PLATFORMS.get(system, system) + separator + rest
 
 
-def _floor(platform: re.Match[str]) -> tuple[int, ...]:
-    return parse_version(platform["floor"].strip("_").replace("_", ".") or "0")
+def _os_version(platform: re.Match[str]) -> tuple[int, ...]:
+    return parse_version(platform["version"].strip("_").replace("_", ".") or "0")

@@ -25,14 +25,14 @@ def is_http(address: str) -> bool:
 def with_credentials_of(known: str, address: str) -> str:
     """`address` with the user and password of `known`, if both name one scheme, host and port."""
     try:
-        ours, theirs = urlsplit(known), urlsplit(address)
+        known_parts, parts = urlsplit(known), urlsplit(address)
     except ValueError:
         raise BundlerError(
             f"{address} is not a valid address.", "Check the repository's Git LFS server."
         ) from None
-    _credentials, _, host = ours.netloc.rpartition("@")
-    if is_http(address) and (theirs.scheme, theirs.netloc) == (ours.scheme, host):
-        return theirs._replace(netloc=ours.netloc).geturl()
+    _credentials, _, host = known_parts.netloc.rpartition("@")
+    if is_http(address) and (parts.scheme, parts.netloc) == (known_parts.scheme, host):
+        return parts._replace(netloc=known_parts.netloc).geturl()
     return address
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..errors import BundlerError
 from ..pins import BazelBuild, GitSource, Source
-from ..pins.values import place_of
+from ..pins.values import destination_of
 from ..targets import is_named_as_library
 from ..text import listing
 
@@ -29,17 +29,21 @@ def select(
 ) -> list[Selected]:
     """What the `files` of `owner` name among `members`, which are the files of `label`."""
     selected = []
-    for pattern, place in owner.files:
+    for pattern, destination in owner.files:
         found = matches(members, pattern, top_folder)
         if not found:
             raise _no_member(owner, members, label, pattern)
-        if place and not place.endswith("/") and (len(found) > 1 or pattern.endswith("/")):
+        if (
+            destination
+            and not destination.endswith("/")
+            and (len(found) > 1 or pattern.endswith("/"))
+        ):
             raise owner.entry.error(
-                f"{pattern} matches {listing(found)}, which cannot all be named {place}.",
+                f"{pattern} matches {listing(found)}, which cannot all be named {destination}.",
                 'Narrow the glob, or write "*" or a folder/ to keep each member\'s own name.',
             )
         for member, own_name in found.items():
-            selected.append(Selected(member, place_of(own_name, place, owner.entry)))
+            selected.append(Selected(member, destination_of(own_name, destination, owner.entry)))
     return selected
 
 
@@ -91,7 +95,7 @@ class Destinations:
         self._files: dict[str, str] = {}  # these two have who asked first, by the folded name
         self._folders: dict[str, str] = {}
 
-    def claim(self, name: str, owner: str) -> Path:
+    def reserve(self, name: str, owner: str) -> Path:
         """`owner` says where the file comes from, as in "build x"."""
         path = name.casefold()
         rival = self._files.get(path) or self._folders.get(path)

@@ -69,7 +69,7 @@ def fetch_sources(sources: Sequence[Source | GitSource], store: Store, folder: P
     for source in sources:
         if source.name:
             [download] = cache_source(source, store)
-            path = destinations.claim(source.name, f"the source at {source.entry.where}")
+            path = destinations.reserve(source.name, f"the source at {source.entry.where}")
             shutil.copyfile(download, path)
             if head_of(path).startswith(_STARTS_OF_PROGRAMS):  # A download has no permissions.
                 path.chmod(0o755)
@@ -83,7 +83,7 @@ def _extract(source: Source | GitSource, store: Store, destinations: Destination
     with _open(source, store) as archive:
         selected = select(source, archive.members, source.label, archive.top_folder)
         owner = f"the source at {source.entry.where}"
-        wanted = [(file.member, destinations.claim(file.name, owner)) for file in selected]
+        wanted = [(file.member, destinations.reserve(file.name, owner)) for file in selected]
         archive.extract(wanted)
     origins: Origins = {}
     for file, (member, path) in zip(selected, wanted, strict=True):

@@ -106,7 +106,7 @@ class Store:
         return all(each.sha256 and not self.mismatch(each) for each in source.downloads)
 
     def _confirm(self, source: Source, mismatch: Mismatch) -> None:
-        """Two versions can have the same file, so fetch it to see. A wheel's own word is final."""
+        """Two versions can have the same file, so fetch it to see. A wheel's metadata is final."""
         problem = f"this source names {source.label}, but its sha256 pins {mismatch.description}."
         if not other_wheel(source, self.folder / str(source.sha256)):
             try:

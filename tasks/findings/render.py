@@ -63,17 +63,17 @@ def print_json_report(report: Report, rows: Sequence[Sequence[str]], *, done: bo
 def _finding_text(
     finding: Finding, targets: Sequence[str], name_bundle: bool, waiver_reason: str
 ) -> str:
-    place = one_line(finding.file)
+    location = one_line(finding.file)
     if name_bundle and finding.bundle:
-        place += f"  (in {one_line(finding.bundle)})"
+        location += f"  (in {one_line(finding.bundle)})"
     if targets[1:]:
-        place += f"  (also on {', '.join(targets[1:])})"
+        location += f"  (also on {', '.join(targets[1:])})"
     label: str = finding.severity
     ending = finding.remedy.split("\n")
     if waiver_reason:
         label = "waived"
         ending = [f"Reason: {waiver_reason}"]
-    heading = f"{label} {finding.rule}  {targets[0]}  {place}"
+    heading = f"{label} {finding.rule}  {targets[0]}  {location}"
     return "\n  ".join([heading, *finding.message.split("\n"), *ending])
 
 
@@ -127,12 +127,12 @@ def _one_for_each_fault(findings: Sequence[Finding]) -> list[Finding]:
     causes = {}
     for finding in findings:
         if finding.rule == RuleId.PAGE_ALIGNMENT and not finding.is_about_packing:
-            causes[_place(finding)] = finding
+            causes[_location(finding)] = finding
     effects: dict[Finding, list[str]] = {}
     shown = []
     for finding in findings:
-        if finding.rule in _EFFECTS_OF_ALIGNMENT and _place(finding) in causes:
-            effects.setdefault(causes[_place(finding)], []).append(finding.rule)
+        if finding.rule in _EFFECTS_OF_ALIGNMENT and _location(finding) in causes:
+            effects.setdefault(causes[_location(finding)], []).append(finding.rule)
         else:
             shown.append(finding)
     for index, finding in enumerate(shown):
@@ -154,7 +154,7 @@ def _one_for_all_files(findings: Sequence[Finding]) -> list[Finding]:
     return merged
 
 
-def _place(finding: Finding) -> tuple[str, str, str]:
+def _location(finding: Finding) -> tuple[str, str, str]:
     return finding.bundle, finding.target, finding.file
 
 
@@ -183,10 +183,10 @@ def backends_text(backends: Sequence[str]) -> str:
     return ", ".join(backends) or "none"
 
 
-def floor_text(floor: Mapping[str, int | str]) -> str:
-    if "min_api" in floor:
-        return f"API {floor['min_api']}"
-    return f"glibc {floor['glibc']}"
+def os_version_text(version: Mapping[str, int | str]) -> str:
+    if "min_api" in version:
+        return f"API {version['min_api']}"
+    return f"glibc {version['glibc']}"
 
 
 def cpu_text(summary: Summary) -> str:

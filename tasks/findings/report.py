@@ -111,8 +111,8 @@ class Summary:
     """What was found out about one bundle."""
 
     target: str
-    floor: dict[str, int | str]  # the oldest system that it loads on
-    floor_set_by: str | None
+    floor: dict[str, int | str]  # the minimum OS version on which it loads
+    floor_set_by: str | None  # the symbol, library or ELF feature that needs that version
     samplers: dict[str, str]  # kind -> "plug-in" or "built in"
     bundle: str = ""
     cpu_features: list[str] = field(default_factory=list)  # all that its libraries name

@@ -229,8 +229,8 @@ _TABLE = (
         "`cpu_features`, nor implied by one that is, nor part of the target's ABI.",
         "Add the feature to `cpu_features` if all your devices have it, or build the library "
         "for an older CPU (`-march`).",
-        audit_remedy="Build the library for an older CPU (`-march`), or package it with a higher "
-        "floor.",
+        audit_remedy="Build the library for an older CPU (`-march`), or package it again with "
+        "that feature in `cpu_features`.",
     ),
     Rule(
         RuleId.ANDROID_FILE_NAME,
@@ -363,7 +363,7 @@ _TABLE = (
         RuleId.LOAD_FAILED,
         "A real `dlopen` with RTLD_NOW failed, crashed or hung, or the process did not "
         "then exit cleanly.",
-        "Mend the file's other findings first. If it has none, debug its "
+        "Fix the file's other findings first. If it has none, debug its "
         "initialisers and finalisers.",
     ),
     Rule(
@@ -397,7 +397,7 @@ _TABLE = (
     Rule(
         RuleId.CHECK_FAILED,
         "One of the target's own checks failed on a copy of the bundle.",
-        "Mend what the check reports, or the check itself.",
+        "Fix what the check reports, or the check itself.",
     ),
     Rule(
         RuleId.CHECKSUM_MISMATCH,
@@ -407,8 +407,8 @@ _TABLE = (
     ),
     Rule(
         RuleId.DROPPED_FILE,
-        "A file, a C API function or a target of the last release is gone. That release is the one "
-        "recorded in interface/, or else a bump's old bundle.",
+        "A file, a C API function or a target of the last release is gone. The bundle is compared "
+        "with the API baseline in interface/, or else with a bump's old bundle.",
         f"Check that no wrapper uses it. {_ACCEPT}",
         audit_remedy=f"Check that no wrapper uses it. {_WAIVE}",
     ),

@@ -20,7 +20,7 @@ SYMPTOMS = (
         "Slow on a phone",
         ("slow", "speed", "sampler", "performance"),
         "litert-bundler audit app-release.apk",
-        "If the GPU sampler does not load, the engine samples on the CPU without a word, and "
+        "If the GPU sampler does not load, the engine samples on the CPU with no warning, and "
         "decodes at about a third of the speed. Package the libraries with litert-bundler, which "
         "repairs how they link. With a phone attached, `litert-bundler smoke` names the sampler "
         "that was used.",

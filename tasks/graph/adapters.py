@@ -23,7 +23,7 @@ _NOT_CHECKED = "it has not been checked"
 
 @dataclass
 class TaskInfo:
-    """Marks a task as ours, under META_KEY in its `meta`, and tells the reporter what it is."""
+    """Describes a task of litert-bundler to the reporter, under META_KEY in its `meta`."""
 
     stage: str = ""
     target: str = ""

@@ -22,8 +22,8 @@ _OWN_OPTION = re.compile(r"-q|-h|-C.*|--(quiet|help|json|strict|directory(=.*)?)
 
 @dataclass(frozen=True)
 class CommandLine:
-    is_ours: bool  # whether doit could not run it by itself
-    command: str = "run"  # one of ours, or of doit's
+    needs_bundler: bool  # whether doit could not run it by itself
+    command: str = "run"  # a command of litert-bundler or of doit
     # For `run`, the tasks. For any other command, all the other arguments.
     arguments: list[str] = field(default_factory=list)
     options: Namespace = field(default_factory=lambda: _parser().parse_args([]))
@@ -94,19 +94,19 @@ def read_own(arguments: Sequence[str]) -> CommandLine:
 
 
 def read_doits(arguments: Sequence[str]) -> CommandLine:
-    """The command line of `doit`. It is ours if it has a command or an option that doit lacks."""
+    """The command line of `doit`, which may have a command or an option that doit lacks."""
     leading = _leading_options(arguments, under_doit=True)
     before = list(arguments[: len(arguments) - len(leading.rest)])
     first, *after = leading.rest or ["package"]
     if first == "run":
         return read_doits([*before, *after])
     if first in COMMANDS:
-        is_ours = True
+        needs_bundler = True
     elif first.partition(":")[0] in STAGES:
-        is_ours = any(map(_OWN_OPTION.fullmatch, arguments))
+        needs_bundler = any(map(_OWN_OPTION.fullmatch, arguments))
     else:  # What follows a command of doit's, or a task of the user's, is for that.
-        is_ours = first in DOITS_COMMANDS and any(map(_OWN_OPTION.fullmatch, before))
-    if is_ours:
+        needs_bundler = first in DOITS_COMMANDS and any(map(_OWN_OPTION.fullmatch, before))
+    if needs_bundler:
         return read_own([*split_dodo_options(before)[1], *leading.rest])
     if any(first == command.get_name() for command in DoitMain.DOIT_CMDS):
         return CommandLine(False, first, after)

@@ -70,8 +70,8 @@ def _failing_tasks(error: BundlerError, project: Project, line: CommandLine) -> 
         yield {"basename": stage, "name": None, "doc": doc}
         for target in TARGETS:
             yield new_task(stage, fail, name=target, task_dep=["_pins"])
-    for word in aliases_among(line.tasks):
-        yield new_task(word, fail, task_dep=["_pins"])
+    for argument in aliases_among(line.tasks):
+        yield new_task(argument, fail, task_dep=["_pins"])
 
 
 def _forget_ignore_mark(task: Task) -> None:

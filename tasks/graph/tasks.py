@@ -36,7 +36,7 @@ class Graph:
             for name, target in pipeline.targets.items()
         }
         # A task of the user's may write an extra file, and only package:extra waits for that.
-        self._reads_extra = line.is_ours or _names_only_targets(line.tasks)
+        self._reads_extra = line.needs_bundler or _names_only_targets(line.tasks)
         self._is_complete = UpToDate(
             lambda: pipeline.dist.why_incomplete(read_extra=self._reads_extra)
         )
@@ -57,8 +57,8 @@ class Graph:
             checks = _checks_of([task for task in subtasks.values() if task["basename"] == stage])
             meta = {META_KEY: TaskInfo()}
             yield {"basename": stage, "name": None, "doc": doc, "uptodate": checks, "meta": meta}
-        for word, name in aliases_among(self.line.tasks).items():
-            yield _alias(word, subtasks[name])
+        for argument, name in aliases_among(self.line.tasks).items():
+            yield _alias(argument, subtasks[name])
         yield from subtasks.values()
 
     def _subtasks(self) -> Iterator[Task]:
@@ -95,7 +95,9 @@ class Graph:
     def _get_ready(self, selected: Sequence[TaskInfo]) -> None:
         """Fail for a missing tool before any work starts, and clear away a killed run's files."""
         for info in selected:
-            if info.stage == _EXTRA and self.line.is_ours:  # Otherwise a task may yet make them.
+            if (
+                info.stage == _EXTRA and self.line.needs_bundler
+            ):  # Otherwise a task may yet make them.
                 self.pipeline.dist.require_extra_files()
             elif info.target:
                 self.pipeline.targets[info.target].check_ready(info.stage)
@@ -268,9 +270,9 @@ class Graph:
         return ", ".join(str(path.relative_to(self.project.root)) for path in paths) or "nothing"
 
 
-def _names_only_targets(words: Sequence[str]) -> bool:
-    """Whether each word is as `package:android-arm64`, so that no task of the user's will run."""
-    parts = [word.partition(":") for word in words]
+def _names_only_targets(arguments: Sequence[str]) -> bool:
+    """Whether all are like `package:android-arm64`, so that no task of the user's will run."""
+    parts = [argument.partition(":") for argument in arguments]
     return bool(parts) and all(stage in STAGES and find_target(name) for stage, _, name in parts)
 
 
@@ -282,33 +284,33 @@ def _checks_of(tasks: Sequence[Task]) -> list[UpToDate]:
     return list(dict.fromkeys(checks))
 
 
-def _alias(word: str, subtask: Task) -> Task:
+def _alias(argument: str, subtask: Task) -> Task:
     """The same task under another name. A mere dependency on it would do nothing under `-s`."""
     task = {key: value for key, value in subtask.items() if key not in ("name", "targets")}
-    return task | {"basename": word}
+    return task | {"basename": argument}
 
 
-def aliases_among(words: Sequence[str]) -> dict[str, str]:
-    """The words that name a task by another spelling of its target, each with that task."""
+def aliases_among(arguments: Sequence[str]) -> dict[str, str]:
+    """The arguments that name a task by another spelling of its target, each with that task."""
     aliases = {}
-    for word in words:
-        stage, _, spelling = word.partition(":")
+    for argument in arguments:
+        stage, _, spelling = argument.partition(":")
         target = find_target(spelling)
         if stage in STAGES and target and spelling != target.name:
-            aliases[word] = f"{stage}:{target.name}"
+            aliases[argument] = f"{stage}:{target.name}"
     return aliases
 
 
-def _select(words: Sequence[str], names: Collection[str]) -> set[str]:
-    """Those of our subtasks, `names`, that are asked for. With no word, the default ones."""
-    aliases = aliases_among(words)
+def _select(arguments: Sequence[str], names: Collection[str]) -> set[str]:
+    """Those of our subtasks, `names`, that are asked for. With no argument, the default ones."""
+    aliases = aliases_among(arguments)
     selected: set[str] = set()
-    for word in words or ["package"]:
-        pattern = aliases.get(word, word)
+    for argument in arguments or ["package"]:
+        pattern = aliases.get(argument, argument)
         found = fnmatch.filter(names, pattern) or fnmatch.filter(names, f"{pattern}:*")
-        stage, _, _ = word.partition(":")
+        stage, _, _ = argument.partition(":")
         if not found and stage in STAGES:  # doit would take a pattern that selects nothing as done
-            advice = advice_for_unknown_target(word, fnmatch.filter(names, f"{stage}:*"))
-            raise InvalidCommand(f"'{word}' selects no task of this pins.yaml. {advice}")
+            advice = advice_for_unknown_target(argument, fnmatch.filter(names, f"{stage}:*"))
+            raise InvalidCommand(f"'{argument}' selects no task of this pins.yaml. {advice}")
         selected.update(found)
     return selected

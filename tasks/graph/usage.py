@@ -21,12 +21,12 @@ COMMANDS = {
     "audit": "apply the rules to anyone's libraries, folders, archives, wheels, AARs and APKs",
     "smoke": "generate text with the bundles, or with anyone's, wherever this host can",
     "fetch-bionic": "download Android's C library and linker, to run Android bundles on this host",
-    "show": "print each library's dependencies and floor, and where each GPU sampler comes from",
+    "show": "print each library's dependencies and minimum OS version, and the GPU samplers",
     "explain": "explain a rule, or a symptom such as slow or SIGILL",
     "diff": "say what changed between two archives, wheels or folders",
-    "accept": "record each bundle's files and C API in interface/, for later ones to be held to",
+    "accept": "save each bundle's files and C API in interface/, as the API baseline",
     "bump": "move the pins to another release, if that release builds and passes",
-    "merge": "join the dist/ folders of one job a target into this project's dist/",
+    "merge": "combine the dist/ folders of per-target CI jobs into this project's dist/",
     "gpu": "list this host's Vulkan devices, and refuse the GPU if all of them are software",
 }
 DOITS_COMMANDS = ("list", "info", "clean")
@@ -55,10 +55,10 @@ _REPORT_OPTIONS = [
 ]
 
 
-def usage(words: Sequence[str] = ()) -> str:
-    """The help for the first step among `words`, or else for the whole program."""
-    for word in words:
-        stage, _, _ = word.partition(":")
+def usage(arguments: Sequence[str] = ()) -> str:
+    """The help for the first step among `arguments`, or else for the whole program."""
+    for argument in arguments:
+        stage, _, _ = argument.partition(":")
         if stage in STAGES:
             return _stage_usage(stage)
     steps = [(f"  {stage}[:TARGET]", doc) for stage, doc in STAGES.items()]
@@ -85,9 +85,9 @@ def _stage_usage(stage: str) -> str:
     )
 
 
-def suggestion(word: str, names: Sequence[str], program: str = "litert-bundler") -> str:
-    """The next step after a word of the command line that is not one of `names`."""
-    close = nearest(word, names)
-    if close and close != word:
+def suggestion(argument: str, names: Sequence[str], program: str = "litert-bundler") -> str:
+    """The next step after an argument that is not one of `names`."""
+    close = nearest(argument, names)
+    if close and close != argument:
         return f"Did you mean '{close}'?"
     return f"`{program} --help` lists what there is."

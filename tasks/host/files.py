@@ -97,9 +97,9 @@ def files_under(
     return list(walk(path, ())) if os.path.isdir(path) else [path]
 
 
-def words_naming_files(words: Iterable[str], root: Path) -> list[str]:
-    """Those of a command's words that are the path of a file, as seen from `root`."""
-    return [word for word in words if os.path.isfile(root / word)]
+def arguments_naming_files(arguments: Iterable[str], root: Path) -> list[str]:
+    """Those of a command's arguments that are the path of a file, as seen from `root`."""
+    return [argument for argument in arguments if os.path.isfile(root / argument)]
 
 
 def paths_in_arguments(arguments: Iterable[str], root: Path) -> list[str]:

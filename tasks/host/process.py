@@ -21,7 +21,7 @@ Command = Sequence[str | Path]
 _START_REMEDY = "Check that it is installed, and may be run."
 _GRACE_SECONDS = 5  # between SIGTERM and SIGKILL
 _POLL_SECONDS = 0.01
-_LAST_WORDS_SECONDS = 0.2  # for what a filter such as `tee` still holds when the child ends
+_LAST_OUTPUT_SECONDS = 0.2  # for what a filter such as `tee` still holds when the child ends
 _LEFTOVER_SECONDS = 1  # for such a filter to end by itself
 _READ_SIZE = 1024 * 1024  # more than a pipe holds
 _NULL_SIGNAL = 0  # delivers nothing, and only tests that the process exists
@@ -236,7 +236,7 @@ def _read_until_it_ends(
             if is_last_round:
                 break
             if not has_ended and child.poll() is not None:
-                has_ended, deadline = True, time.monotonic() + _LAST_WORDS_SECONDS
+                has_ended, deadline = True, time.monotonic() + _LAST_OUTPUT_SECONDS
     with suppress(subprocess.TimeoutExpired):
         child.wait(deadline and deadline - time.monotonic())
     return child.returncode

@@ -57,11 +57,11 @@ def exit_on_signals() -> Iterator[None]:
 
 def _watch(pipe: int) -> None:
     while (byte := os.read(pipe, 1)) != _STOP_WATCHING:
-        if _is_ours(byte[0]):
+        if _has_our_handler(byte[0]):
             _end_program(byte[0])
 
 
-def _is_ours(number: int) -> bool:
+def _has_our_handler(number: int) -> bool:
     return isinstance(signal.getsignal(number), _Handler)
 
 
@@ -94,7 +94,7 @@ def _silence_output() -> int:
 
 def _forget_in_child() -> None:
     """A forked child shares the pipe and has no watcher. Its signals must end only itself."""
-    for number in filter(_is_ours, _SIGNALS):
+    for number in filter(_has_our_handler, _SIGNALS):
         signal.set_wakeup_fd(-1)
         signal.signal(number, signal.SIG_DFL)
 

@@ -1,5 +1,6 @@
-"""What a bundle offers to the code that uses it, as a record, and the one comparison of two."""
+"""What a bundle offers to the code that uses it, and how that is compared with an API baseline."""
 
+from .baseline import Interface, read_baseline
 from .breaks import (
     check_baseline_is_current,
     check_compatibility,
@@ -9,7 +10,6 @@ from .breaks import (
 from .changes import next_baseline
 from .mismatches import check_headers
 from .reading import interface_of, wheel_bindings, with_facts
-from .record import Interface, read_record
 
 __all__ = [
     "Interface",
@@ -20,7 +20,7 @@ __all__ = [
     "interface_of",
     "missing_baseline",
     "next_baseline",
-    "read_record",
+    "read_baseline",
     "wheel_bindings",
     "with_facts",
 ]

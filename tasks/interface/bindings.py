@@ -5,8 +5,8 @@ import functools
 import warnings
 from collections.abc import Collection
 
+from .baseline import Declarations
 from .c_types import only_what_is_used
-from .record import Declarations
 
 BINDINGS = "_ffi.py"
 

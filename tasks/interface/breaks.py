@@ -8,10 +8,10 @@ from ..findings import Finding, Skipped
 from ..findings.rules import BUMP_RULES, RuleId
 from ..text import listing, one_line
 from . import changes
+from .baseline import Declarations, Interface
 from .bindings import BINDINGS
 from .changes import Kind, counterparts, kept_functions
 from .headers import HEADER_SUFFIXES
-from .record import Declarations, Interface
 
 _MOST_SHOWN = 10
 
@@ -66,10 +66,14 @@ def _offered(interface: Interface) -> set[tuple[str, str]]:
     return offered
 
 
-def check_targets_remain(recorded: Iterable[str], pinned: Collection[str]) -> Iterator[Finding]:
-    for target in recorded:
+def check_targets_remain(
+    with_baseline: Iterable[str], pinned: Collection[str]
+) -> Iterator[Finding]:
+    for target in with_baseline:
         if target not in pinned:
-            message = f"interface/{target}.json records this target, and the pins do not have it."
+            message = (
+                f"This target has the API baseline interface/{target}.json, but is not pinned."
+            )
             yield Finding.of(RuleId.DROPPED_FILE, target, message)
 
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import NamedTuple
 
-from .record import Declarations
+from .baseline import Declarations
 
 _WORD = re.compile(r"(?:struct|union|enum) [\w$.]+|\[[^]]*\]|[\w$]+|\.\.\.|\S")
 _NO_PART_OF_THE_ABI = re.compile(

@@ -7,7 +7,8 @@ from enum import Enum, auto
 
 from msgspec import structs
 
-from ..engine.c_api import SHAPES, Shape, functions_changed
+from ..engine.c_api import API_REVISIONS, ApiRevision, functions_changed
+from .baseline import Declarations, Interface
 from .c_types import (
     Signature,
     TypeComparison,
@@ -17,7 +18,6 @@ from .c_types import (
     only_what_is_used,
     signature_of,
 )
-from .record import Declarations, Interface
 
 _ENDS_WITH_POINTER_TO_CONST = re.compile(r"\bconst [^,*]*\*\)$")
 
@@ -145,23 +145,28 @@ def added_enumerators(old: Interface, new: Interface) -> list[str]:
     return [text for texts in added.values() for text in texts]
 
 
-def changed_shapes(old: Interface, new: Interface) -> tuple[Shape, Shape] | None:
-    """The old and the new shape of the C API, if they are known to differ."""
-    if not old.shape or not new.shape or old.shape == new.shape:
+def changed_revisions(old: Interface, new: Interface) -> tuple[ApiRevision, ApiRevision] | None:
+    """The old and the new API revision, if they are known to differ."""
+    if not old.revision or not new.revision or old.revision == new.revision:
         return None
-    if old.shape.family != new.shape.family or (old.c_abi_is_certain and new.c_abi_is_certain):
-        return old.shape, new.shape
+    if old.revision.family != new.revision.family or (
+        old.c_abi_is_certain and new.c_abi_is_certain
+    ):
+        return old.revision, new.revision
     return None
 
 
 def convention_changes(old: Interface, new: Interface) -> list[str]:
     """A sentence for each change to how the whole C API is called."""
-    if not (shapes := changed_shapes(old, new)):
+    if not (revisions := changed_revisions(old, new)):
         return []
-    before, after = map(SHAPES.index, shapes)
+    before, after = map(API_REVISIONS.index, revisions)
     if before < after:
-        return [f"Now {shape.change}." for shape in SHAPES[before + 1 : after + 1]]
-    return [f"It is no longer so that {shape.change}." for shape in SHAPES[after + 1 : before + 1]]
+        return [f"Now {revision.change}." for revision in API_REVISIONS[before + 1 : after + 1]]
+    return [
+        f"It is no longer so that {revision.change}."
+        for revision in API_REVISIONS[after + 1 : before + 1]
+    ]
 
 
 def suspect_functions(old: Interface, new: Interface) -> list[str]:
@@ -169,11 +174,11 @@ def suspect_functions(old: Interface, new: Interface) -> list[str]:
 
     Headers do not clear a function, since they may be pinned apart from the runtime.
     """
-    shapes = changed_shapes(old, new)
-    if not shapes or not new.runtime:
+    revisions = changed_revisions(old, new)
+    if not revisions or not new.runtime:
         return []
     bound = old.wheel.functions.keys() & new.wheel.functions.keys()
-    return functions_changed(*shapes, kept_functions(old, new).get(new.runtime, set()) - bound)
+    return functions_changed(*revisions, kept_functions(old, new).get(new.runtime, set()) - bound)
 
 
 def unbound_functions(old: Interface, new: Interface) -> set[str]:

@@ -15,10 +15,10 @@ from ..findings.rules import RuleId
 from ..host import files
 from ..loader.bundle import Bundle
 from ..text import one_line
+from .baseline import Declarations
 from .c_types import Passing, are_passed_alike, passing_of, passing_text
 from .headers import read_each_header
 from .reading import bound_declarations, c_functions, shipped_headers
-from .record import Declarations
 
 _CALL = re.compile(r"(\w+)\s*\(")
 _MOST_SHOWN = 10
@@ -50,7 +50,7 @@ def check_headers(folder: Path, bundle: Bundle, bindings: bytes | None = None) -
         if contradictions:
             describe = partial(_message, contradictions)
             yield Finding.about(RuleId.HEADER_MISMATCH, name, list(contradictions), describe)
-        elif c_api.INPUT_STRUCT in header.tags and c_api.shape_of(runtime).family != "structs":
+        elif c_api.INPUT_STRUCT in header.tags and c_api.revision_of(runtime).family != "structs":
             message = f"It defines {c_api.INPUT_STRUCT}, and this runtime takes inputs as handles."
             yield Finding.of(RuleId.HEADER_MISMATCH, name, message)
 
@@ -78,15 +78,17 @@ def _worth_parsing(
 
 def _known_of(runtime: Library, bound: Declarations) -> dict[str, _Statement]:
     """What the bindings say of each function, or else what its API revision is known to have."""
-    shape = c_api.shape_of(runtime)
-    shapes = [shape]
-    if not c_api.is_shape_certain(runtime):
-        shapes = [each for each in c_api.SHAPES if each.family == shape.family]
+    revision = c_api.revision_of(runtime)
+    revisions = [revision]
+    if not c_api.is_revision_certain(runtime):
+        revisions = [each for each in c_api.API_REVISIONS if each.family == revision.family]
     known = {}
     # A runtime that lacks the revision's basic functions may be of a revision that is not known.
     is_known = not c_api.functions_lacking(runtime)
-    for name in filter(runtime.exports, shape.known_prototypes if is_known else ()):
-        alternatives = [passing_of(each.known_prototypes[name], Declarations()) for each in shapes]
+    for name in filter(runtime.exports, revision.known_prototypes if is_known else ()):
+        alternatives = [
+            passing_of(each.known_prototypes[name], Declarations()) for each in revisions
+        ]
         known[name] = _Statement("the runtime's API revision", alternatives)
     for name, prototype in bound.functions.items():
         known[name] = _Statement("the runtime's bindings", [passing_of(prototype, bound)])

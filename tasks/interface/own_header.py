@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..host import files
+from .baseline import Declarations
 from .bindings import STANDARD_TYPEDEFS
 from .c_types import declaration, definition, members_of, names_in
-from .record import Declarations
 
 OWN_HEADER = "include/litert_lm.h"
 

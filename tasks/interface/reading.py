@@ -17,10 +17,10 @@ from ..host.archives.wheel import wheel_member
 from ..loader.bundle import Bundle
 from ..manifests.archive import RESERVED_NAMES, Origin
 from ..targets import Target, is_named_as_library
+from .baseline import Declarations, Facts, FileFacts, Interface
 from .bindings import BINDINGS, read_bindings
 from .headers import HEADER_SUFFIXES, read_each_header, read_headers
 from .own_header import OWN_HEADER, header_text, is_own_header
-from .record import Declarations, Facts, FileFacts, Interface
 
 _UPSTREAM_GLOBS = ("litert_lm_?*", "LiteRt[A-Z]*")
 _VERSION_FUNCTION = f"{c_api.PREFIX}get_api_version"
@@ -39,13 +39,13 @@ def interface_of(folder: Path, bundle: Bundle, bindings: bytes | None = None) ->
             functions = c_functions(library, is_runtime=library is runtime)
             offered[name] = sorted({*functions, *filter(library.exports, declared)})
             versions[name] = _symbol_versions(library, offered[name])
-    shape, is_certain = None, False
+    revision, is_certain = None, False
     if runtime and runtime.exports(engine.ENTRY_POINT):
-        shape, is_certain = c_api.shape_of(runtime), c_api.is_shape_certain(runtime)
+        revision, is_certain = c_api.revision_of(runtime), c_api.is_revision_certain(runtime)
     return Interface(
         target=bundle.target.name,
         runtime=runtime.name if runtime else None,
-        c_abi=shape.since if shape else None,
+        c_abi=revision.since if revision else None,
         c_abi_is_certain=is_certain,
         files=offered,
         headers=headers,
@@ -124,7 +124,7 @@ def own_header(folder: Path, runtime: Library, target: Target, bindings: bytes) 
     if not declared.functions:
         return None
     if _VERSION_FUNCTION in exported:  # The bindings do not call it.
-        prototype = c_api.shape_of(runtime).known_prototypes[_VERSION_FUNCTION]
+        prototype = c_api.revision_of(runtime).known_prototypes[_VERSION_FUNCTION]
         prototypes = {BINDINGS: {_VERSION_FUNCTION: prototype} | declared.functions}
         declared = structs.replace(declared, prototypes=prototypes)
     return header_text(declared, exported)

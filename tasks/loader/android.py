@@ -9,27 +9,27 @@ from ..elf.relocations import R_X86_64_TLSDESC, has_initial_exec_tls, relocation
 from ..elf.symbols import STT_TLS, Symbol
 from ..targets import Version
 from .android_api import PUBLIC_LIBRARIES, public_symbols, tag_level
-from .system import NEVER, Family, Floor, System, owners_by_family
+from .system import NEVER, Family, MinimumVersion, System, owners_by_family
 
 _OLDEST_API = 21  # the first with 64-bit libraries
 _OPENCL = Family(r"cl[A-Z]\w+", ("libOpenCL.so",))  # it counts only under `system_libraries`
 _RELOCATION_FORMATS = {
-    Tag.ANDROID_RELA: Floor((23,), "packed relocations"),
-    Tag.ANDROID_RELR: Floor(
+    Tag.ANDROID_RELA: MinimumVersion((23,), "packed relocations"),
+    Tag.ANDROID_RELR: MinimumVersion(
         (28,), "RELR relocations with Android's tags, which older devices silently skip"
     ),
-    Tag.RELR: Floor((30,), "RELR relocations, which older devices silently skip"),
+    Tag.RELR: MinimumVersion((30,), "RELR relocations, which older devices silently skip"),
 }
-_GNU_HASH_ONLY = Floor((23,), "a GNU hash table with no DT_HASH")
-_TLS = Floor((29,), "ELF thread-local storage")
-_INITIAL_EXEC_TLS = Floor(
+_GNU_HASH_ONLY = MinimumVersion((23,), "a GNU hash table with no DT_HASH")
+_TLS = MinimumVersion((29,), "ELF thread-local storage")
+_INITIAL_EXEC_TLS = MinimumVersion(
     NEVER, "initial-exec thread-local storage in a library that is opened with dlopen"
 )
-_X86_TLS_DESCRIPTORS = Floor(NEVER, "TLS descriptors on x86-64 (`-mtls-dialect=gnu2`)")
+_X86_TLS_DESCRIPTORS = MinimumVersion(NEVER, "TLS descriptors on x86-64 (`-mtls-dialect=gnu2`)")
 
 
 class Android(System):
-    baseline = (_OLDEST_API,)
+    oldest_version = (_OLDEST_API,)
 
     def library_since(self, name: str) -> Version | None:
         if name in PUBLIC_LIBRARIES:
@@ -63,11 +63,11 @@ class Android(System):
             return version == need.name
         return version is None  # a provider that lacks the version serves its unversioned symbols
 
-    def feature_floors(self, library: Library) -> Iterator[Floor]:
+    def feature_minimums(self, library: Library) -> Iterator[MinimumVersion]:
         tags = library.dynamic.values
-        for tag, floor in _RELOCATION_FORMATS.items():
+        for tag, minimum in _RELOCATION_FORMATS.items():
             if tag in tags:
-                yield floor
+                yield minimum
         if Tag.HASH not in tags:
             yield _GNU_HASH_ONLY
         imports_tls = any(symbol.type == STT_TLS for symbol in library.symbols.imports)

@@ -10,7 +10,7 @@ from ..elf.symbols import Symbol
 from ..targets import Target, Version
 from .libc_symbols import libc_symbols
 from .manylinux import RELR_SINCE, version_since
-from .system import NEVER, Family, Floor, System, owners_by_family
+from .system import NEVER, Family, MinimumVersion, System, owners_by_family
 
 _LOADERS = {"x86_64": "ld-linux-x86-64.so.2", "aarch64": "ld-linux-aarch64.so.1"}
 GLIBC_LIBRARIES = {
@@ -62,7 +62,7 @@ def _first_use(library: Library, need: VersionNeed) -> str:
 
 
 class Linux(System):
-    baseline = (2, 17)
+    oldest_version = (2, 17)
     always_versioned = ("libstdc++.so.6", "libgcc_s.so.1")
 
     def __init__(self, target: Target) -> None:
@@ -102,17 +102,19 @@ class Linux(System):
             return not definition.hidden
         return version == need.name
 
-    def feature_floors(self, library: Library) -> Iterator[Floor]:
+    def feature_minimums(self, library: Library) -> Iterator[MinimumVersion]:
         # glibc checks each needed version, even one that only weak symbols use.
         for need in library.linkage.version_needs:
             if not need.weak and self.has(need.file):
-                yield Floor(version_since(need.name, self.target.cpu), _first_use(library, need))
+                yield MinimumVersion(
+                    version_since(need.name, self.target.cpu), _first_use(library, need)
+                )
         tags = library.dynamic.values
         if Tag.RELR in tags:
-            yield Floor(RELR_SINCE, "RELR relocations")
+            yield MinimumVersion(RELR_SINCE, "RELR relocations")
         if Tag.ANDROID_RELA in tags or Tag.ANDROID_RELR in tags:
-            yield Floor(NEVER, "Android's packed relocations")
+            yield MinimumVersion(NEVER, "Android's packed relocations")
         tls = library.image.segment(PT_TLS)
         if tls and tls.size > _SPARE_STATIC_TLS and has_initial_exec_tls(library):
             storage = f"{tls.size} bytes of initial-exec thread-local storage"
-            yield Floor(NEVER, f"{storage}, more than dlopen has room for")
+            yield MinimumVersion(NEVER, f"{storage}, more than dlopen has room for")

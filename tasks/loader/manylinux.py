@@ -6,7 +6,7 @@ from ..targets import Version, parse_version
 from .system import NEVER
 
 RELR_SINCE = (2, 36)
-NEWER_THAN_KNOWN = (2, 42)  # the floor of a version that is too new to be listed here
+NEWER_THAN_KNOWN = (2, 42)  # the glibc assumed for a symbol version that is not listed here
 
 # What a wheel with a manylinux tag may take from the system, beyond what every distribution has.
 POLICY_LIBRARIES = (

@@ -63,7 +63,7 @@ def other_platform_named(file: str, folders: Sequence[str], by_content: str | No
     """The platform, other than a target, that a word of a library's path gives.
 
     Most words count only where the content bears them out, since `x86` can hold 64-bit libraries.
-    The files of other ELF systems can look like those of a target, so there the word is believed.
+    The files of other ELF systems can look like those of a target, so there the name decides.
     """
     for word in _words_of(file, folders):
         if _OTHER_ELF_SYSTEM.fullmatch(word):

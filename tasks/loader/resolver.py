@@ -20,7 +20,7 @@ from .android import Android
 from .android_api import PUBLIC_LIBRARIES
 from .host_programs import HostProgram, is_opened_by_path
 from .linux import Linux
-from .system import NEVER, Floor, System
+from .system import NEVER, MinimumVersion, System
 
 _RUNPATH_SINCE = (24,)
 _INSTALLABLE = re.compile(r"lib[^/]*\.so")
@@ -175,7 +175,7 @@ class Resolver:
         self._inherits_rpath = nearby is not None and not target.android
         self.nearby = nearby or Nearby(self.libraries.values())
         self._bindings: dict[Library, list[Binding]] = {}
-        self._floors: dict[Library, list[Floor]] = {}
+        self._minimum_versions: dict[Library, list[MinimumVersion]] = {}
         self._exporters: dict[tuple[str, str | None], list[str]] = {}
         self.global_group = self._find_global_group()
 
@@ -327,7 +327,7 @@ class Resolver:
         ruled_out = linked_against.intersection(self.system.always_versioned)
         possible = {}
         for name, since in owners.items():
-            if name not in ruled_out or since > self.system.baseline:
+            if name not in ruled_out or since > self.system.oldest_version:
                 possible[name] = since
         return possible
 
@@ -367,33 +367,37 @@ class Resolver:
                 public[name] = since
         return min(public, key=lambda name: public[name], default=None)
 
-    def floors(self, library: Library) -> list[Floor]:
+    def minimum_versions(self, library: Library) -> list[MinimumVersion]:
         """The release that each of the library's features, dependencies and imports needs."""
-        if library not in self._floors:
-            self._floors[library] = list(self._find_floors(library))
-        return self._floors[library]
+        if library not in self._minimum_versions:
+            self._minimum_versions[library] = list(self._find_minimum_versions(library))
+        return self._minimum_versions[library]
 
     def oldest_release(self, root: Library) -> Version:
         """The oldest system that loads `root` and its dependencies."""
-        needed = self.system.baseline
+        needed = self.system.oldest_version
         for library in self.closure(root).libraries:
             with suppress(MalformedError):  # `malformed-elf` reports that, and a load is still due
-                floors = [floor.since for floor in self.floors(library) if floor.since != NEVER]
-                needed = max([needed, *floors])
+                minimums = [
+                    minimum.since
+                    for minimum in self.minimum_versions(library)
+                    if minimum.since != NEVER
+                ]
+                needed = max([needed, *minimums])
         return needed
 
-    def _find_floors(self, library: Library) -> Iterator[Floor]:
-        yield from self.system.feature_floors(library)
+    def _find_minimum_versions(self, library: Library) -> Iterator[MinimumVersion]:
+        yield from self.system.feature_minimums(library)
         for name, found in self.closure(library).direct.items():
             if not found and name not in self.target.system_libraries:
                 since = self.system.library_since(name) or ()
                 if not self._bundle_stands_in(name, since):
-                    yield Floor(since, name)
+                    yield MinimumVersion(since, name)
             elif found and self.target.android and not self._in_app(name):
-                yield Floor(_RUNPATH_SINCE, f"finding {name} through RUNPATH")
+                yield MinimumVersion(_RUNPATH_SINCE, f"finding {name} through RUNPATH")
         for binding in self.bindings(library):
             if not (binding.symbol.weak or self._bundle_stands_in(binding.provider, binding.since)):
-                yield Floor(binding.since, versioned_name(library, binding.symbol))
+                yield MinimumVersion(binding.since, versioned_name(library, binding.symbol))
 
     def _bundle_stands_in(self, name: str | None, since: Version) -> bool:
         """Whether every release before `since` lacks this library, and loads the bundle's copy."""

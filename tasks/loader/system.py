@@ -12,10 +12,10 @@ from ..elf.symbols import Symbol
 from ..targets import Target, Version
 
 NEVER: Version = (999,)
-"""The floor of something that no release offers."""
+"""The minimum OS version of something that no release offers."""
 
 
-class Floor(NamedTuple):
+class MinimumVersion(NamedTuple):
     """The oldest release that offers something which a library uses."""
 
     since: Version
@@ -40,8 +40,8 @@ def owners_by_family(families: Sequence[Family], symbol: str) -> dict[str, Versi
 
 
 class System(ABC):
-    baseline: Version
-    """The floor of a library that asks for nothing."""
+    oldest_version: Version
+    """The minimum OS version of a library that asks for nothing."""
 
     always_loaded: tuple[str, ...] = ()
     """Libraries that every lookup reaches, needed or not."""
@@ -72,7 +72,7 @@ class System(ABC):
         """Whether `owners` covers this library."""
 
     @abstractmethod
-    def feature_floors(self, library: Library) -> Iterator[Floor]:
+    def feature_minimums(self, library: Library) -> Iterator[MinimumVersion]:
         """What the file's format asks of the loader."""
 
     def dependencies(self, name: str) -> tuple[str, ...]:

@@ -95,7 +95,7 @@ class Gathered(Struct, frozen=True):
     builds: dict[str, BuildInputs] = {}  # by the build's name
 
 
-class Floors(Struct, frozen=True, omit_defaults=True):
+class DeviceRequirements(Struct, frozen=True, omit_defaults=True):
     """The least that a device must offer."""
 
     page_size: int
@@ -127,7 +127,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     revision: int | str | UnsetType = UNSET
     commit: str | None
     target: str
-    floors: Floors
+    floors: DeviceRequirements  # the minimum OS version, page size and CPU features
     system_libraries: list[str]
     samplers: dict[str, str]
     files: list[FileRecord]

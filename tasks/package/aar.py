@@ -55,12 +55,12 @@ def _copy_members(archive: Path, target: TargetPins, aar: zipfile.ZipFile) -> No
     with tarfile.open(archive, "r:gz") as tar:
         for member in tar:
             name = posixpath.relpath(member.name, target.folder or ".")
-            entry = _entry(_place(name, str(target.target.abi)), member.size)
+            entry = _entry(_destination(name, str(target.target.abi)), member.size)
             with cast(IO[bytes], tar.extractfile(member)) as source, aar.open(entry, "w") as sink:
                 shutil.copyfileobj(source, sink, files.CHUNK)
 
 
-def _place(name: str, abi: str) -> str:
+def _destination(name: str, abi: str) -> str:
     if not is_named_as_library(name):
         return f"META-INF/litert-lm/{abi}-{name}"
     if not (name.startswith("lib") and name.endswith(".so")):

@@ -19,8 +19,8 @@ from ..manifests.archive import (
     GENERATOR,
     MANIFEST,
     BuildInputs,
+    DeviceRequirements,
     FileRecord,
-    Floors,
     Manifest,
     Origin,
     Provenance,
@@ -52,9 +52,9 @@ def write_archive(
     """Nothing of the machine gets in: not the time, the user, the umask, or which checks ran."""
     texts = licence_texts(pins.version, contents.provenance, contents.builds)
     target = entry.target
-    floors = {
+    requirements = {
         "page_size": target.page_size,
-        **target.floor_field(target.floor or ()),
+        **target.os_version_field(target.floor or ()),
         "cpu_features": summary.cpu_features,
     }
     manifest = Manifest(
@@ -62,7 +62,7 @@ def write_archive(
         revision=pins.revision or msgspec.UNSET,
         commit=pins.commit,
         target=target.name,
-        floors=msgspec.convert(floors, Floors),
+        floors=msgspec.convert(requirements, DeviceRequirements),
         system_libraries=list(target.system_libraries),
         samplers=dict(summary.samplers),
         files=_file_records(contents, texts),

@@ -122,13 +122,13 @@ def _programs(folder: Path, bundle: Bundle) -> Iterator[Library]:
 
 def _imports_beyond_the_system(user: Library, resolver: Resolver) -> Iterator[str]:
     loaded = set(resolver.closure(user).system)
-    floor = resolver.target.floor or resolver.system.baseline
+    minimum = resolver.target.floor or resolver.system.oldest_version
     for symbol in user.symbols.imports:
         need = user.version_need(symbol)
         has_our_version = need is not None and need.file in resolver.libraries
         owners = resolver.system_owners(user, symbol)
         has_no_other = not symbol.weak and all(
-            owners[name] > floor for name in loaded & set(owners)
+            owners[name] > minimum for name in loaded & set(owners)
         )
         if has_our_version or has_no_other:
             yield symbol.name

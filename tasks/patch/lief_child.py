@@ -1,10 +1,10 @@
-"""A program that prints what LIEF finds in ELF files, one fact a line.
+"""A program that prints what LIEF finds in ELF files, one fact per line.
 
 Its argument is the directory that holds LIEF. It reads paths from standard input, as JSON strings,
 until that is closed. Importing LIEF takes longer than parsing most files, so it is done once, and
 each file is parsed in a fork, which takes its memory and any crash with it.
 
-The judge imports this module for the wording of the facts, so LIEF is imported only in functions.
+lief_check.py imports this module for the wording of facts, so LIEF is imported only in functions.
 """
 
 import json
@@ -30,8 +30,8 @@ _TYPE_MASK = 0xFFFFFFFF  # in r_info
 _WORD_MASK = (1 << 64) - 1
 
 
-def fact(subject: str, details: str) -> str:
-    return f"{subject}\t{details}\n"
+def fact(item: str, details: str) -> str:
+    return f"{item}\t{details}\n"
 
 
 def linkage_fact(tag: str, names: list[str]) -> str:
@@ -123,8 +123,8 @@ def _relocation_facts(binary: "ELF.Binary", versions: dict[int, str]) -> Iterato
 
 def _facts(binary: "ELF.Binary") -> Iterator[str]:
     for index, each in enumerate(binary.segments):
-        place = each.file_offset, each.virtual_address
-        yield segment_fact(index, *place, each.virtual_size, each.alignment)
+        position = each.file_offset, each.virtual_address
+        yield segment_fact(index, *position, each.virtual_size, each.alignment)
     yield from _linkage_facts(binary)
     versions = _versions(binary)
     for index, text in versions.items():

@@ -173,7 +173,7 @@ def _certain_providers(
 
 def _is_on_every_device(resolver: Resolver, system_library: str) -> bool:
     since = resolver.system.library_since(system_library)
-    oldest_supported = resolver.target.floor or resolver.system.baseline
+    oldest_supported = resolver.target.floor or resolver.system.oldest_version
     return not since or since <= oldest_supported
 
 

@@ -1,4 +1,4 @@
-"""Writes one edited file, and keeps the result only if it holds the guarantees."""
+"""Writes one edited file, and keeps the result only if the byte check and LIEF accept it."""
 
 import shutil
 from collections.abc import Collection
@@ -14,8 +14,8 @@ from ..elf.library import Library, read_library
 from ..errors import BundlerError
 from ..loader import google_play
 from ..targets import Target
-from .guarantee import broken_guarantee
-from .judge import judge, judge_segments
+from .byte_check import check_bytes_unchanged
+from .lief_check import check_segments_with_lief, check_with_lief
 
 
 def write_library(
@@ -32,8 +32,8 @@ def write_library(
             with destination.open("r+b") as stream:
                 set_linkage(stream, copy, wanted, target.page_size)
         edited = read_library(destination)
-        problem = broken_guarantee(library, edited, wanted, target, trimmed=kept is not None)
-        problem = problem or judge(library, destination, wanted, kept)
+        problem = check_bytes_unchanged(library, edited, wanted, target, trimmed=kept is not None)
+        problem = problem or check_with_lief(library, destination, wanted, kept)
     except MalformedError as error:
         problem = str(error)
     if not problem:
@@ -85,7 +85,7 @@ def write_aligned(image: Image, target: Target, destination: Path) -> str:
                 stream.seek(header_end - len(field))  # p_align is the last field
                 stream.write(field)
     wanted = [replace(each, align=alignment) if each in loads else each for each in image.segments]
-    if problem := judge_segments(image.path, destination, wanted):
+    if problem := check_segments_with_lief(image.path, destination, wanted):
         raise BundlerError(
             f"{image.path.name} for {target.name} cannot be edited safely: {problem}.",
             f"The file was not changed. Link it with `-z max-page-size={alignment}`.",

@@ -60,7 +60,7 @@ def _bazel(entry: _Entry) -> BazelBuild:
     ]  # An empty list is reported as a bad value.
     overlay = _overlay(fields["overlay"])
     overlay_downloads = _overlay_downloads(fields["overlay"], entry.sources)
-    overlaid = tuple(place for place, _ in (*overlay, *overlay_downloads))
+    overlaid = tuple(destination for destination, _ in (*overlay, *overlay_downloads))
     return BazelBuild(
         entry.name,
         entry.outputs,
@@ -93,10 +93,10 @@ def read_build(name: str, entry: Value, target: Target, sources: SourceReader) -
 
 
 def _output(value: Value) -> str:
-    """A place in the bundle, or a glob of such places."""
+    """A relative path in the bundle, or a glob of such paths."""
     example = re.sub(r"[*?]|\[.+?\]", "x", value.text())
     if values.bundle_path(value, example) != example:
-        values.file_name(value)  # raises, since the name is one of ours
+        values.file_name(value)  # raises, since litert-bundler writes a file of this name
     if "**" in value.text():
         raise value.error("`**` is not supported.", "Write one glob for each folder.")
     return value.text()
@@ -121,9 +121,9 @@ def _overlay(overlay: Value) -> tuple[tuple[str, str], ...]:
     if overlay.is_scalar:  # A single folder is laid over the top of the tree.
         return tuple(("", folder) for folder in overlay.texts())
     pairs = []
-    for place, local in overlay.pairs():
+    for destination, local in overlay.pairs():
         if local.is_scalar:
-            pairs.append((values.inner_path(place, place.text()), local.text()))
+            pairs.append((values.inner_path(destination, destination.text()), local.text()))
     return tuple(pairs)
 
 
@@ -134,11 +134,11 @@ def _overlay_downloads(overlay: Value, sources: SourceReader) -> tuple[tuple[str
     for key, download in overlay.pairs():
         if download.is_scalar:
             continue
-        place = values.inner_path(key, key.text())
-        if not place or key.text().endswith("/"):
+        destination = values.inner_path(key, key.text())
+        if not destination or key.text().endswith("/"):
             raise key.error(
                 f"{key.text()!r} is a folder, and a download is one file.",
                 "Write the file's whole path in the source.",
             )
-        pairs.append((place, sources.file(download)))
+        pairs.append((destination, sources.file(download)))
     return tuple(pairs)

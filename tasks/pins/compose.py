@@ -72,9 +72,9 @@ def _special_space_at_fault(text: str) -> int | None:
     def is_yaml_without(count: int) -> bool:
         """With plain spaces in the first `count` suspects."""
         end = suspects[count - 1] + 1
-        mended = [_SPECIAL_SPACE.sub(" ", line) for line in lines[:end]] + lines[end:]
+        fixed = [_SPECIAL_SPACE.sub(" ", line) for line in lines[:end]] + lines[end:]
         with suppress(yaml.YAMLError, ValueError, OverflowError):
-            _LimitedComposer("\n".join(mended)).get_single_node()
+            _LimitedComposer("\n".join(fixed)).get_single_node()
             return True
         return False
 

@@ -15,7 +15,7 @@ KEYS = ("require", "forbid", "checks")
 class RequiredExports:
     library: str
     names: tuple[str, ...] = ()
-    list_file: str | None = None  # in place of `names`: a file with one name a line
+    list_file: str | None = None  # in place of `names`: a file with one name per line
 
     def read_names(self, root: Path) -> tuple[str, ...]:
         if not self.list_file:
@@ -47,11 +47,11 @@ class Gates:
 
     @property
     def possible_paths(self) -> list[str]:
-        """The lists of names, and each word of a check, since any may be a file or a folder."""
-        words = [each.list_file for each in self.required_exports if each.list_file]
+        """The lists of names, and each argument of a check, since any may be a file or a folder."""
+        arguments = [each.list_file for each in self.required_exports if each.list_file]
         for command in self.checks:
-            words += command
-        return words
+            arguments += command
+        return arguments
 
 
 def read_gates(target: Fields) -> Gates:

@@ -29,7 +29,7 @@ class Source:
     version: str | None  # the upstream version, where the pins tell it
     platform: str | None
     python: str | None
-    # Pairs of a member or glob and its place in the bundle, as `values.place_of` reads them.
+    # Pairs of a member or glob and its destination, as `values.destination_of` reads them.
     files: tuple[tuple[str, str | None], ...]
     name: str | None  # set where the download itself is the file
     entry: Value = field(compare=False, repr=False)
@@ -74,7 +74,7 @@ class GitSource:
 
     # As the source tree of a build, these two decide which Git LFS files it needs.
     target: Target | None = None
-    overlaid: tuple[str, ...] = ()  # the places in the tree that `overlay` fills
+    overlaid: tuple[str, ...] = ()  # the paths in the tree that `overlay` fills
 
     @property
     def name(self) -> str | None:
@@ -199,8 +199,8 @@ class BazelBuild(Build):
     labels: tuple[str, ...]
     flags: tuple[str, ...]  # `flags`, then this target's `target_flags`
     patches: tuple[str, ...]
-    overlay: tuple[tuple[str, str], ...]  # place in the source tree -> local file or folder
-    overlay_downloads: tuple[tuple[str, Source], ...]  # place in the source tree -> pinned file
+    overlay: tuple[tuple[str, str], ...]  # path in the source tree -> local file or folder
+    overlay_downloads: tuple[tuple[str, Source], ...]  # path in the source tree -> pinned file
     prepare: tuple[str, ...]  # a command; empty for none
     files: tuple[tuple[str, str | None], ...]  # as a source's `files`, but of the trees it has
     entry: Value = field(compare=False, repr=False)

@@ -182,8 +182,8 @@ def _check_schema(root: Value) -> None:
 def _target(
     target: Target, entry: Value, reader: SourceReader, builds: dict[str, Value], package: Fields
 ) -> TargetPins:
-    floor = "min_api" if target.android else "glibc"
-    limits = [floor, "page_size", "cpu_features", "system_libraries"]
+    os_key = "min_api" if target.android else "glibc"
+    limits = [os_key, "page_size", "cpu_features", "system_libraries"]
     fields = entry.fields(
         optional=["sources", "build", "patch", "waive", "smoke", *limits, *gates.KEYS]
     )

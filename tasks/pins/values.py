@@ -51,8 +51,8 @@ def expand(value: Value, placeholders: Placeholders) -> str:
     return re.sub(r"\{(\w+)\}", fill, value.text())
 
 
-def command(words: Value, placeholders: Placeholders) -> tuple[str, ...]:
-    """Its words, with the placeholders filled in. Unknown names are the program's.
+def command(arguments: Value, placeholders: Placeholders) -> tuple[str, ...]:
+    """Its arguments, with the placeholders filled in. Unknown names are the program's.
 
     So are the shell's `${name}` and git's `^{commit}`.
     """
@@ -60,7 +60,7 @@ def command(words: Value, placeholders: Placeholders) -> tuple[str, ...]:
     def fill(match: re.Match[str]) -> str:
         return placeholders.get(match[1], match[0])
 
-    return tuple(re.sub(r"(?<![$^])\{(\w+)\}", fill, word) for word in words.texts())
+    return tuple(re.sub(r"(?<![$^])\{(\w+)\}", fill, text) for text in arguments.texts())
 
 
 def pattern(value: Value) -> re.Pattern[str]:
@@ -92,9 +92,9 @@ def file_name(value: Value, text: str | None = None) -> str:
 
 
 def bundle_path(value: Value, path: str) -> str:
-    """A file's place in a bundle. Libraries lie at the top; other files may have folders.
+    """A file's destination in a bundle. Libraries lie at the top; other files may have folders.
 
-    A LICENSE or NOTICE of the user's goes into a folder, since ours have those names at the top.
+    A LICENSE or NOTICE of the user's goes into a folder, since the generated ones are at the top.
     """
     *folders, name = path.split("/")
     if not folders and name.upper() in LICENCE_TEXTS:
@@ -114,26 +114,26 @@ def bundle_path(value: Value, path: str) -> str:
 
 
 def members(files: Value, placeholders: Placeholders) -> tuple[tuple[str, str | None], ...]:
-    """A `files` mapping: pairs of a path or glob, and the place in the bundle for its matches."""
+    """A `files` mapping: pairs of a path or glob, and the destination of its matches."""
     pairs = []
     for key, value in files.pairs():
-        place = None
+        destination = None
         if not value.empty and value.text() != "*":
-            place = expand(value, placeholders)
-            if place.endswith(("/", "/*")):
-                place = place.removesuffix("*")
-                bundle_path(value, f"{place}file")
+            destination = expand(value, placeholders)
+            if destination.endswith(("/", "/*")):
+                destination = destination.removesuffix("*")
+                bundle_path(value, f"{destination}file")
             else:
-                place = bundle_path(value, place)
-        pairs.append((expand(key, placeholders), place))
+                destination = bundle_path(value, destination)
+        pairs.append((expand(key, placeholders), destination))
     return tuple(pairs)
 
 
-def place_of(own_name: str, place: str | None, entry: Value) -> str:
-    """Where a match of `members` goes. With no place, or with a folder, it keeps its own name."""
-    if place and not place.endswith("/"):
-        return place
-    return bundle_path(entry, (place or "") + own_name)
+def destination_of(own_name: str, destination: str | None, entry: Value) -> str:
+    """Where a match of `members` goes. It keeps its name unless `destination` names a file."""
+    if destination and not destination.endswith("/"):
+        return destination
+    return bundle_path(entry, (destination or "") + own_name)
 
 
 def file_names(value: Value) -> tuple[str, ...]:

@@ -94,5 +94,5 @@ def _link_files_into(folder: Path, target: Target, steps: Sequence[Step[Gathered
                 )
             origins[name] = origin
             owner = f"build {origin.build}" if origin.build else f"a source of {target.name}"
-            destinations.claim(name, owner).symlink_to(step.folder / name)
+            destinations.reserve(name, owner).symlink_to(step.folder / name)
     return origins

@@ -73,16 +73,16 @@ def _compiler_environment() -> object:
         if any(fnmatchcase(name, pattern) for pattern in _COMPILER_VARIABLES)
     }
     commands = f"{variables.get('CC', 'cc gcc clang')} {variables.get('CXX', 'c++')}"
-    return variables, [programs.identity(programs.find_program(word)) for word in commands.split()]
+    return variables, [programs.identity(programs.find_program(name)) for name in commands.split()]
 
 
 def _command_scripts(build: CommandBuild, root: Path) -> list[Path]:
     """A program that is named by its path, and the first file that one such as `bash` is given."""
     program, *arguments = build.run
-    scripts = files.words_naming_files(arguments, root)[:1]
+    scripts = files.arguments_naming_files(arguments, root)[:1]
     if "/" in program:
         scripts.insert(0, program)
-    return [root / word for word in scripts]
+    return [root / argument for argument in scripts]
 
 
 def _check_command(build: CommandBuild, root: Path) -> None:
@@ -177,7 +177,7 @@ class PlannedBuild:
         return None
 
     def surroundings(self, digests: Digests) -> dict[str, object]:
-        """What a `command` may read besides its `inputs`, by the words that `info` uses for it."""
+        """What a `command` may read besides its `inputs`, by the name that `info` shows."""
         if not isinstance(self.build, CommandBuild):
             return {}
         named = self.project.files_named_by(self.build.run)

@@ -20,7 +20,7 @@ from ..manifests.release_index import (
 )
 from ..pins import Pins
 from .digests import Digests
-from .ledger import Ledger
+from .generated_files import GeneratedFiles
 from .program import program_identity
 from .receipts import Contents, Step, StepOutput, changed_input
 
@@ -89,19 +89,19 @@ class Dist:
 
     def why_unpublished(self, archive: Artifact) -> str | None:
         """Why dist/ does not hold this archive. None if it does."""
-        ledger = self._ledger()
-        if ledger.find(archive.name, archive.recipe) != archive:
+        generated = self._generated_files()
+        if generated.find(archive.name, archive.recipe) != archive:
             return self._describe_difference(archive)
-        if archive.symbols and not ledger.is_published(archive.symbols):
+        if archive.symbols and not generated.is_published(archive.symbols):
             return self._describe_difference(archive.symbols)
         return None
 
     def why_incomplete(self, *, read_extra: bool = True) -> str | None:
         """Why dist/ does not hold all that goes with its archives. None if it does."""
-        ledger = self._ledger()
-        current = self._published_archives(ledger)
-        for file in self._extra_files(current, ledger, read_extra):
-            if not ledger.is_published(file.artifact):
+        generated = self._generated_files()
+        current = self._published_archives(generated)
+        for file in self._extra_files(current, generated, read_extra):
+            if not generated.is_published(file.artifact):
                 return self._describe_difference(file.artifact)
             current.append(file)
         for name, kind in wanted_artifacts(self.pins).items():
@@ -111,7 +111,7 @@ class Dist:
             if reason := step.why_stale():
                 return reason
             artifact = step.recorded_result()
-            if not ledger.is_published(artifact):
+            if not generated.is_published(artifact):
                 return self._describe_difference(artifact)
             current.append(ArtifactFile(artifact, self.folder / name))
         index = self._index_of(current)
@@ -128,14 +128,14 @@ class Dist:
 
     def check_room(self, incoming: Sequence[ArtifactFile], *, read_extra: bool = True) -> None:
         """Raise now if a file of the user's has a name that publishing needs."""
-        ledger = self._ledger()
+        generated = self._generated_files()
         if self.index:
             refuse_other_file(self.index)
         for name in wanted_artifacts(self.pins):
-            ledger.refuse_if_foreign(name)
-        for each in (*_with_symbols(incoming), *self._extra_files(incoming, ledger, read_extra)):
-            if not ledger.is_published(each.artifact):
-                ledger.refuse_if_foreign(each.artifact.name)
+            generated.refuse_if_foreign(name)
+        for each in (*_with_symbols(incoming), *self._extra_files(incoming, generated, read_extra)):
+            if not generated.is_published(each.artifact):
+                generated.refuse_if_foreign(each.artifact.name)
 
     def update(
         self,
@@ -154,23 +154,23 @@ class Dist:
         with self._lock():
             if incoming:
                 self.check_room(incoming, read_extra=read_extra)
-            ledger = self._ledger()
+            generated = self._generated_files()
             for archive in _with_symbols(incoming):
-                ledger.publish(archive)
-            current = self._published_archives(ledger, withdrawn)
-            for file in self._extra_files(current, ledger, read_extra):
-                ledger.publish(file)
+                generated.publish(archive)
+            current = self._published_archives(generated, withdrawn)
+            for file in self._extra_files(current, generated, read_extra):
+                generated.publish(file)
                 current.append(file)
             failures = []
             for name, kind in derived.items():
                 try:
-                    current += self._publish_derived(ledger, name, kind, current, kind is remake)
+                    current += self._publish_derived(generated, name, kind, current, kind is remake)
                 except BundlerError as error:  # the checksum file must still follow the archives
                     failures.append(error)
             archive_names = []
             for entry in self.pins.targets.values():
                 archive_names += entry.dist_names
-            ledger.keep_only(
+            generated.keep_only(
                 [each.artifact for each in current],
                 [*derived, *archive_names, *self.extra],
                 self._is_last_copy,
@@ -183,7 +183,7 @@ class Dist:
 
     def _publish_derived(
         self,
-        ledger: Ledger,
+        generated: GeneratedFiles,
         name: str,
         kind: ArtifactKind,
         earlier: Sequence[ArtifactFile],
@@ -196,7 +196,7 @@ class Dist:
         with os_errors(self.folder / name):
             step.ensure(always=always)
             file = ArtifactFile(step.recorded_result(), step.folder / name)
-            ledger.publish(file)
+            generated.publish(file)
         return [file]
 
     def check(self, target: str) -> list[Finding]:
@@ -209,20 +209,20 @@ class Dist:
     def _lock(self) -> AbstractContextManager[IO[bytes]]:
         return files.locked(self.work / "dist.lock")
 
-    def _ledger(self) -> Ledger:
-        return Ledger(self.work / "dist.json", self.folder, self.edited, self.digests)
+    def _generated_files(self) -> GeneratedFiles:
+        return GeneratedFiles(self.work / "dist.json", self.folder, self.edited, self.digests)
 
     def _published_archives(
-        self, ledger: Ledger, withdrawn: Collection[str] = ()
+        self, generated: GeneratedFiles, withdrawn: Collection[str] = ()
     ) -> list[ArtifactFile]:
         archives = []
         for target, entry in self.pins.targets.items():
-            artifact = ledger.find(entry.archive, self.recipes[target])
+            artifact = generated.find(entry.archive, self.recipes[target])
             if not artifact or target in withdrawn:
                 continue
             if not changed_input(artifact.inputs, self.root, self.digests):
                 archives.append(ArtifactFile(artifact, self.folder / artifact.name))
-        return [each for each in _with_symbols(archives) if ledger.is_published(each.artifact)]
+        return [each for each in _with_symbols(archives) if generated.is_published(each.artifact)]
 
     def source_of_extra(self, name: str) -> Path:
         """The project's file. Where that is absent, the one that `merge` took for this release."""
@@ -252,13 +252,13 @@ class Dist:
             )
 
     def _extra_files(
-        self, archives: Sequence[ArtifactFile], ledger: Ledger, read: bool
+        self, archives: Sequence[ArtifactFile], generated: GeneratedFiles, read: bool
     ) -> list[ArtifactFile]:
         """They are published only beside an archive. A job for one target may lack them."""
         found = []
         for name, pinned in self.extra.items() if archives else ():
             path = self.source_of_extra(name)
-            if not read and (published := ledger.find(name, "")):
+            if not read and (published := generated.find(name, "")):
                 found.append(ArtifactFile(published, self.folder / name))
             elif read and (digest := self.digests(path)):
                 inputs: Contents = {public_path(pinned): digest}

@@ -13,7 +13,7 @@ from ..interface import (
     check_targets_remain,
     interface_of,
     missing_baseline,
-    read_record,
+    read_baseline,
 )
 from ..loader.bundle import read_bundle
 from ..manifests.archive import MANIFEST
@@ -41,8 +41,8 @@ def merge(pipeline: Pipeline, folders: Sequence[Path]) -> None:
 
 def _choose_extra(own: Path, folders: Sequence[Path]) -> Path:
     """The project's own copy of an `extra` file, or that of a job, such as one on macOS."""
-    places = [own, *(folder / own.name for folder in folders)]
-    copies = [path for path in places if path.is_file()]
+    candidates = [own, *(folder / own.name for folder in folders)]
+    copies = [path for path in candidates if path.is_file()]
     if not copies:
         raise BundlerError(
             f"pins.yaml: `extra` names {own}, which is neither there nor in any of the folders.",
@@ -110,9 +110,9 @@ def _check_sources(offered: ArtifactFile, target: TargetPipeline) -> None:
 def _check_baseline(offered: ArtifactFile, target: TargetPipeline) -> None:
     """A job may have had another baseline than this checkout, or none."""
     name, project, report = target.target.name, target.project, Report()
-    if not project.recorded_targets():
+    if not project.targets_with_baseline():
         return
-    if baseline := read_record(project.record(name)):
+    if baseline := read_baseline(project.baseline(name)):
         with files.scratch(project.scratch) as private:
             with open_archive(offered.path, str(offered.path)) as archive:
                 archive.extract_all(private)
@@ -122,7 +122,7 @@ def _check_baseline(offered: ArtifactFile, target: TargetPipeline) -> None:
     else:
         report.add(name, [missing_baseline(name)])
     if name == next(iter(target.pins.targets)):
-        report.add(name, check_targets_remain(project.recorded_targets(), target.pins.targets))
+        report.add(name, check_targets_remain(project.targets_with_baseline(), target.pins.targets))
     report.waive(target.entry.waivers)
     if not report.ok:
         raise BundlerError(

@@ -1,4 +1,4 @@
-"""A folder with a pins.yaml, and the places in it."""
+"""A folder with a pins.yaml, and the paths in it."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -19,7 +19,7 @@ _WRITTEN_BY_TOOLS = (".git", "__pycache__")
 @dataclass(frozen=True)
 class Project:
     root: Path
-    trial_records: Path | None = None  # stands in for interface/ while a bump tries pins
+    trial_baselines: Path | None = None  # stands in for interface/ while a bump tries pins
     index: Path | None = None  # the file of `package.index`, which no build may count as an input
 
     @property
@@ -27,24 +27,24 @@ class Project:
         return self.root / PINS
 
     @property
-    def records(self) -> Path:
-        return self.trial_records or self.root / "interface"
+    def baselines(self) -> Path:
+        return self.trial_baselines or self.root / "interface"
 
-    def record(self, target: str) -> Path:
-        return self.records / f"{target}.json"
+    def baseline(self, target: str) -> Path:
+        return self.baselines / f"{target}.json"
 
-    def recorded_targets(self) -> list[str]:
+    def targets_with_baseline(self) -> list[str]:
         """A baseline that is out of reach, or under another name, must not switch the gate off."""
-        if self.records.is_symlink() and not self.records.exists():
+        if self.baselines.is_symlink() and not self.baselines.exists():
             raise BundlerError(
-                f"{self.records} is a link that leads nowhere.",
+                f"{self.baselines} is a link that leads nowhere.",
                 "Check out what it leads to, or remove it and run `litert-bundler accept`.",
             )
-        names = os.listdir(self.records) if self.records.is_dir() else []
+        names = os.listdir(self.baselines) if self.baselines.is_dir() else []
         found = {Path(name).stem for name in names if name.endswith(".json") and name[0] != "."}
         if strays := sorted(found - TARGETS.keys()):
             raise BundlerError(
-                f"{self.record(strays[0])} is named after no target.",
+                f"{self.baseline(strays[0])} is named after no target.",
                 f"Rename it or remove it. {suggest(strays[0], TARGETS)}",
             )
         return [target for target in TARGETS if target in found]
@@ -88,18 +88,20 @@ class Project:
 
     def users_files(self, name: str | Path) -> list[Path]:
         """The files at or below a path of pins.yaml, without those that running us changes."""
-        records = [Project(self.root).record(target) for target in TARGETS]
-        ours = [self.cache, self.dist, self.downloads, *records, *filter(None, [self.index])]
-        names, places = {path.name for path in ours}, set(map(os.path.realpath, ours))
+        baselines = [Project(self.root).baseline(target) for target in TARGETS]
+        generated = [self.cache, self.dist, self.downloads, *baselines, *filter(None, [self.index])]
+        names, real_paths = {path.name for path in generated}, set(map(os.path.realpath, generated))
 
-        def is_ours(path: Path) -> bool:
+        def is_generated(path: Path) -> bool:
             if path.name in _WRITTEN_BY_TOOLS or path.name.startswith(".doit.db"):
                 return True
             if path.name in ("cache", "dist") and Project(path.parent).pins.exists():
                 return True  # as of a project beside this one
-            return (path.name in names or path.is_symlink()) and os.path.realpath(path) in places
+            return (path.name in names or path.is_symlink()) and os.path.realpath(
+                path
+            ) in real_paths
 
-        return files.files_under(self.root / name, skip=is_ours)
+        return files.files_under(self.root / name, skip=is_generated)
 
     def files_named_by(self, arguments: Sequence[str]) -> list[Path]:
         """The files that a command's arguments name, and those in the folders that they name."""
@@ -136,7 +138,7 @@ class Project:
         cache_folder.take_folders(self.cache)
         cache_folder.hide_from_git(self.cache)
         cache_folder.remove_leftovers(self.cache)
-        for folder in (self.root, self.dist, self.records):
+        for folder in (self.root, self.dist, self.baselines):
             for partial in folder.glob(f"{files.PARTIAL}*"):
                 partial.unlink()
 

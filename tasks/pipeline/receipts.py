@@ -26,7 +26,7 @@ Contents = dict[str, str | None]
 
 
 class Receipt(msgspec.Struct, frozen=True, dict=True):
-    settings: dict[str, str]  # a digest of each, by the words that `info` uses for it
+    settings: dict[str, str]  # a digest of each, by the name that `info` shows
     earlier: dict[str, str]  # what each earlier step had made, by its name
     inputs: Contents
     also_read: Contents
@@ -102,7 +102,7 @@ class Step(Generic[Result]):
         return msgspec.convert(receipt.result, self.result_type)
 
     def also_read(self) -> list[Path]:
-        """What its last run read beyond its inputs, and the places where it looked for a file."""
+        """What its last run read beyond its inputs, and the paths at which it looked for a file."""
         receipt = self._read_receipt()
         return [self.root / name for name in receipt.also_read] if receipt else []
 

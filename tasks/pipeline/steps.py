@@ -145,13 +145,13 @@ class TargetPipeline:
             self.entry,
             provenance,
             tools,
-            [*dist_findings, *(self._check_record() if compare else ())],
+            [*dist_findings, *(self._check_baseline() if compare else ())],
             project.reports,
             version=self.pins.version,
             root=project.root,
             bindings=self._bindings(),
             left_behind=left_behind,
-            has_record=compare and project.record(self.target.name).exists(),
+            has_baseline=compare and project.baseline(self.target.name).exists(),
         )
 
     def interface(self) -> "Interface":
@@ -168,25 +168,25 @@ class TargetPipeline:
         origins = {name: each.source for name, each in self.patch.recorded_result().items()}
         return runtime_bindings(origins, self.project.downloads)
 
-    def _check_record(self) -> Iterator[Finding | Skipped]:
+    def _check_baseline(self) -> Iterator[Finding | Skipped]:
         from .. import interface
 
-        name, recorded_targets = self.target.name, self.project.recorded_targets()
+        name, targets_with_baseline = self.target.name, self.project.targets_with_baseline()
         offered = None
-        if recorded := interface.read_record(self.project.record(name)):
+        if recorded := interface.read_baseline(self.project.baseline(name)):
             offered = self.interface()
             yield from interface.check_compatibility(recorded, offered)
-        elif recorded_targets:
+        elif targets_with_baseline:
             yield interface.missing_baseline(name)
         yield from interface.check_baseline_is_current(recorded, offered)
         if name == next(iter(self.pins.targets)):  # One target speaks for those gone.
-            yield from interface.check_targets_remain(recorded_targets, self.pins.targets)
+            yield from interface.check_targets_remain(targets_with_baseline, self.pins.targets)
 
-    def _records(self) -> object:
-        """By content and not by path, since a bump packs before it moves its records into place."""
-        recorded = self.project.recorded_targets()
+    def _baselines(self) -> object:
+        """By content and not by path, since a bump packs before it installs its new baselines."""
+        recorded = self.project.targets_with_baseline()
         gone = [name for name in recorded if name not in self.pins.targets]
-        return self.digests(self.project.record(self.target.name)), gone, bool(recorded)
+        return self.digests(self.project.baseline(self.target.name)), gone, bool(recorded)
 
     def verify(self, dist_findings: Sequence[Finding] = (), *, with_index: bool = False) -> Report:
         """Examine the bundle and write its report. Raises RejectedError if it does not pass."""
@@ -317,7 +317,7 @@ class TargetPipeline:
             settings=lambda: {
                 **self._settings(self.recipe(), self._verification_tools()),
                 "the files that the steps read": self._files_read(),
-                "the recorded interface": self._records(),
+                "the API baseline": self._baselines(),
                 **surroundings(),
             },
             digests=self.digests,
@@ -385,7 +385,7 @@ class Pipeline:
         recipes = {name: target.recipe() for name, target in self.targets.items()}
         project = self.project
         for path in (project.root / each for each in self.pins.package.extra):
-            # It would count as a copy of ours, which `clean` and the next release remove.
+            # It would count as a generated file, which `clean` and the next release remove.
             if Path(os.path.realpath(path)).is_relative_to(os.path.realpath(project.dist)):
                 raise BundlerError(
                     f"pins.yaml: `extra` names {path}, which is in dist/ already.",

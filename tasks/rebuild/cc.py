@@ -56,9 +56,9 @@ def run(build: CcBuild, context: BuildContext) -> BuildResult:
     header_folders: set[Path] = set()
     for compiled in objects:
         read.update(compiled.inputs)
-        searched.update(cc_inputs.header_places(compiled, compiler.installation))
+        searched.update(cc_inputs.header_paths(compiled, compiler.installation))
         header_folders.update(compiled.search_path)
-    named = cc_inputs.flag_places(build.flags, root, _users(header_folders, context))
+    named = cc_inputs.flag_paths(build.flags, root, _users(header_folders, context))
     read.update(filter(Path.is_file, named))
 
     digests = {}

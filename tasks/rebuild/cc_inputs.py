@@ -25,7 +25,7 @@ _THIN_ARCHIVE = b"!<thin>\n"
 _BINARY_FORMATS = (b"\x7fELF", b"!<arch>\n", b"BC\xc0\xde")
 
 
-def header_places(compiled: ObjectFile, installation: Path) -> set[Path]:
+def header_paths(compiled: ObjectFile, installation: Path) -> set[Path]:
     """Each header's name in each of the user's folders where the compiler could look for it."""
     names = set()
     for header in compiled.inputs:
@@ -33,7 +33,7 @@ def header_places(compiled: ObjectFile, installation: Path) -> set[Path]:
             if header.is_relative_to(folder):
                 names.add(header.relative_to(folder))
     folders = [each for each in compiled.search_path if not each.is_relative_to(installation)]
-    places = _in_each(folders, names)
+    paths = _in_each(folders, names)
     for file in compiled.inputs:
         if file.is_relative_to(installation):
             continue
@@ -41,48 +41,48 @@ def header_places(compiled: ObjectFile, installation: Path) -> set[Path]:
         spelled = {Path(os.fsdecode(name)) for name in _LITERAL_INCLUDE.findall(text)}
         if _COMPUTED_INCLUDE.search(text):
             spelled |= names
-        places |= _in_each([file.parent, *folders], spelled)
-    return places
+        paths |= _in_each([file.parent, *folders], spelled)
+    return paths
 
 
-def flag_places(flags: Sequence[str], root: Path, header_folders: Iterable[Path]) -> set[Path]:
-    """The files that flags lead to, and the other places where those names are searched for.
+def flag_paths(flags: Sequence[str], root: Path, header_folders: Iterable[Path]) -> set[Path]:
+    """The files that flags lead to, and the other paths at which those names are searched for.
 
-    The words of a response file or a linker script are followed as the flags are.
+    The arguments in a response file or a linker script are followed as the flags are.
     """
-    words = list(_split_options(flags))
+    arguments = list(_split_options(flags))
     folders = {root, *header_folders}
     followed: set[str] = set()
     while True:
-        places = _places_of(words, root, folders)
-        new_files = {os.path.realpath(path): path for path in places if os.path.isfile(path)}
+        paths = _paths_of(arguments, root, folders)
+        new_files = {os.path.realpath(path): path for path in paths if os.path.isfile(path)}
         for real_path in followed:
             new_files.pop(real_path, None)
         if not new_files:
-            return places
+            return paths
         followed.update(new_files)
         for file in sorted(new_files.values()):
-            if named := _words_in(file):
-                words += _split_options(named)
+            if named := _arguments_in(file):
+                arguments += _split_options(named)
                 folders.add(file.parent)
 
 
-def _places_of(words: Sequence[str], root: Path, other_folders: set[Path]) -> set[Path]:
+def _paths_of(arguments: Sequence[str], root: Path, other_folders: set[Path]) -> set[Path]:
     library_folders = []
     libraries = []
-    for option, value in pairwise(words):
+    for option, value in pairwise(arguments):
         if option in _LIBRARY_FOLDER_OPTIONS:
             library_folders.append(root / value)
         elif option in _LIBRARY_OPTIONS and value.startswith(":"):
             libraries.append(value.removeprefix(":"))
         elif option in _LIBRARY_OPTIONS:
             libraries += [f"lib{value}.so", f"lib{value}.a"]
-    places = _in_each(library_folders, libraries)
-    for word in set(words):
-        candidates = _in_each([*other_folders, *library_folders], [word])
+    paths = _in_each(library_folders, libraries)
+    for argument in set(arguments):
+        candidates = _in_each([*other_folders, *library_folders], [argument])
         if any(map(os.path.isfile, candidates)):
-            places |= candidates
-    return places
+            paths |= candidates
+    return paths
 
 
 def _split_options(arguments: Iterable[str]) -> Iterator[str]:
@@ -99,7 +99,7 @@ def _split_options(arguments: Iterable[str]) -> Iterator[str]:
             yield argument.removeprefix("@")
 
 
-def _words_in(file: Path) -> list[str]:
+def _arguments_in(file: Path) -> list[str]:
     """The words of a text file, or the members of a thin archive. Other files name nothing."""
     with file.open("rb") as stream:
         start = stream.read(len(_THIN_ARCHIVE))
@@ -110,7 +110,7 @@ def _words_in(file: Path) -> list[str]:
         return re.findall(r"([^\n\0]+)/(?=\n)", text)
     if "\0" in text:
         return []
-    as_linker_script = [word.strip('"') for word in re.findall(r'"[^"\n]*"|[^\s(),;]+', text)]
+    as_linker_script = [each.strip('"') for each in re.findall(r'"[^"\n]*"|[^\s(),;]+', text)]
     try:
         return shlex.split(text) + as_linker_script
     except ValueError:  # A quote is not closed, so it is no response file.
@@ -118,12 +118,12 @@ def _words_in(file: Path) -> list[str]:
 
 
 def _in_each(folders: Sequence[Path], names: Iterable[str | Path]) -> set[Path]:
-    places = set()
+    paths = set()
     for name in names:
         for folder in folders:
             if _could_be_file(folder / name):
-                places.add(folder / name)
-    return places
+                paths.add(folder / name)
+    return paths
 
 
 def _could_be_file(path: Path) -> bool:
@@ -131,6 +131,6 @@ def _could_be_file(path: Path) -> bool:
         path.stat()
     except (FileNotFoundError, NotADirectoryError):
         return True
-    except (OSError, ValueError):  # such as a word that is too long to be a name
+    except (OSError, ValueError):  # such as an argument that is too long to be a name
         return False
     return path.is_file()

@@ -49,7 +49,7 @@ def run(build: CommandBuild, context: BuildContext) -> BuildResult:
     return BuildResult(origin, BuildInputs(digests), read)
 
 
-def _outputs(build: CommandBuild, out: Path, subject: str, log_path: Path) -> list[Path]:
+def _outputs(build: CommandBuild, out: Path, description: str, log_path: Path) -> list[Path]:
     """The files that `output` matches. Any other match would be dropped, which is an error."""
     matches: list[Path] = []
     for pattern in build.outputs:
@@ -57,7 +57,7 @@ def _outputs(build: CommandBuild, out: Path, subject: str, log_path: Path) -> li
         if not found:
             left = listing(files.names_under(out)) or "nothing"
             raise BundlerError(
-                f"{subject} left no {pattern} in $LITERT_BUNDLER_OUT. It left {left} there.",
+                f"{description} left no {pattern} in $LITERT_BUNDLER_OUT. It left {left} there.",
                 f"Have {build.run[0]} put the file there, or correct `output`. "
                 f"The whole log is {log_path}.",
             )
@@ -67,22 +67,25 @@ def _outputs(build: CommandBuild, out: Path, subject: str, log_path: Path) -> li
     if dropped or not taken:
         names = listing(sorted(str(path.relative_to(out)) for path in dropped or matches))
         raise BundlerError(
-            f"{subject}: `output` matches {names}, which would be left out of the bundle. "
+            f"{description}: `output` matches {names}, which would be left out of the bundle. "
             "A glob takes only files, and not a folder's contents or a link that leads nowhere.",
             "Add a glob for each folder, as in include/sub/*, repair the link, or narrow `output`.",
         )
     return sorted(taken)
 
 
-def _take(place: Path, out: Path, folder: Path, build: CommandBuild) -> None:
+def _take(relative_path: Path, out: Path, folder: Path, build: CommandBuild) -> None:
     """A glob can match a name that could not have been written out."""
-    if not all(map(files.is_plain_name, place.parts)) or str(place) in RESERVED_NAMES:
+    if (
+        not all(map(files.is_plain_name, relative_path.parts))
+        or str(relative_path) in RESERVED_NAMES
+    ):
         raise BundlerError(
-            f"Build {build.name} left {place}, which cannot have that name in a bundle.",
+            f"Build {build.name} left {relative_path}, which cannot have that name in a bundle.",
             "Rename it, or narrow the glob under `output`.",
         )
-    (folder / place).parent.mkdir(parents=True, exist_ok=True)
-    files.copy_with_execute_bit(out / place, folder / place)
+    (folder / relative_path).parent.mkdir(parents=True, exist_ok=True)
+    files.copy_with_execute_bit(out / relative_path, folder / relative_path)
 
 
 def _environment(context: BuildContext, sources: Path, out: Path) -> dict[str, str | None]:
@@ -109,7 +112,7 @@ def _run_script(
     log.info(f"running {program}", target=target, log=str(log_path))
     title = f"{build.name} for {target}"
     ended = run_logged(build.run, title=title, cwd=context.root, env=env, log_path=log_path)
-    subject = f"{program}, building {title},"
+    description = f"{program}, building {title},"
     if ended.status != 0:
-        raise failure(subject, ended, log_path)
-    check_finished(subject, ended)
+        raise failure(description, ended, log_path)
+    check_finished(description, ended)

@@ -99,11 +99,11 @@ def run_logged(
     return ended
 
 
-def check_finished(subject: str, ended: process.Completed) -> None:
+def check_finished(description: str, ended: process.Completed) -> None:
     """A process that had to be stopped may have written only a part of its output."""
     if ended.left_running:
         raise BundlerError(
-            f"{subject} exited while {listing(ended.left_running)} was still running. "
+            f"{description} exited while {listing(ended.left_running)} was still running. "
             "That was stopped, so the output may be incomplete.",
             "End the script with `wait`. Stop any server that it starts, or start that with "
             "`setsid`.",
@@ -111,13 +111,13 @@ def check_finished(subject: str, ended: process.Completed) -> None:
 
 
 def failure(
-    subject: str,
+    description: str,
     ended: process.Completed,
     log_path: Path,
     advice: str = "",
     first_error: re.Pattern[str] | None = None,
 ) -> BundlerError:
-    """The error that says how `subject` ended, with the last lines of its log.
+    """The error that says how `description` ended, with the last lines of its log.
 
     Where the log has a `first_error` before those lines, that is shown too.
     """
@@ -128,6 +128,6 @@ def failure(
         if start.splitlines()[0] not in shown:
             shown = f"{start}\n  ...\n{shown}"
     return BundlerError(
-        f"{subject} {ended.ending}:\n{shown}",
+        f"{description} {ended.ending}:\n{shown}",
         f"{advice} The whole log is {log_path}.".lstrip(),
     )

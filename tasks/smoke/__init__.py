@@ -1,1 +1,1 @@
-"""Generation with a real model: the tiny model, the C runner, and the places where it runs."""
+"""Generation with a real model: the tiny model, the C runner, and its run environments."""

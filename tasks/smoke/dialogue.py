@@ -10,7 +10,7 @@ import msgspec
 from ..elf.library import Library
 from ..engine.c_api import (
     functions_lacking,
-    is_shape_certain,
+    is_revision_certain,
 )
 from ..text import listing
 from .model import chat
@@ -61,7 +61,7 @@ class _Reply:
 def why_no_conversation(runtime: Library) -> str | None:
     if lacking := functions_lacking(runtime, conversations=True):
         return f"{runtime.name} lacks {listing(lacking, 2)}"
-    if not is_shape_certain(runtime):
+    if not is_revision_certain(runtime):
         return f"the exports of {runtime.name} are no release's, and do not tell how to call it"
     return None
 

@@ -1,4 +1,4 @@
-"""Has a bundle generate text once, and judges what came of it."""
+"""Has a bundle generate text once, and checks the result."""
 
 import signal
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..elf.library import Library
-from ..engine.c_api import SHAPES, shape_of
+from ..engine.c_api import API_REVISIONS, revision_of
 from ..engine.runtime import SAMPLERS, sampler_function, unused_plug_ins
 from ..findings import Finding, Run
 from ..findings.rules import RuleId
@@ -16,9 +16,9 @@ from ..loader.resolver import Resolver
 from . import model
 from .dialogue import UsersModel, text_of, why_no_conversation, wrong_answer
 from .engine_log import EngineLog, read_engine_log
+from .environments import BUNDLE, MODEL, CannotRunError, Job, RunEnvironment, app_for, cache_bytes
 from .model import chat
 from .model.graph import DataType
-from .places import BUNDLE, MODEL, CannotRunError, Job, Place, app_for, cache_bytes
 from .runner import (
     GRACE_SECONDS,
     Outcome,
@@ -65,12 +65,12 @@ _PROVIDER_REMEDY = "Read the log. Build the constraint provider and the runtime 
 
 @dataclass(frozen=True)
 class Trial:
-    """A bundle that can generate, and a place where it can run."""
+    """A bundle that can generate, and an environment in which it can run."""
 
     bundle: Bundle
     runtime: Library
     prompts: dict[Step, str]
-    place: Place
+    environment: RunEnvironment
     cache: Path  # for the runner
     users_model: UsersModel | None = None  # without one, our tiny model
 
@@ -91,13 +91,15 @@ class _Failure:
 
 
 def generate(trial: Trial, backend: str) -> Generation:
-    """Raises CannotRunError if it turns out that the place or the runner cannot try the bundle."""
+    """Raises CannotRunError if the environment or the runner cannot try the bundle."""
     if backend == "gpu":
-        if not trial.place.has_gpu:
-            raise CannotRunError(f"there is no GPU under {trial.place.name}")
-        if lacking := trial.place.missing_libraries(trial.bundle.target.system_libraries):
-            raise trial.place.lacks(lacking)  # The engine may open a driver only as it starts.
-    if trial.place.is_emulated and trial.users_model:
+        if not trial.environment.has_gpu:
+            raise CannotRunError(f"there is no GPU under {trial.environment.name}")
+        if lacking := trial.environment.missing_libraries(trial.bundle.target.system_libraries):
+            raise trial.environment.lacks(
+                lacking
+            )  # The engine may open a driver only as it starts.
+    if trial.environment.is_emulated and trial.users_model:
         raise CannotRunError("a real model is too slow under qemu")
     outcome = _start_runner(trial, backend)
     ended, output, machine = outcome
@@ -118,7 +120,7 @@ def generate(trial: Trial, backend: str) -> Generation:
     run = Run(
         target=trial.bundle.target.name,
         backend=backend,
-        on=trial.place.name,
+        on=trial.environment.name,
         adapter=log.adapter,
         sampler=sampler,
         text=text,
@@ -163,14 +165,14 @@ def _left_out(trial: Trial, output: RunnerOutput) -> Iterator[str]:
     if reason := why_no_conversation(trial.runtime):
         yield f"no conversation: {reason}"
     if output.no_cache:
-        yield f"no weight cache: the temporary folder on {trial.place.name} has no room for it"
+        yield f"no weight cache: the temporary folder on {trial.environment.name} is too small"
     if trial.users_model and output.step is Step.CONSTRAINED and output.error:
         error = output.error.partition("\n")[0]
         yield f"no turn with constrained decoding with {trial.users_model.name}: {error}"
 
 
 def _start_runner(trial: Trial, backend: str) -> Outcome:
-    shape = shape_of(trial.runtime)
+    revision = revision_of(trial.runtime)
     resolver = Resolver(trial.bundle.libraries.values(), trial.bundle.target)
     with files.scratch() as private:
         if trial.users_model:
@@ -178,10 +180,10 @@ def _start_runner(trial: Trial, backend: str) -> Outcome:
         else:
             path, seconds = private / MODEL, TINY_MODEL_SECONDS
             # Google's own 0.11 gets a quantized embedding wrong on the GPU.
-            needs_floats = shape is SHAPES[0] and backend == "gpu"
+            needs_floats = revision is API_REVISIONS[0] and backend == "gpu"
             model.write_model(path, DataType.FLOAT32 if needs_floats else DataType.INT8)
         request = encode_request(
-            shape=shape,
+            revision=revision,
             model=MODEL,
             backend=backend,
             prompts=trial.prompts,
@@ -199,8 +201,8 @@ def _start_runner(trial: Trial, backend: str) -> Outcome:
             app=app_for(resolver, [trial.runtime]),
             cache=trial.cache,
         )
-        outcome = run_job(trial.place, job)
-    check_machine_suffices(trial.place, resolver, [trial.runtime], outcome)
+        outcome = run_job(trial.environment, job)
+    check_machine_suffices(trial.environment, resolver, [trial.runtime], outcome)
     return outcome
 
 
@@ -209,7 +211,7 @@ def _why_not_tried(trial: Trial, backend: str, output: RunnerOutput, log: Engine
         return f"the runtime has a C ABI that this release does not know ({output.unknown_abi})"
     if backend == "gpu" and output.error and not output.replies:
         if trial.bundle.target.android and log.found_no_opencl:
-            return f"{trial.place.name} has no OpenCL driver"
+            return f"{trial.environment.name} has no OpenCL driver"
         if log.found_no_vulkan_adapter:
             return "there is no Vulkan driver that the engine accepts (SwiftShader would do)"
     return None
@@ -259,7 +261,7 @@ def _bad_result(trial: Trial, output: RunnerOutput, log: EngineLog) -> _Failure 
 
 
 def _finding(trial: Trial, backend: str, failure: _Failure) -> Finding:
-    clauses = [f"On the {backend} backend ({trial.place.label})"]
+    clauses = [f"On the {backend} backend ({trial.environment.label})"]
     if trial.users_model:
         clauses.append(f"with {trial.users_model.name}")
     if failure.step:

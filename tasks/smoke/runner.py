@@ -13,7 +13,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from ..engine.c_api import Shape
+from ..engine.c_api import ApiRevision
 from ..engine.runtime import SAMPLERS
 from ..errors import ToolError
 from ..host import files, process
@@ -22,7 +22,7 @@ from ..host.toolchain.compiler import DL_FUNCTIONS, Compiler, page_size_flags
 from ..host.toolchain.faults import check_host
 from ..targets import TARGETS, Target
 from ..text import last_lines
-from .places import ANDROID_LOADER, REQUEST, Job, NotStartedError, Place
+from .environments import ANDROID_LOADER, REQUEST, Job, NotStartedError, RunEnvironment
 
 GRACE_SECONDS = 5  # added to a job's time limit, so that the runner's own alarm ends a hang
 _MAX_OUTPUT_TOKENS = 128
@@ -129,32 +129,32 @@ class Outcome(NamedTuple):
     machine: str  # where it ran, and how that fell short of what an app meets
 
 
-def run_job(place: Place, job: Job) -> Outcome:
-    """Raises if the place or the runner is at fault. Any other failure is the bundle's."""
+def run_job(environment: RunEnvironment, job: Job) -> Outcome:
+    """Raises if the environment or the runner is at fault. Any other failure is the bundle's."""
     try:
-        ended = place.run(job)
+        ended = environment.run(job)
     except NotStartedError as error:
         if error.fallback:
             return run_job(error.fallback, job)
         raise
-    check_host(f"The runner on {place.name}", ended)
+    check_host(f"The runner on {environment.name}", ended)
     output = parse_output(ended.stdout)
     if output.no_namespace and job.isolated:
-        return run_job(place, replace(job, isolated=False))
+        return run_job(environment, replace(job, isolated=False))
     if not output.started:
         raise ToolError(
-            f"The runner {job.runner} {ended.ending} on {place.name}, "
+            f"The runner {job.runner} {ended.ending} on {environment.name}, "
             f"before it opened the bundle.\n{last_lines(ended.stderr)}".strip(),
             "The bundle is not at fault. Check that machine, delete the runner so that it is "
             "built again, and run again.",
         )
-    return Outcome(ended, output, _describe(place, job, output))
+    return Outcome(ended, output, _describe(environment, job, output))
 
 
-def _describe(place: Place, job: Job, output: RunnerOutput) -> str:
-    clauses = [place.description]
-    if place.page_size and output.page_size and output.page_size != place.page_size:
-        had, wanted = output.page_size // 1024, place.page_size // 1024
+def _describe(environment: RunEnvironment, job: Job, output: RunnerOutput) -> str:
+    clauses = [environment.description]
+    if environment.page_size and output.page_size and output.page_size != environment.page_size:
+        had, wanted = output.page_size // 1024, environment.page_size // 1024
         clauses.append(f"but run with {had} KB pages, as no qemu here gives {wanted} KB")
     if job.app and not output.isolated:
         clauses.append("where it could reach more than an app can")
@@ -175,7 +175,7 @@ def generate_arguments(*, runtime: str, seconds: int) -> list[str]:
 
 def encode_request(
     *,
-    shape: Shape,
+    revision: ApiRevision,
     model: str,
     backend: str,
     prompts: Mapping[Step, str],
@@ -188,8 +188,8 @@ def encode_request(
     A session has no chat template. It can only put a model's affixes around the prompt.
     """
     fields = [
-        f",{','.join(shape.traits)},",
-        str(max(each.major_version for each in shape.with_earlier)),
+        f",{','.join(revision.traits)},",
+        str(max(each.major_version for each in revision.with_earlier)),
         model,
         backend,
         str(int(apply_affixes)),
@@ -262,7 +262,7 @@ def _figure(value: bytes) -> float | None:
 
 def build_runner(target: Target, cache: Path) -> Path:
     """The runner for `target`, built with the embedded toolchain unless its `cache` has it."""
-    target = TARGETS[target.name]  # the floor and page size that a bundle claims do not matter
+    target = TARGETS[target.name]  # a bundle's own OS version and page size do not matter
     recipe = [files.sha256(path) for path in [*sorted(_SOURCES.glob("*.[ch]")), Path(__file__)]]
     with files.scratch() as scratch:
         compiler = Compiler(target, root=scratch, private=scratch, cache=cache)

@@ -10,22 +10,22 @@ from ..elf.library import Library
 from ..engine.cpu_features import needed_features
 from ..loader.resolver import Resolver
 from .cpu import absent_features
-from .places import CannotRunError, Place
+from .environments import CannotRunError, RunEnvironment
 from .runner import Outcome
 
 _VERSION_NOT_FOUND = re.compile(r"version `((?:GLIBC|GLIBCXX|CXXABI)_[\w.]+)' not found")
 
 
 def check_machine_suffices(
-    place: Place, resolver: Resolver, opened: Sequence[Library], outcome: Outcome
+    environment: RunEnvironment, resolver: Resolver, opened: Sequence[Library], outcome: Outcome
 ) -> None:
     """After a run that opened these libraries, raise CannotRunError if it shows nothing of them."""
     ended, output, _machine = outcome
     was_refused = output.loaded < len(opened) and output.error is not None
-    if place.uses_host_cpu and (was_refused or ended.status == -signal.SIGILL):
+    if environment.uses_host_cpu and (was_refused or ended.status == -signal.SIGILL):
         _check_cpu(resolver, opened, output.cpu_registers)
     if output.loaded < len(opened) and not resolver.target.android:
-        _check_system_libraries(place, resolver, opened, output.error or "")
+        _check_system_libraries(environment, resolver, opened, output.error or "")
 
 
 def _check_cpu(resolver: Resolver, opened: Sequence[Library], registers: bytes) -> None:
@@ -41,19 +41,22 @@ def _check_cpu(resolver: Resolver, opened: Sequence[Library], registers: bytes) 
 
 
 def _check_system_libraries(
-    place: Place, resolver: Resolver, opened: Sequence[Library], error: str
+    environment: RunEnvironment, resolver: Resolver, opened: Sequence[Library], error: str
 ) -> None:
     needed = {name for library in opened for name in resolver.closure(library).system}
-    if lacking := place.missing_libraries(sorted(needed - set(resolver.system.always_loaded))):
-        raise place.lacks(lacking)
+    if lacking := environment.missing_libraries(
+        sorted(needed - set(resolver.system.always_loaded))
+    ):
+        raise environment.lacks(lacking)
     glibc = max(map(resolver.oldest_release, opened))
-    if place.uses_host_cpu and glibc > targets.parse_version(platform.libc_ver()[1]):
-        raise _too_old(place, resolver.target.floor_text(glibc))
+    if environment.uses_host_cpu and glibc > targets.parse_version(platform.libc_ver()[1]):
+        raise _too_old(environment, resolver.target.os_version_text(glibc))
     if version := _VERSION_NOT_FOUND.search(error):
-        raise _too_old(place, version[1])
+        raise _too_old(environment, version[1])
 
 
-def _too_old(place: Place, needed: str) -> CannotRunError:
+def _too_old(environment: RunEnvironment, needed: str) -> CannotRunError:
     return CannotRunError(
-        f"it needs {needed}, and the system libraries of {place.name} are older (use newer ones)"
+        f"it needs {needed}, and the system libraries of {environment.name} are older "
+        "(use newer ones)"
     )

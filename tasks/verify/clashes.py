@@ -64,11 +64,11 @@ def _describe(owners: Mapping[str, str], symbols: Sequence[str]) -> str:
 
 def check_standard_libraries(library: Library, resolver: Resolver) -> Iterator[Finding]:
     for peer in _cxx_peers(library, resolver):
-        ours, theirs = _standard_libraries(library), _standard_libraries(peer)
-        if ours and theirs and ours.isdisjoint(theirs):
+        of_library, of_peer = _standard_libraries(library), _standard_libraries(peer)
+        if of_library and of_peer and of_library.isdisjoint(of_peer):
             message = (
-                f"It is built on {' and '.join(sorted(ours))}, and shares C++ objects with "
-                f"{peer.name}, which is built on {' and '.join(sorted(theirs))}."
+                f"It is built on {' and '.join(sorted(of_library))}, and shares C++ objects with "
+                f"{peer.name}, which is built on {' and '.join(sorted(of_peer))}."
             )
             yield Finding.of(RuleId.CXX_MISMATCH, library.name, message)
 

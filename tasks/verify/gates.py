@@ -79,7 +79,7 @@ def _run(command: Sequence[str], copy: Path, root: Path, target: str) -> process
 
 def _name_of(command: Sequence[str], root: Path) -> str:
     """What a finding and a waiver call a check: its script, or else its program."""
-    for word in files.words_naming_files(command, root):
-        if not os.path.isabs(word):
-            return word
+    for argument in files.arguments_naming_files(command, root):
+        if not os.path.isabs(argument):
+            return argument
     return command[0]

@@ -12,8 +12,8 @@ from ..host import files
 from ..loader.bundle import Bundle
 from ..pins.model import BACKENDS
 from ..smoke.dialogue import UsersModel, prompts_for
+from ..smoke.environments import CannotRunError, find_environments
 from ..smoke.generation import Generation, Trial, generate
-from ..smoke.places import CannotRunError, find_places
 
 _PINS_KEY = "`smoke` in pins.yaml"
 
@@ -22,7 +22,7 @@ _PINS_KEY = "`smoke` in pins.yaml"
 class SmokePlan:
     backends: tuple[str, ...] = BACKENDS
     required: bool = False  # a backend that cannot be run is an error, and not a skip
-    usual_only: bool = False  # see `find_places`
+    usual_only: bool = False  # see `find_environments`
     serial: str | None = None
     users_model: UsersModel | None = None
     is_extra: bool = False  # The bundle has another plan, so it is no gap if this runs nowhere.
@@ -34,7 +34,7 @@ class SmokePlan:
 
     @classmethod
     def for_pins(cls, smoke: tuple[str, ...] | None) -> "SmokePlan":
-        """By default, the CPU, in the places that every `verify` uses."""
+        """By default, the CPU, in the run environments that every `verify` uses."""
         if smoke is None:
             return cls(("cpu",), usual_only=True, chosen_by=_PINS_KEY)
         return cls(smoke, required=True, chosen_by=_PINS_KEY)
@@ -59,7 +59,9 @@ def check_generation(
                 report.add(name, _with_log(generation, plan, logs))
                 left_out += generation.left_out
             if attempts.made:
-                left_out += [f"a run on {backend} was left out: {why}" for why in attempts.not_made]
+                left_out += [
+                    f"{backend} ran, but not everywhere: {why}" for why in attempts.not_made
+                ]
             else:
                 not_run[backend] = "; ".join(attempts.not_made)
     report.add(name, [Skipped.of(RuleId.GENERATE_FAILED, reason) for reason in left_out])
@@ -76,10 +78,10 @@ def check_generation(
 
 @dataclass
 class _Attempts:
-    """What came of one backend, in all the places."""
+    """What came of one backend, in all the run environments."""
 
     made: list[Generation] = field(default_factory=list)
-    not_made: list[str] = field(default_factory=list)  # why, for each other place
+    not_made: list[str] = field(default_factory=list)  # why, for each other environment
 
 
 def _try_everywhere(
@@ -91,13 +93,13 @@ def _try_everywhere(
     prompts = prompts_for(runtime, plan.users_model)
     if not prompts:
         return _Attempts(not_made=[f"{runtime.name} has no generation API that this release knows"])
-    places = find_places(
+    environments = find_environments(
         bundle.target, downloads, usual_only=plan.usual_only, serial=plan.serial, backend=backend
     )
-    attempts = _Attempts(not_made=places.lacking)
-    for place in places.found:
+    attempts = _Attempts(not_made=environments.lacking)
+    for environment in environments.found:
         try:
-            trial = Trial(bundle, runtime, prompts, place, cache, plan.users_model)
+            trial = Trial(bundle, runtime, prompts, environment, cache, plan.users_model)
             attempts.made.append(generate(trial, backend))
         except CannotRunError as error:
             attempts.not_made.append(str(error))
@@ -108,7 +110,7 @@ def _with_log(generation: Generation, plan: SmokePlan, logs: Path | None) -> lis
     """The findings. Those of a run that failed get the path of its log."""
     name = f"{generation.run.target}-{generation.run.backend}"
     particulars = []
-    if generation.run.on == "bionic":  # There can be several roots.
+    if generation.run.on == "bionic":  # There can be several sysroots.
         particulars.append(generation.run.machine)
     if model := plan.users_model:
         particulars += [model.name, model.prompt]

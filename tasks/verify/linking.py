@@ -26,7 +26,7 @@ def check_linking(library: Library, resolver: Resolver) -> Iterator[Finding | Sk
     yield from _check_dependencies(library, resolver)
     yield from _check_imports(library, resolver)
     yield from _check_soname(library, resolver)
-    yield from _check_floor(library, resolver)
+    yield from _check_os_version(library, resolver)
     if library.name in resolver.displaced:
         yield _system_name_finding(library, resolver)
     if not resolver.target.android:
@@ -52,9 +52,10 @@ def check_awaited_libraries(libraries: Sequence[Library], resolver: Resolver) ->
 
 
 def _system_name_finding(library: Library, resolver: Resolver) -> Finding:
-    since = resolver.system.library_since(library.name) or resolver.system.baseline
+    since = resolver.system.library_since(library.name) or resolver.system.oldest_version
     message = (
-        f"Android has a public library of this name from {resolver.target.floor_text(since)}.\n"
+        "Android has a public library of this name from "
+        f"{resolver.target.os_version_text(since)}.\n"
         "There an app gets the system's copy, and this file is never loaded."
     )
     return Finding.of(RuleId.SYSTEM_NAME, library.name, message)
@@ -149,20 +150,20 @@ def _check_soname(library: Library, resolver: Resolver) -> Iterator[Finding]:
         yield Finding.of(RuleId.SONAME, name, message, severity="warning")
 
 
-def _check_floor(library: Library, resolver: Resolver) -> Iterator[Finding]:
+def _check_os_version(library: Library, resolver: Resolver) -> Iterator[Finding]:
     target = resolver.target
     rule = RuleId.API_LEVEL if target.android else RuleId.GLIBC_VERSION
     unsupported = []
     too_new = []
     imports = {versioned_name(library, symbol): symbol.name for symbol in library.symbols.imports}
     needs_by_symbol: dict[str, str] = {}
-    for floor in sorted(set(resolver.floors(library)), reverse=True):
-        if floor.since == NEVER:
-            unsupported.append(floor.cause)
-        elif target.floor and target.floor < floor.since < NEVER:
-            need = f"{floor.cause} needs {target.floor_text(floor.since)}"
-            if floor.cause in imports:
-                needs_by_symbol.setdefault(imports[floor.cause], need)
+    for minimum in sorted(set(resolver.minimum_versions(library)), reverse=True):
+        if minimum.since == NEVER:
+            unsupported.append(minimum.cause)
+        elif target.floor and target.floor < minimum.since < NEVER:
+            need = f"{minimum.cause} needs {target.os_version_text(minimum.since)}"
+            if minimum.cause in imports:
+                needs_by_symbol.setdefault(imports[minimum.cause], need)
             else:
                 too_new.append(need)
     if unsupported:
@@ -170,7 +171,7 @@ def _check_floor(library: Library, resolver: Resolver) -> Iterator[Finding]:
         yield Finding.of(rule, library.name, message, "Build it without that.")
     if not target.floor:
         return
-    opening = f"The stated floor is {target.floor_text(target.floor)}, but"
+    opening = f"The stated minimum OS version is {target.os_version_text(target.floor)}, but"
 
     def describe(names: Sequence[str]) -> str:
         return f"{opening} {listing(needs_by_symbol[name] for name in names)}."

@@ -14,7 +14,7 @@ from ..findings import Finding, Skipped
 from ..findings.rules import RuleId
 from ..host import files, process
 from ..loader.resolver import Resolver
-from ..smoke.places import CannotRunError, Job, Place, app_for, find_places
+from ..smoke.environments import CannotRunError, Job, RunEnvironment, app_for, find_environments
 from ..smoke.runner import (
     GRACE_SECONDS,
     RunnerOutput,
@@ -32,30 +32,32 @@ def check_loading(
     resolver: Resolver, cache: Path | None, downloads: Path | None = None
 ) -> Iterator[Finding | Skipped]:
     """`cache` is the folder that keeps the runner. Without one it is built for this call alone."""
-    places = find_places(resolver.target, downloads, usual_only=True)
-    for reason in places.lacking:
-        yield Skipped.of(RuleId.LOAD_FAILED, reason, gap=not places.found)
+    environments = find_environments(resolver.target, downloads, usual_only=True)
+    for reason in environments.lacking:
+        yield Skipped.of(RuleId.LOAD_FAILED, reason, gap=not environments.found)
     with files.scratch() as scratch:
         for library in resolver.libraries.values():
             if library.name not in resolver.displaced:  # no app ever opens one that is
-                yield from _check_library(library, resolver, places.found, cache or scratch)
+                yield from _check_library(library, resolver, environments.found, cache or scratch)
 
 
 def _check_library(
-    library: Library, resolver: Resolver, places: Sequence[Place], cache: Path
+    library: Library, resolver: Resolver, environments: Sequence[RunEnvironment], cache: Path
 ) -> Iterator[Finding | Skipped]:
     reasons = []
-    for place in places:
+    for environment in environments:
         try:
-            message = _failure(library, resolver, place, cache)
+            message = _failure(library, resolver, environment, cache)
         except CannotRunError as error:
             reasons.append(str(error))
             continue
         if message:
             yield Finding.of(RuleId.LOAD_FAILED, library.name, message)
-            break  # The other places would say the same.
+            break  # The other environments would say the same.
     for reason in reasons:
-        yield Skipped.of(RuleId.LOAD_FAILED, reason, library.name, gap=len(reasons) == len(places))
+        yield Skipped.of(
+            RuleId.LOAD_FAILED, reason, library.name, gap=len(reasons) == len(environments)
+        )
 
 
 def _opened_before(library: Library, resolver: Resolver) -> list[Library]:
@@ -73,7 +75,9 @@ def _opened_before(library: Library, resolver: Resolver) -> list[Library]:
     return earlier
 
 
-def _failure(library: Library, resolver: Resolver, place: Place, cache: Path) -> str | None:
+def _failure(
+    library: Library, resolver: Resolver, environment: RunEnvironment, cache: Path
+) -> str | None:
     """Each library gets a fresh process, so that no other can serve it by chance."""
     if resolver.target.android and (elsewhere := _needed_from_elsewhere(library, resolver)):
         raise CannotRunError(f"{library.name} needs {elsewhere[0]}, which is not beside it")
@@ -90,8 +94,8 @@ def _failure(library: Library, resolver: Resolver, place: Place, cache: Path) ->
         cache=cache,
     )
     try:
-        result = run_job(place, job)
-        check_machine_suffices(place, resolver, opened, result)
+        result = run_job(environment, job)
+        check_machine_suffices(environment, resolver, opened, result)
     except CannotRunError as error:
         raise CannotRunError(f"{library.name} was not opened: {error}") from None
     outcome, output, machine = result
@@ -108,7 +112,7 @@ def _failure(library: Library, resolver: Resolver, place: Place, cache: Path) ->
 
 
 def _needed_from_elsewhere(library: Library, resolver: Resolver) -> list[str]:
-    """A root of Bionic is given one folder."""
+    """An Android sysroot is given one folder."""
     closure = resolver.closure(library)
     names = [each.name for each in closure.libraries if each.path.parent != library.path.parent]
     return [*names, *filter(resolver.is_awaited, closure.absent)]

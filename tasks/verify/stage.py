@@ -14,7 +14,7 @@ from ..interface import check_headers
 from ..loader.bundle import Bundle, read_bundle, sentence
 from ..loader.host_programs import HostProgram
 from ..loader.resolver import Nearby, Resolver
-from ..loader.system import NEVER, Floor
+from ..loader.system import NEVER, MinimumVersion
 from ..manifests.archive import Provenance
 from ..pins import TargetPins, Waiver
 from ..targets import RUNTIME
@@ -104,7 +104,7 @@ def verify_bundle(
 
     report = Report()
     report.add(target.name, results)
-    floor = _highest_floor(checked.readable, resolver)
+    minimum = _minimum_os_version(checked.readable, resolver)
     broken = {  # The engine does use a plug-in from another release.
         finding.file
         for finding in report.findings
@@ -112,8 +112,8 @@ def verify_bundle(
     }
     summary = Summary(
         target=target.name,
-        floor=target.floor_field(floor.since),
-        floor_set_by=floor.cause or None,
+        floor=target.os_version_field(minimum.since),
+        floor_set_by=minimum.cause or None,
         samplers=sampler_sources(samplers, broken),
         gpu_backends=gpu_backends(app),
         cpu_features=bundle_features(checked.readable),
@@ -152,13 +152,13 @@ def _check_libraries(resolver: Resolver, tools: Tools) -> _CheckedLibraries:
     return checked
 
 
-def _highest_floor(libraries: Iterable[Library], resolver: Resolver) -> Floor:
+def _minimum_os_version(libraries: Iterable[Library], resolver: Resolver) -> MinimumVersion:
     """The oldest release that loads all of them. Its cause is empty if that is the baseline."""
-    highest = Floor(resolver.system.baseline, "")
+    highest = MinimumVersion(resolver.system.oldest_version, "")
     for library in libraries:
-        for floor in resolver.floors(library):
-            if floor.since != NEVER and floor.since > highest.since:
-                highest = Floor(floor.since, f"{floor.cause} in {library.name}")
+        for minimum in resolver.minimum_versions(library):
+            if minimum.since != NEVER and minimum.since > highest.since:
+                highest = MinimumVersion(minimum.since, f"{minimum.cause} in {library.name}")
     return highest
 
 
@@ -172,15 +172,15 @@ def verify_pinned(
     *,
     version: str,
     root: Path,
-    has_record: bool = False,
+    has_baseline: bool = False,
     bindings: bytes | None = None,
     left_behind: Mapping[str, str] | None = None,
 ) -> Report:
     """Verify a bundle that the pipeline made.
 
-    `released` come from holding it to dist/ and to its record. `version` is the top-level version,
-    and `root` the project's folder. `bindings` came with the runtime. `left_behind` has
-    the former version of each file that a bump did not move.
+    `released` has the findings of comparing it with dist/ and its API baseline. `version` is the
+    top-level version, and `root` the project's folder. `bindings` came with the runtime.
+    `left_behind` has the former version of each file that a bump did not move.
     """
     target = entry.target
     bundle = read_bundle(folder, target)
@@ -204,7 +204,7 @@ def verify_pinned(
     report.add(target.name, check_requirements(entry.gates, bundle, folder, root))
     report.add(target.name, run_checks(entry.gates, bundle, folder, root, tools.scratch))
     report.add(target.name, released)
-    if has_record:
+    if has_baseline:
         report.add(target.name, _leftover_waivers(report, entry.waivers))
     not_run: list[RuleId] = list(BUMP_RULES)
     if not any(run.ok for run in report.runs):

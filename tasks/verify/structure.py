@@ -45,7 +45,7 @@ _HEADER_ALIGNMENT = 8
 _ELFOSABI_SYSV = 0
 _ELFOSABI_GNU = 3
 
-# The relocation types that Bionic knows. The ones for thread-local storage have floors besides.
+# The relocation types that Bionic knows. Those for thread-local storage also need API 29.
 _PLAIN_RELOCATIONS = {
     # NONE, ABS64, GLOB_DAT, JUMP_SLOT, RELATIVE and IRELATIVE
     EM_AARCH64: {0, 257, 1025, 1026, 1027, 1032},

@@ -12,7 +12,7 @@ class Tools:
     strip: Path | None = None
     scratch: Path | None = None  # the folder for stripped copies
     cache: Path | None = None  # the compiler's; without one the runner is built each time
-    downloads: Path | None = None  # the cache, which may hold the built-in roots of Bionic
+    downloads: Path | None = None  # the cache, which may hold the built-in Android sysroots
 
     @classmethod
     def find(

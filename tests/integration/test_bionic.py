@@ -1,4 +1,4 @@
-"""The Bionic place and `fetch-bionic`, with a stand-in root. test_real_bionic.py has real ones."""
+"""Bionic and `fetch-bionic`, with a stand-in sysroot. test_real_bionic.py has real ones."""
 
 import json
 import os
@@ -6,13 +6,13 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from bionic import NATIVE, stand_in_root
+from bionic import NATIVE, stand_in_sysroot
 from elfkit import ANDROID, SAMPLER, build, calling, needs_linux, program, run, stub
 from engine import fake_runtime
 from fake_adb import FakeAdb
-from litert_bundler.host import bionic_roots, files
+from litert_bundler.host import android_sysroots, files
 from litert_bundler.loader.android_api import PUBLIC_LIBRARIES
-from litert_bundler.smoke.places.qemu import oldest_cpu_model
+from litert_bundler.smoke.environments.qemu import oldest_cpu_model
 from litert_bundler.targets import TARGETS
 from workspace import digest
 
@@ -23,13 +23,13 @@ DOT_PRODUCT = AT_LOAD.format('__asm__(".inst 0x4e809400" ::: "v0")')
 
 
 @pytest.fixture(scope="module")
-def root(tmp_path_factory):
-    return stand_in_root(tmp_path_factory.mktemp("a root, 'mine'"))
+def sysroot(tmp_path_factory):
+    return stand_in_sysroot(tmp_path_factory.mktemp("a sysroot, 'mine'"))
 
 
 @pytest.fixture(scope="module")
-def arm_root(tmp_path_factory):
-    return stand_in_root(tmp_path_factory.mktemp("arm"), ANDROID, api=35, page=16384)
+def arm_sysroot(tmp_path_factory):
+    return stand_in_sysroot(tmp_path_factory.mktemp("arm"), ANDROID, api=35, page=16384)
 
 
 def pin(
@@ -43,8 +43,8 @@ def pin(
     project.write({target: {"sources": [project.source(file) for file in found], **keys}})
 
 
-def verify(project, *roots, ok=True, **env):
-    env[VARIABLE] = os.pathsep.join(map(str, roots))
+def verify(project, *sysroots, ok=True, **env):
+    env[VARIABLE] = os.pathsep.join(map(str, sysroots))
     report = json.loads(project.run("verify", "--json", env=env, ok=ok).stdout)
     report["findings"] = [each for each in report["findings"] if each["severity"] == "error"]
     return report
@@ -54,7 +54,7 @@ def reasons(report, rule):
     return " ".join(each["reason"] for each in report["skipped"] if each["rule"] == rule)
 
 
-def test_without_a_root_the_report_names_the_command(project):
+def test_without_a_sysroot_the_report_names_the_command(project):
     pin(project)
     report = verify(project)
     assert report["runs"] == []
@@ -62,48 +62,48 @@ def test_without_a_root_the_report_names_the_command(project):
         assert "run `litert-bundler fetch-bionic`" in reasons(report, rule)
 
 
-def test_every_root_that_fits_is_run(project, root, arm_root, tmp_path):
+def test_every_sysroot_that_fits_is_run(project, sysroot, arm_sysroot, tmp_path):
     pin(project)
-    plain = stand_in_root(tmp_path / "plain", api=24, namespaces=False)
-    report = verify(project, root, arm_root, plain, root)
+    plain = stand_in_sysroot(tmp_path / "plain", api=24, namespaces=False)
+    report = verify(project, sysroot, arm_sysroot, plain, sysroot)
     assert [(run["on"], run["ok"], run["page_size"]) for run in report["runs"]] == [
         ("bionic", True, 4096)
     ] * 2
     assert [run["machine"] for run in report["runs"]] == [
-        f"{root}, API 28",
+        f"{sysroot}, API 28",
         f"{plain}, API 24, where it could reach more than an app can",
     ]
     assert not reasons(report, "load-failed")
     assert "on gpu" in reasons(report, "sampler-fallback")
 
 
-def test_a_crash_at_load_is_one_finding_that_names_its_root(project, root, tmp_path):
+def test_a_crash_at_load_is_one_finding_that_names_its_sysroot(project, sysroot, tmp_path):
     pin(project, code=AT_LOAD.format("*(volatile int *)0 = 0"))
-    other = shutil.copytree(root, tmp_path / "other")
-    [finding] = verify(project, root, other, ok=False)["findings"]
+    other = shutil.copytree(sysroot, tmp_path / "other")
+    [finding] = verify(project, sysroot, other, ok=False)["findings"]
     assert (finding["rule"], finding["file"]) == ("load-failed", "libmore.so")
     assert "signal 11" in finding["message"]
-    assert finding["message"].endswith(f"That was on {root}, API 28.")
+    assert finding["message"].endswith(f"That was on {sysroot}, API 28.")
 
 
-def test_each_root_that_fails_to_generate_keeps_its_log(project, root, tmp_path):
+def test_each_sysroot_that_fails_to_generate_keeps_its_log(project, sysroot, tmp_path):
     pin(project, runtime={"crash": True})
-    other = shutil.copytree(root, tmp_path / "other")
-    findings = verify(project, root, other, ok=False)["findings"]
+    other = shutil.copytree(sysroot, tmp_path / "other")
+    findings = verify(project, sysroot, other, ok=False)["findings"]
     assert [str(other) in each["message"].splitlines()[0] for each in findings] == [False, True]
     assert len(list(project.root.glob("cache/reports/*.log"))) == 2
     project.run("clean")
     assert not list(project.root.glob("cache/reports/*.log"))
 
 
-def test_a_plug_in_is_opened_after_the_runtime(project, root):
+def test_a_plug_in_is_opened_after_the_runtime(project, sysroot):
     code = "void *dlopen(const char *, int);" + AT_LOAD.format(
         'if (!dlopen("libLiteRtLm.so", 1 | 4)) __builtin_trap()'
     )
     libdl = stub(project.root / "system", "libdl.so", "dlopen", NATIVE)
     for name, failed in ((SAMPLER, False), ("libmore.so", True)):
         pin(project, code=code, needs=[libdl], name=name)
-        findings = verify(project, root, ok=None)["findings"]
+        findings = verify(project, sysroot, ok=None)["findings"]
         assert ("load-failed" in [each["rule"] for each in findings]) == failed
 
 
@@ -115,25 +115,25 @@ def test_a_plug_in_is_opened_after_the_runtime(project, root):
         ("liblog.so", "__android_log_write", False),
     ],
 )
-def test_a_stub_that_is_called_names_itself(project, root, library, function, is_skipped):
+def test_a_stub_that_is_called_names_itself(project, sysroot, library, function, is_skipped):
     needs = [stub(project.root / "system", library, function, NATIVE)]
     code = f"void {function}(void);" + AT_LOAD.format(f"{function}()")
     pin(project, code=code, needs=needs, system_libraries=["libvendor.so"])
-    report = verify(project, root)
+    report = verify(project, sysroot)
     assert (
         f"libmore.so was not opened: it calls {function}," in reasons(report, "load-failed")
     ) == is_skipped
     assert [run["ok"] for run in report["runs"]] == [True]
 
 
-def test_a_stub_has_no_function_that_android_lacks(project, root):
+def test_a_stub_has_no_function_that_android_lacks(project, sysroot):
     needs = [stub(project.root / "system", "libandroid.so", "AAsset_invented", NATIVE)]
     pin(project, code=calling("AAsset_invented"), needs=needs)
-    rules = {each["rule"] for each in verify(project, root, ok=False)["findings"]}
+    rules = {each["rule"] for each in verify(project, sysroot, ok=False)["findings"]}
     assert rules == {"unresolved-symbol", "load-failed"}
 
 
-def test_the_stubs_have_what_every_device_has(project, root):
+def test_the_stubs_have_what_every_device_has(project, sysroot):
     system = project.root / "system"
     needs = [
         stub(system, "libc++_shared.so", "_Znwm", NATIVE),
@@ -146,52 +146,52 @@ def test_the_stubs_have_what_every_device_has(project, root):
         "__builtin_trap()"
     )
     pin(project, code=code, needs=needs, system_libraries=["libc++_shared.so"])
-    assert not reasons(verify(project, root), "load-failed")
+    assert not reasons(verify(project, sysroot), "load-failed")
 
 
-def test_a_device_that_was_not_used_is_named_though_a_root_ran(
-    project, root, tmp_path, monkeypatch
+def test_a_device_that_was_not_used_is_named_though_a_sysroot_ran(
+    project, sysroot, tmp_path, monkeypatch
 ):
     FakeAdb(tmp_path / "adb", monkeypatch).attach("R58", state="unauthorized")
     pin(project, smoke=["cpu"])
-    assert "device R58 is not ready" in reasons(verify(project, root), "generate-failed")
+    assert "device R58 is not ready" in reasons(verify(project, sysroot), "generate-failed")
 
 
-def test_only_public_and_declared_libraries_are_linked(project, root):
+def test_only_public_and_declared_libraries_are_linked(project, sysroot):
     needs = [stub(project.root / "system", name, "", NATIVE) for name in ("libz.so", "libv.so")]
     pin(project, code="int x;", needs=needs, runtime={"crash": True}, system_libraries=["libv.so"])
-    verify(project, root, ok=False)
+    verify(project, sysroot, ok=False)
     [log] = project.root.glob("cache/reports/*.log")
     linked = log.read_text().partition("linked ")[2].splitlines()[0]
     expected = {"libc.so", "libdl.so", "libm.so", "libv.so", "libz.so"}
     assert expected <= set(linked.split(":")) <= {*PUBLIC_LIBRARIES, "libv.so"}
-    assert "libandroid.so" not in linked  # The root has none, and nothing needs a stub.
+    assert "libandroid.so" not in linked  # The sysroot has none, and nothing needs a stub.
 
 
-def test_a_root_that_is_too_old_is_a_skip(project, root):
+def test_a_sysroot_that_is_too_old_is_a_skip(project, sysroot):
     pin(project, runtime={"more_code": "__thread int t; int get(void) { return t; }"}, min_api=29)
-    report = verify(project, root, ok=None)
+    report = verify(project, sysroot, ok=None)
     assert report["runs"] == []
     for rule in ("load-failed", "generate-failed"):
         assert "has API 28, and API 29 is needed" in reasons(report, rule)
 
 
-def test_a_root_on_which_the_runner_cannot_start_is_an_error(project, root, tmp_path):
+def test_a_sysroot_on_which_the_runner_cannot_start_is_an_error(project, sysroot, tmp_path):
     pin(project)
-    broken = shutil.copytree(root, tmp_path / "broken")
+    broken = shutil.copytree(sysroot, tmp_path / "broken")
     build(broken / "lib64" / "libdl.so", target=NATIVE)
-    said = project.run(env={VARIABLE: f"{root}:{broken}"}, ok=False).stderr
+    said = project.run(env={VARIABLE: f"{sysroot}:{broken}"}, ok=False).stderr
     assert f"On {broken}, API 28, the runner does not start" in said
     assert project.published() == {}
 
 
-def test_a_qemu_that_fails_changes_nothing_and_is_not_remembered(project, arm_root, tmp_path):
+def test_a_qemu_that_fails_changes_nothing_and_is_not_remembered(project, arm_sysroot, tmp_path):
     """It fails only for the pinned CPU, so a second try on a newer one would hide that."""
     qemu = tmp_path / "bin" / "qemu-aarch64"
     fails = f'[ -e "{tmp_path}/busy" ] && [ "$2" != max ] && exit 1'
     files.write(qemu, f'#!/bin/sh\n{fails}\nexec {program("qemu-aarch64")} "$@"\n'.encode())
     qemu.chmod(0o755)
-    project.env = {VARIABLE: arm_root, "PATH": f"{qemu.parent}:{os.environ['PATH']}"}
+    project.env = {VARIABLE: arm_sysroot, "PATH": f"{qemu.parent}:{os.environ['PATH']}"}
     pin(project, ANDROID, cpu_features=[])
     project.run()
     good = project.published()
@@ -206,7 +206,7 @@ def test_a_qemu_that_fails_changes_nothing_and_is_not_remembered(project, arm_ro
     assert (project.rules(), project.published()) == (["load-failed", "sampler-missing"], {})
 
 
-def test_a_library_that_no_root_can_open_is_named_in_the_table(project, root, tmp_path):
+def test_a_library_that_no_sysroot_can_open_is_named_in_the_table(project, sysroot, tmp_path):
     libandroid = stub(project.root / "system", "libandroid.so", "AThermal_acquireManager", NATIVE)
     needs_api_30 = {
         "code": calling("AThermal_acquireManager"),
@@ -214,12 +214,12 @@ def test_a_library_that_no_root_can_open_is_named_in_the_table(project, root, tm
         "min_api": 30,
     }
     pin(project, **needs_api_30)
-    project.env[VARIABLE] = root
+    project.env[VARIABLE] = sysroot
     project.run("accept")
     assert "checked, libmore.so not loaded" in project.run("-q").stdout
     assert "libmore.so was not opened" in project.run("--strict", ok=False).stderr
-    newer = stand_in_root(tmp_path / "newer", api=30)
-    assert " passed" in project.run("--strict", env={VARIABLE: f"{root}:{newer}"}).stdout
+    newer = stand_in_sysroot(tmp_path / "newer", api=30)
+    assert " passed" in project.run("--strict", env={VARIABLE: f"{sysroot}:{newer}"}).stdout
 
     waiver = {"rule": "load-failed", "file": "libmore.so", "reason": "tried on a phone"}
     pin(project, **needs_api_30, waive=[waiver])
@@ -235,24 +235,24 @@ def test_a_library_that_no_root_can_open_is_named_in_the_table(project, root, tm
         ("lib64/libc.so", NATIVE, "has no note with an API level"),
     ],
 )
-def test_a_folder_that_is_no_root_is_an_error(project, root, tmp_path, file, content, cause):
+def test_a_folder_that_is_no_sysroot_is_an_error(project, sysroot, tmp_path, file, content, cause):
     pin(project)
-    path = shutil.copytree(root, tmp_path / "mine") / file
+    path = shutil.copytree(sysroot, tmp_path / "mine") / file
     path.unlink()
     if content in TARGETS:
         build(path, target=content)
     elif content:
         path.write_text(content)
     said = project.run("verify", env={VARIABLE: tmp_path / "mine"}, ok=False).stderr
-    assert f"{VARIABLE} names {tmp_path / 'mine'}, which is not a root" in said
+    assert f"{VARIABLE} names {tmp_path / 'mine'}, which is not an Android sysroot" in said
     assert cause in said
 
 
-def test_a_new_root_makes_package_check_again(project, root, tmp_path):
+def test_a_new_sysroot_makes_package_check_again(project, sysroot, tmp_path):
     pin(project)
     project.run()
     archives = project.published()
-    mine = shutil.copytree(root, tmp_path / "mine")
+    mine = shutil.copytree(sysroot, tmp_path / "mine")
     project.env[VARIABLE] = mine
     assert project.steps() == [f"package:{NATIVE}"]
     assert project.steps() == []
@@ -261,31 +261,31 @@ def test_a_new_root_makes_package_check_again(project, root, tmp_path):
     assert project.published() == archives
 
 
-def test_a_pinned_cpu_run_is_met_by_a_root(project, root, tmp_path, monkeypatch):
+def test_a_pinned_cpu_run_is_met_by_a_sysroot(project, sysroot, tmp_path, monkeypatch):
     FakeAdb(tmp_path / "adb", monkeypatch)
     pin(project, smoke=["cpu"])
     said = project.run("verify", ok=False).stderr
     assert "fetch-bionic" in said
     assert "device is attached" in said
-    assert [run["on"] for run in verify(project, root)["runs"]] == ["bionic"]
+    assert [run["on"] for run in verify(project, sysroot)["runs"]] == ["bionic"]
 
 
-def test_an_instruction_that_the_pins_do_not_allow_fails(project, arm_root):
+def test_an_instruction_that_the_pins_do_not_allow_fails(project, arm_sysroot):
     pin(project, ANDROID, DOT_PRODUCT, cpu_features=[])
-    [finding] = verify(project, arm_root, ok=False)["findings"]
+    [finding] = verify(project, arm_sysroot, ok=False)["findings"]
     assert "signal 4" in finding["message"]
     assert "CPU model cortex-a53" in finding["message"]
     pin(project, ANDROID, DOT_PRODUCT, cpu_features=["dotprod"])
-    assert "cortex-a76" in verify(project, arm_root)["runs"][0]["machine"]
+    assert "cortex-a76" in verify(project, arm_sysroot)["runs"][0]["machine"]
     assert "not stated" in project.run().stdout
     # The manifest has only the features that a library names, and none does.
     for command in (["smoke"], ["audit", "--load"]):
-        project.run(*command, *project.dist.glob("*.tar.gz"), env={VARIABLE: arm_root})
+        project.run(*command, *project.dist.glob("*.tar.gz"), env={VARIABLE: arm_sysroot})
 
 
-def test_a_root_for_a_newer_cpu_is_run_on_one(project, tmp_path):
+def test_a_sysroot_for_a_newer_cpu_is_run_on_one(project, tmp_path):
     pin(project, ANDROID, cpu_features=[])
-    stand_in_root(tmp_path / "other", ANDROID, more_libc=DOT_PRODUCT)
+    stand_in_sysroot(tmp_path / "other", ANDROID, more_libc=DOT_PRODUCT)
     [run] = verify(project, tmp_path / "other")["runs"]
     assert "CPU model max" in run["machine"]
 
@@ -294,7 +294,7 @@ def test_a_root_for_a_newer_cpu_is_run_on_one(project, tmp_path):
     ("on_page_option", "page_size"), [(":", 16384), ("shift 2; continue", 4096), ("exit 1", 4096)]
 )
 def test_the_page_size_is_the_one_that_the_runner_had(
-    project, arm_root, tmp_path, on_page_option, page_size
+    project, arm_sysroot, tmp_path, on_page_option, page_size
 ):
     """qemu up to 8.2 obeys -p, 9 and 10.0 ignore it, and 10.2 refuses it."""
     real = program("qemu-aarch64")
@@ -308,7 +308,7 @@ def test_the_page_size_is_the_one_that_the_runner_had(
     )
     qemu.chmod(0o755)
     pin(project, ANDROID)
-    [made] = verify(project, arm_root, PATH=f"{qemu.parent}:{os.environ['PATH']}")["runs"]
+    [made] = verify(project, arm_sysroot, PATH=f"{qemu.parent}:{os.environ['PATH']}")["runs"]
     assert made["page_size"] == page_size
     assert ("but run with 4 KB pages" in made["machine"]) == (page_size == 4096)
 
@@ -331,19 +331,21 @@ def test_the_cpu_is_the_oldest_that_has_the_features(target, features, model):
 
 
 @pytest.fixture
-def built_in(root, server, monkeypatch):
-    """The built-in roots, pinned to the stand-in on a server of ours."""
+def built_in(sysroot, server, monkeypatch):
+    """The built-in sysroots, pinned to the stand-in on a local server."""
     pins = {}
-    for name in bionic_roots.ROOT_FILES:
-        content = (root / name).read_bytes()
+    for name in android_sysroots.SYSROOT_FILES:
+        content = (sysroot / name).read_bytes()
         server.routes[f"/{name}"] = content
-        pins[name] = bionic_roots.PinnedFile(f"{server.url}/{name}", len(content), digest(content))
-    for cpu in list(bionic_roots.BUILT_IN):
-        monkeypatch.setitem(bionic_roots.BUILT_IN, cpu, pins)
+        pins[name] = android_sysroots.PinnedFile(
+            f"{server.url}/{name}", len(content), digest(content)
+        )
+    for cpu in list(android_sysroots.BUILT_IN):
+        monkeypatch.setitem(android_sysroots.BUILT_IN, cpu, pins)
     return pins
 
 
-def test_only_fetch_bionic_downloads_and_then_the_root_is_used(project, server, built_in):
+def test_only_fetch_bionic_downloads_and_then_the_sysroot_is_used(project, server, built_in):
     pin(project)
     project.run()
     assert server.requests == []

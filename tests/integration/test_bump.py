@@ -9,7 +9,7 @@ from workspace import digest, zip_of
 
 OTHER = "android-x86_64"
 PINS = """\
-# Ours.
+# The wrapper's own.
 version: 'v{version}'   # the tag
 upstream: {{repository: upstream, commit: "{commit}"}}
 targets:
@@ -55,8 +55,8 @@ def upstream(project, server):
                 *(build(folder / n, target=target) for n in extra),
             ]
             archive = zip_of({path.name: path for path in libraries})
-            key, place = ("arm64", values["commit"]) if target == ANDROID else ("x64", version)
-            server.routes[f"/{place}/{key}.zip"] = archive
+            key, location = ("arm64", values["commit"]) if target == ANDROID else ("x64", version)
+            server.routes[f"/{location}/{key}.zip"] = archive
             values |= {key: digest(archive), f"{key}_size": len(archive)}
         return PINS.format(**values)
 
@@ -73,8 +73,8 @@ def test_only_the_values_change(project, upstream, encoding, line_end):
     project.pins.write_text(project.pins.read_text(), encoding, newline=line_end)
     project.run()
     expected, before = upstream("1.1", KEPT), project.state()
-    for words in (["--dry-run", "1.1"], ["v1.1", "--dry-run"]):
-        assert "Added functions (1)\n  litert_lm_new\n" in project.run("bump", *words).stdout
+    for arguments in (["--dry-run", "1.1"], ["v1.1", "--dry-run"]):
+        assert "Added functions (1)\n  litert_lm_new\n" in project.run("bump", *arguments).stdout
         assert project.state() == before
     project.run("bump", "1.1", "--markdown", "pr.md")
     assert project.pins.read_bytes() == expected.replace("\n", line_end).encode(encoding)

@@ -1,4 +1,4 @@
-"""What upstream's official archive needs of `files`, and examples/c-api-zip on a server of ours."""
+"""What upstream's official archive needs of `files`, and examples/c-api-zip on a local server."""
 
 import io
 import os
@@ -23,8 +23,8 @@ def publish(project, server, version, c_api):
     git = [program("git"), "-C", folder, "-c", "user.name=T", "-c", "user.email=t@example.org"]
     folder.mkdir(exist_ok=True)
     (folder / "version.bzl").write_text(f'VERSION = "{version}"\nC_API_VERSION = "{c_api}"\n')
-    for words in (["init"], ["add", "."], ["commit", "-m", "x"], ["tag", f"v{version}"]):
-        run(*git, *words)
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "x"], ["tag", f"v{version}"]):
+        run(*git, *arguments)
     members = dict(TEXTS)
     for target in (ANDROID, LINUX):
         code = BUILT_IN_CODE + f'char version[] = "{version}";'

@@ -106,7 +106,7 @@ def test_a_build_cannot_take_a_sources_name(project):
 
 
 @pytest.mark.parametrize(
-    ("variable", "value", "place"),
+    ("variable", "value", "location"),
     [
         ("ANDROID_NDK_HOME", "ndk", "ndk"),
         ("ANDROID_NDK_ROOT", "ndk", "ndk"),
@@ -116,9 +116,9 @@ def test_a_build_cannot_take_a_sources_name(project):
         ("HOME", "", "Library/Android/sdk/ndk/27.2.12479018"),
     ],
 )
-def test_the_ndk_is_found_in_its_usual_places(tmp_path, monkeypatch, variable, value, place):
+def test_the_ndk_is_found_in_its_usual_locations(tmp_path, monkeypatch, variable, value, location):
     monkeypatch.setenv(variable, str(tmp_path / value))
-    ndk = fake_ndk(tmp_path / place)
+    ndk = fake_ndk(tmp_path / location)
     assert programs.require_ndk(None) == programs.require_ndk("27") == ndk
 
 

@@ -177,8 +177,8 @@ class DartPackage:
         (self.root / ".dart_tool").mkdir(exist_ok=True)
         (self.root / ".dart_tool" / name).write_text(json.dumps(content))
 
-    def dart(self, *words, **options):
-        return self.project.run(*words, command=[self.vm], **options)
+    def dart(self, *arguments, **options):
+        return self.project.run(*arguments, command=[self.vm], **options)
 
     def hook(self, *platforms):
         lines = self.dart("run_hook.dart", *platforms).stdout.splitlines()

@@ -1,4 +1,4 @@
-"""Conversations with Google's real runtimes: every shape of the C API, and a fault in each step."""
+"""Conversations with Google's real runtimes: every API revision, and a fault in each step."""
 
 import json
 import re
@@ -11,7 +11,7 @@ import pytest
 import yaml
 from elfkit import HOST, LINUX, program, run
 from litert_bundler.elf.library import read_library
-from litert_bundler.engine.c_api import shape_of
+from litert_bundler.engine.c_api import revision_of
 from litert_bundler.loader.bundle import read_bundle
 from litert_bundler.patch import patch_folder
 from litert_bundler.pins import Edits
@@ -96,11 +96,11 @@ def on_cpu(bundle, folder, template=None, expect=None):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("version", [version for version in RELEASES if version != "0.17.1"])
-def test_each_shape_holds_the_conversation_on_both_backends(project, version):
+def test_each_api_revision_holds_the_conversation_on_both_backends(project, version):
     report = json.loads(pin(project, version).run("smoke", "--json").stdout)
     assert ([run["ok"] for run in report["runs"]], report["skipped"]) == ([True, True], [])
     runtime = read_library(project.root / f"cache/work/{LINUX}/bundle/libLiteRtLm.so")
-    assert version.startswith(shape_of(runtime).since)
+    assert version.startswith(revision_of(runtime).since)
 
 
 @pytest.mark.parametrize(

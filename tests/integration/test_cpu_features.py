@@ -1,4 +1,4 @@
-"""CPU features, from pins.yaml to every place that shows them."""
+"""CPU features, from pins.yaml to every output that shows them."""
 
 import json
 import re

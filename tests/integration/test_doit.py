@@ -34,7 +34,7 @@ def user(project):
     project.write(project.targets, package={"aar": True, "sbom": True})
     project.dodo = project.root / "dodo.py"
     project.dodo.write_text(ONE_LINE)
-    project.doit = lambda *words, **options: project.run(*words, command=DOIT, **options)
+    project.doit = lambda *arguments, **options: project.run(*arguments, command=DOIT, **options)
     return project
 
 
@@ -114,11 +114,11 @@ print(threading.active_count())
 
 def test_verify_looks_under_doits_own_reporter_and_database(user):
     user.write({ANDROID: {"build": ["preflight"]}})
-    for words in (["verify"], [f"verify:{ANDROID}"], ["_ready"]):
-        user.doit("ignore", *words)
+    for arguments in (["verify"], [f"verify:{ANDROID}"], ["_ready"]):
+        user.doit("ignore", *arguments)
     assert "error runtime-exports" in user.doit("verify", ok=False).stdout
-    for words in (["verify:ios*"], ["-s", "verify:arm64-v8a"], ["-n", "-1", "verify"]):
-        user.doit(*words, ok=False)
+    for arguments in (["verify:ios*"], ["-s", "verify:arm64-v8a"], ["-n", "-1", "verify"]):
+        user.doit(*arguments, ok=False)
 
 
 def statuses(user):

@@ -106,7 +106,7 @@ def test_show_prints_the_tree(project):
         line.replace("`", "|") for line in lines
     ]
     assert lines[-6:-1] == [
-        "|- floor: API 21; stated: API 24",
+        "|- minimum OS version: API 21; stated: API 24",
         "|- CPU: not stated",
         "|- samplers: OpenCl plug-in",
         "|- GPU backends: none",
@@ -114,13 +114,13 @@ def test_show_prints_the_tree(project):
     ]
 
 
-def test_show_and_the_report_name_the_same_cause_of_a_floor(project):
+def test_show_and_the_report_name_the_same_cause_of_a_minimum_os_version(project):
     names = ["aligned_alloc", "getrandom", "syncfs"]
     libc = stub(project.root / "stubs", "libc.so", " ".join(names), version="LIBC_P")
     build(project.root / "liba.so", calling(*names), needs=[libc])
     [bundle] = json.loads(project.run("audit", "--json", "liba.so").stdout)["bundles"]
     cause = bundle["floor_set_by"].removesuffix(" in liba.so")
-    assert f"floor API 28, for {cause}\n" in project.run("show", "liba.so").stdout
+    assert f"minimum OS version: API 28, for {cause}\n" in project.run("show", "liba.so").stdout
 
 
 def test_diff_tells_what_changed(project):

@@ -27,13 +27,13 @@ def copies(project):
     return [path.read_text() for path in project.root.rglob("*ios.tar")]
 
 
-@pytest.mark.parametrize(("words", "old"), [((), None), (("ios", "package"), "old")])
-def test_the_task_that_makes_one_runs_first(job, words, old):
+@pytest.mark.parametrize(("arguments", "old"), [((), None), (("ios", "package"), "old")])
+def test_the_task_that_makes_one_runs_first(job, arguments, old):
     if old:
         (job.root / "ios.tar").write_text(old)
         job.run()
     (job.root / "dodo.py").write_text((CHECKOUT / "dodo.py").read_text() + OWN_TASKS)
-    job.run(*words, command=DOIT)
+    job.run(*arguments, command=DOIT)
     assert (job.dist / "ios.tar").read_text() == "first\nsecond\n"
     assert digest(b"first\nsecond\n") in (job.dist / "SHA256SUMS").read_text()
 

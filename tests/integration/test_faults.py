@@ -146,7 +146,7 @@ with signals.exit_on_signals():
     ids=["own handler", "forked child"],
 )
 def test_a_signal_that_is_not_for_us_is_left_alone(project, code):
-    """As in a dodo.py that has tasks of its own beside ours."""
+    """As in a dodo.py that has tasks of its own beside litert-bundler's."""
     start = "import os, signal, time; from litert_bundler import cli; cli.take_over_from_doit([])"
     assert (
         project.run(command=[sys.executable, "-c", f"{start}; {code}; time.sleep(0.2)"]).stdout

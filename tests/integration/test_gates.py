@@ -51,8 +51,8 @@ def test_a_check_gets_a_copy_and_runs_again_when_it_changes(project):
     assert (project.unpack() / "libLiteRtLm.so").exists()
 
     script.write_text("import sys; print('first', flush=True); sys.exit('the provider is stale')")
-    for words in (["package"], ["verify"], ["bump", "2"]):
-        said = project.run(*words, ok=False).stdout
+    for arguments in (["package"], ["verify"], ["bump", "2"]):
+        said = project.run(*arguments, ok=False).stdout
         assert f"error check-failed  {ANDROID}  check.py" in said
         assert "first the provider is stale" in " ".join(said.split())
     assert project.published() == {}

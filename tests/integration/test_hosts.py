@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from elfkit import ANDROID, BUILT_IN_CODE, HOST, LINUX, program, runtime
-from engine import find_place
+from engine import find_environment
 from litert_bundler.examine.audit import audit
 from litert_bundler.host.toolchain import programs
 from litert_bundler.patch import patch_folder
@@ -68,7 +68,7 @@ def test_an_ndk_for_another_cpu_lends_nothing(tmp_path, monkeypatch):
 def test_qemu_takes_nothing_from_a_multiarch_host(project):
     """In a private mount namespace, the host gets a damaged libc for arm64."""
     program("qemu-aarch64")
-    find_place(TARGETS["linux-arm64"])
+    find_environment(TARGETS["linux-arm64"])
     library = runtime(project.root / "b", "linux-arm64", BUILT_IN_CODE)
     multiarch = project.root / "layer" / "aarch64-linux-gnu"
     multiarch.mkdir(parents=True)

@@ -17,12 +17,12 @@ def test_installed_from_a_wheel_or_from_git_it_makes_the_same_archives(project, 
     )
     for name in ("pyproject.toml", "README.md", "LICENSE", "pins.yaml"):
         shutil.copy(CHECKOUT / name, copy)
-    for words in (
+    for arguments in (
         ["init"],
         ["add", "."],
         ["-c", "user.name=Test", "-c", "user.email=test@example.org", "commit", "-m", "x"],
     ):
-        run(git, *words, cwd=copy)
+        run(git, *arguments, cwd=copy)
     pip = [sys.executable, "-m", "pip", "--quiet"]
     run(*pip, "wheel", "--no-deps", "--wheel-dir", tmp_path, copy)
 

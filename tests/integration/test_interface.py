@@ -1,4 +1,4 @@
-"""interface/<target>.json: `accept` writes it; `verify`, `package` and `bump` are held to it."""
+"""interface/<target>.json: `accept` writes it; `verify`, `package` and `bump` compare with it."""
 
 import errno
 import json
@@ -30,14 +30,14 @@ def pin(project, version, **more):
 
 
 @pytest.fixture
-def record(project):
+def baseline(project):
     release(project, "1.0")
     pin(project, "1.0").run("accept")
     return project.root / "interface" / f"{ANDROID}.json"
 
 
-def test_the_record_is_the_api_and_the_same_anywhere(project, record, tmp_path):
-    written = json.loads(record.read_text())
+def test_the_baseline_is_the_api_and_the_same_anywhere(project, baseline, tmp_path):
+    written = json.loads(baseline.read_text())
     assert written["files"]["api.h"] == []
     assert "litert_lm_b" in written["files"]["libLiteRtLm.so"]
     assert written["headers"] == {
@@ -49,7 +49,7 @@ def test_the_record_is_the_api_and_the_same_anywhere(project, record, tmp_path):
     other = Workspace(tmp_path / "another place")
     shutil.copy(project.root / "1.0.whl", other.root)
     pin(other, "1.0").run("accept")
-    assert (other.root / "interface" / record.name).read_bytes() == record.read_bytes()
+    assert (other.root / "interface" / baseline.name).read_bytes() == baseline.read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -61,7 +61,7 @@ def test_the_record_is_the_api_and_the_same_anywhere(project, record, tmp_path):
         ({"code": "void litert_lm_a(void) {}"}, "dropped-file", "no longer exports litert_lm_b"),
     ],
 )
-def test_a_hand_edit_is_refused_in_a_fresh_clone(project, record, change, rule, words):
+def test_a_hand_edit_is_refused_in_a_fresh_clone(project, baseline, change, rule, words):
     shutil.rmtree(project.root / "cache")
     (project.root / "1.0.whl").unlink()
     release(project, "1.1", **change)
@@ -80,12 +80,12 @@ def test_a_hand_edit_is_refused_in_a_fresh_clone(project, record, change, rule, 
     assert "warning stale-waiver" in said
 
 
-def test_accept_says_what_it_cannot_record(project):
+def test_accept_says_what_it_cannot_read(project):
     release(project, "1.0", "#include <jni.h>\n" + HEADER)
     assert "api.h of the new bundle cannot be parsed" in pin(project, "1.0").run("accept").stdout
 
 
-def test_additions_are_no_finding_and_what_is_uncovered_is_counted(project, record):
+def test_additions_are_allowed_and_what_is_uncovered_is_counted(project, baseline):
     more = "void litert_lm_c(void) {}"
     release(project, "1.1", HEADER + "void litert_lm_c(void);", CODE + more)
     pin(project, "1.1").run("verify")
@@ -97,52 +97,52 @@ def test_additions_are_no_finding_and_what_is_uncovered_is_counted(project, reco
     assert "Added functions (1)\n  void litert_lm_c(void)" in project.run("accept").stdout
 
 
-def test_a_bundle_that_fails_another_rule_is_not_recorded(project, record):
-    before = record.read_bytes()
+def test_a_bundle_that_fails_another_rule_gets_no_new_baseline(project, baseline):
+    before = baseline.read_bytes()
     release(project, "1.1", CHANGED, page=4096)
     assert "page-alignment" in pin(project, "1.1").run("accept", ok=False).stdout
-    assert record.read_bytes() == before
+    assert baseline.read_bytes() == before
 
 
-def test_a_changed_record_makes_package_check_again(project, record):
+def test_a_changed_baseline_makes_package_check_again(project, baseline):
     project.run()
-    record.write_text(record.read_text().replace("size: int", "size: char"))
+    baseline.write_text(baseline.read_text().replace("size: int", "size: char"))
     assert "abi-break" in project.run(ok=False).stdout
 
 
-def test_a_bump_needs_only_the_record_and_rewrites_it(project, record):
+def test_a_bump_needs_only_the_baseline_and_rewrites_it(project, baseline):
     shutil.rmtree(project.root / "cache")
     (project.root / "1.0.whl").unlink()
     release(project, "1.1", CHANGED, CODE + "void litert_lm_c(void) {}")
-    before = project.pins.read_bytes(), record.read_bytes()
+    before = project.pins.read_bytes(), baseline.read_bytes()
     refused = project.run("bump", "1.1", ok=False)
     assert project.changes()["ADDED"] == ["litert_lm_c"]
     assert project.changes()["SIZE"]
     assert "pins=old" not in refused.stderr
     project.run("bump", "--accept", "--dry-run", "1.1")
-    assert (project.pins.read_bytes(), record.read_bytes()) == before
+    assert (project.pins.read_bytes(), baseline.read_bytes()) == before
 
     said = project.run("bump", "--accept", "1.1", "--markdown", "pr.md").stdout
     assert f"waived abi-break  {ANDROID}" in said
     assert "accepted with --accept" in (project.root / "pr.md").read_text()
-    assert "size: long" in record.read_text()
+    assert "size: long" in baseline.read_text()
     assert "waive" not in project.pins.read_text()
     assert project.steps() == []
     assert "unchanged" in project.run("accept").stdout
 
 
-def test_accept_excuses_no_other_rule(project, record):
+def test_accept_excuses_no_other_rule(project, baseline):
     release(project, "1.1", CHANGED, page=4096)
-    before = record.read_bytes()
+    before = baseline.read_bytes()
     assert "error page-alignment" in project.run("bump", "--accept", "1.1", ok=False).stdout
-    assert record.read_bytes() == before
+    assert baseline.read_bytes() == before
 
 
 @pytest.mark.parametrize("full", ["pins.yaml", "interface"])
-def test_on_a_full_disk_neither_file_changes(project, record, monkeypatch, full):
+def test_on_a_full_disk_neither_file_changes(project, baseline, monkeypatch, full):
     release(project, "1.1", CHANGED)
-    before = project.pins.read_bytes(), record.read_bytes()
-    folder = record.parent if full == "interface" else project.root
+    before = project.pins.read_bytes(), baseline.read_bytes()
+    folder = baseline.parent if full == "interface" else project.root
 
     def sync(descriptor):
         if os.path.dirname(os.readlink(f"/proc/self/fd/{descriptor}")) == str(folder):
@@ -150,53 +150,55 @@ def test_on_a_full_disk_neither_file_changes(project, record, monkeypatch, full)
 
     monkeypatch.setattr(os, "fsync", sync)
     assert "No space left" in project.run("bump", "--accept", "1.1", ok=False).stderr
-    assert (project.pins.read_bytes(), record.read_bytes()) == before
-    assert list(record.parent.iterdir()) == [record]
+    assert (project.pins.read_bytes(), baseline.read_bytes()) == before
+    assert list(baseline.parent.iterdir()) == [baseline]
 
 
 @pytest.mark.parametrize("remedy", [["accept"], ["bump", "--accept", "1.1"]])
-def test_a_recorded_target_that_is_gone_is_a_loss(project, record, remedy):
-    gone = record.with_stem(OTHER)
-    gone.write_text(record.read_text().replace(ANDROID, OTHER))
+def test_a_target_with_a_baseline_that_is_gone_is_a_loss(project, baseline, remedy):
+    gone = baseline.with_stem(OTHER)
+    gone.write_text(baseline.read_text().replace(ANDROID, OTHER))
     release(project, "1.1", HEADER + " ")
-    for words in (["verify"], ["bump", "1.1"]):
-        assert f"interface/{OTHER}.json records this target" in project.run(*words, ok=False).stdout
+    for arguments in (["verify"], ["bump", "1.1"]):
+        assert f"interface/{OTHER}.json" in project.run(*arguments, ok=False).stdout
     project.run(*remedy)
     assert not gone.exists()
     project.run("verify")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_record_as_windows_saves_it_is_the_same(project, record, encoding):
-    record.write_text(record.read_text(), encoding, newline="\r\n")
-    saved = record.read_bytes()
+def test_a_baseline_as_windows_saves_it_is_the_same(project, baseline, encoding):
+    baseline.write_text(baseline.read_text(), encoding, newline="\r\n")
+    saved = baseline.read_bytes()
     project.run("verify")
     project.run("accept")
-    assert record.read_bytes() == saved
+    assert baseline.read_bytes() == saved
 
 
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("{", "<<<<<<< HEAD\n{", "is no record of an interface"),
+        ("{", "<<<<<<< HEAD\n{", "is not an API baseline"),
         ('"files"', '"lost"', "unknown field `lost`"),
         ('"prototypes"', '"prototype"', "unknown field `prototype`"),
         ('"files"', '"files": {}, "files"', "has the key 'files' twice"),
         ('"schema": 1', '"schema": 2', "has schema 2"),
-        (ANDROID, OTHER, f"is the record of {OTHER}"),
+        (ANDROID, OTHER, f"is the API baseline of {OTHER}"),
     ],
 )
-def test_a_damaged_record_is_an_error_and_is_never_written_over(project, record, old, new, words):
-    sound = record.read_text()
-    record.write_text(sound.replace(old, new, 1))
+def test_a_damaged_baseline_is_an_error_and_is_never_written_over(
+    project, baseline, old, new, words
+):
+    sound = baseline.read_text()
+    baseline.write_text(sound.replace(old, new, 1))
     said = project.run("verify", ok=False).stderr
-    assert f"{record} " in said
+    assert f"{baseline} " in said
     assert words in said
     assert words in project.run("accept", ok=False).stderr
-    assert record.read_text() == sound.replace(old, new, 1)
+    assert baseline.read_text() == sound.replace(old, new, 1)
 
 
-def test_a_build_that_reads_everything_does_not_run_again_for_a_record(project):
+def test_a_build_that_reads_everything_does_not_run_again_for_a_baseline(project):
     script = "cp built/1.0/libLiteRtLm.so $LITERT_BUNDLER_OUT"
     release(project, "1.0")
     build = {"command": {"run": ["sh", "-c", script], "inputs": ["."]}, "output": "libLiteRtLm.so"}
@@ -204,7 +206,7 @@ def test_a_build_that_reads_everything_does_not_run_again_for_a_record(project):
     assert project.steps() == [f"package:{ANDROID}"]
 
 
-def test_this_projects_record_is_that_of_its_pins(project):
+def test_this_projects_baseline_is_that_of_its_pins(project):
     shutil.copy(CHECKOUT / "pins.yaml", project.pins)
     text = project.pins.read_text()
     project.pins.write_text(text[: text.index("  android-x86_64:")])
@@ -249,7 +251,7 @@ def test_googles_real_bumps(project, first, old, new, broken):
     ],
 )
 def test_strict_refuses_a_baseline_that_lacks_an_export_or_a_prototype(
-    project, record, header, code, added
+    project, baseline, header, code, added
 ):
     release(project, "1.1", header, code)
     done = pin(project, "1.1", smoke=[]).run("--strict", ok=not added)
@@ -258,9 +260,9 @@ def test_strict_refuses_a_baseline_that_lacks_an_export_or_a_prototype(
     project.run("--strict")
 
 
-def test_a_clang_that_is_killed_says_nothing_of_a_header(project, record, tmp_path, monkeypatch):
+def test_a_clang_that_is_killed_says_nothing_of_a_header(project, baseline, tmp_path, monkeypatch):
     project.run()
-    before = record.read_bytes(), project.published()
+    before = baseline.read_bytes(), project.published()
     (tmp_path / "zig").write_text("#!/bin/sh\nkill -KILL $$")
     (tmp_path / "zig").chmod(0o755)
     monkeypatch.setattr("litert_bundler.interface.headers.zig_folder", lambda: tmp_path)
@@ -268,10 +270,10 @@ def test_a_clang_that_is_killed_says_nothing_of_a_header(project, record, tmp_pa
     assert "clang was killed" in project.run("bump", "--accept", "1.1", ok=False).stderr
     for command in ("package", "accept"):
         assert "clang was killed" in pin(project, "1.1").run(command, ok=False).stderr
-    assert (record.read_bytes(), project.published()) == before
+    assert (baseline.read_bytes(), project.published()) == before
 
 
-def test_a_strict_bump_finds_an_outdated_baseline_in_a_fresh_checkout(project, record):
+def test_a_strict_bump_finds_an_outdated_baseline_in_a_fresh_checkout(project, baseline):
     release(project, "1.1", code=CODE + "void litert_lm_c(void) {}")
     release(project, "1.2", code=CODE + "void litert_lm_c(void) {} int data;")
     pin(project, "1.1", smoke=[])

@@ -10,7 +10,7 @@ from elfkit import ANDROID, HOST, build, checking_cpu, need, needs_linux, progra
 from engine import fake_runtime
 from litert_bundler.host import process
 from litert_bundler.smoke.cpu import absent_features
-from litert_bundler.smoke.places import local
+from litert_bundler.smoke.environments import local
 from litert_bundler.smoke.runner import build_runner, load_arguments, parse_output
 from litert_bundler.targets import TARGETS
 
@@ -34,7 +34,7 @@ def result(done):
 
 @pytest.fixture
 def sysroot(project, tmp_path):
-    """An empty place for qemu's sysroot."""
+    """An empty folder for qemu's sysroot."""
     need(HOST != ARM and (SYSROOT / "lib").is_dir(), "libc6-arm64-cross on x86-64")
     program("qemu-aarch64")
     project.env["QEMU_LD_PREFIX"] = tmp_path / "sysroot"
@@ -43,8 +43,8 @@ def sysroot(project, tmp_path):
 
 def test_only_a_bundle_that_ran_and_has_a_baseline_satisfies_strict(project):
     project.write({HOST: entry(project)})
-    for words in (["verify"], ["package"], ["bump", "2.0"]):
-        assert "litert-bundler accept" in project.run(*words, "--strict", ok=False).stderr
+    for arguments in (["verify"], ["package"], ["bump", "2.0"]):
+        assert "litert-bundler accept" in project.run(*arguments, "--strict", ok=False).stderr
     assert (project.published(), "2.0" in project.pins.read_text()) == ({}, False)
     assert result(project.run()) == "passed (generated on cpu, API not checked)"
     gaps = [each["rule"] for each in project.report(HOST)["skipped"] if each["gap"]]
@@ -61,14 +61,14 @@ def test_only_a_bundle_that_ran_and_has_a_baseline_satisfies_strict(project):
     assert project.steps("--strict") == []
 
 
-@pytest.mark.parametrize("words", [["verify"], ["package"], ["smoke"], ["bump", "2.0"]])
-def test_a_target_that_ran_nowhere_fails_strict_unless_it_opts_out(project, words):
+@pytest.mark.parametrize("arguments", [["verify"], ["package"], ["smoke"], ["bump", "2.0"]])
+def test_a_target_that_ran_nowhere_fails_strict_unless_it_opts_out(project, arguments):
     targets = {HOST: entry(project), ANDROID: entry(project, ANDROID)}
     project.write(targets).run("accept")
-    said = project.run(*words, "--strict", ok=False).stderr
+    said = project.run(*arguments, "--strict", ok=False).stderr
     assert ANDROID in said and "litert-bundler fetch-bionic" in said
     targets[ANDROID]["smoke"] = []
-    project.write(targets).run(*words, "--strict")
+    project.write(targets).run(*arguments, "--strict")
 
 
 def test_an_empty_smoke_is_not_run_and_still_needs_a_baseline(project):

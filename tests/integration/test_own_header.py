@@ -6,10 +6,10 @@ import zipfile
 import pytest
 import yaml
 from elfkit import ANDROID, BUILT_IN_CODE, HOST, build, needs_linux, program, run, runtime
-from litert_bundler.engine.c_api import SHAPES, functions_needed
+from litert_bundler.engine.c_api import API_REVISIONS, functions_needed
+from litert_bundler.interface.baseline import Declarations
 from litert_bundler.interface.bindings import read_bindings
 from litert_bundler.interface.c_types import are_passed_alike, passing_of
-from litert_bundler.interface.record import Declarations
 from workspace import CHECKOUT, REAL_DOWNLOADS, zip_of
 
 HEADER = "include/litert_lm.h"
@@ -76,12 +76,12 @@ def test_a_cc_build_includes_it_and_trimming_shortens_it(project):
 
 
 @pytest.mark.parametrize(
-    ("text", "has_ours"),
+    ("text", "is_generated"),
     [(CREATE, False), ("/* Call this after litert_lm_engine_create(). */ int shim(void);", True)],
 )
-def test_upstreams_header_takes_its_place(project, text, has_ours):
+def test_upstreams_header_replaces_it(project, text, is_generated):
     pin(project, {"include/c/engine.h": text}).run()
-    assert (HEADER in names(project)) == has_ours
+    assert (HEADER in names(project)) == is_generated
 
 
 def test_it_serves_as_the_bindings_of_an_archive(project, tmp_path):
@@ -118,8 +118,8 @@ def test_only_the_number_of_arguments_and_their_passing_count(project, arguments
     ],
 )
 def test_without_bindings_the_api_revision_tells(project, export, header, is_stale):
-    [shape] = [shape for shape in SHAPES if export in shape.markers]
-    names = {f"litert_lm_{export}", *functions_needed(shape)} - {"litert_lm_engine_create"}
+    [revision] = [revision for revision in API_REVISIONS if export in revision.markers]
+    names = {f"litert_lm_{export}", *functions_needed(revision)} - {"litert_lm_engine_create"}
     code = BUILT_IN_CODE + "".join(f"void {name}(void) {{}}" for name in sorted(names))
     pin(project, {"engine.h": header}, code, bindings=None).run(ok=not is_stale)
     assert project.rules() == ["header-mismatch"] * is_stale
@@ -137,7 +137,9 @@ def test_two_headers_must_agree_in_an_audit_too(project):
 
 def test_the_known_prototypes_are_those_of_googles_bindings(google_wheel):
     with zipfile.ZipFile(google_wheel("android_23_arm64_v8a")) as wheel:
-        known = next(shape for shape in SHAPES if shape.since == "0.15").known_prototypes
+        known = next(
+            revision for revision in API_REVISIONS if revision.since == "0.15"
+        ).known_prototypes
         bound = read_bindings(wheel.read("litert_lm/_ffi.py"), known)
     assert bound.functions.keys() == known.keys()
     for name, text in known.items():
@@ -165,13 +167,13 @@ def test_the_default_bundle_has_its_header_and_notices(project):
 
 def test_a_copy_of_our_header_is_kept_and_checked_like_any_other(project):
     pin(project).run()
-    ours = (project.unpack() / HEADER).read_text()
-    edited = ours + "int litert_lm_unbound(void);\n"
+    generated = (project.unpack() / HEADER).read_text()
+    edited = generated + "int litert_lm_unbound(void);\n"
     pin(project, {HEADER: edited}).run()
     assert (project.unpack() / HEADER).read_text() == edited
-    names = set(functions_needed(SHAPES[-1])) - {"litert_lm_engine_create"}
+    names = set(functions_needed(API_REVISIONS[-1])) - {"litert_lm_engine_create"}
     newer = CODE + "".join(f"void {name}(void) {{}}" for name in sorted(names))
-    pin(project, {HEADER: ours}, newer, bindings=None).run(ok=False)
+    pin(project, {HEADER: generated}, newer, bindings=None).run(ok=False)
     assert project.rules() == ["header-mismatch"]
 
 

@@ -98,17 +98,17 @@ def edit_in_secret(path):
 def test_a_damaged_output_or_intermediate_is_made_again(pair, damage):
     pair.write({ANDROID: pair.faulty_pair()}).run()
     clean, work = pair.published(), pair.root / "cache" / "work" / ANDROID
-    places = [
+    paths = [
         *pair.dist.iterdir(),
         work / "bundle" / SAMPLER,
         work / "fetched" / SAMPLER,
         work / "archive" / ARCHIVE,
     ]
-    places += [
+    paths += [
         pair.root / "cache" / "reports" / f"{ANDROID}.json",
         next((pair.root / "cache" / "downloads").iterdir()),
     ]
-    for path in places:
+    for path in paths:
         good = path.read_bytes()
         damage(path)
         pair.run()
@@ -205,7 +205,7 @@ def test_verify_cannot_pass_without_looking(project):
 
 
 @pytest.mark.parametrize(
-    ("words", "refusal"),
+    ("arguments", "refusal"),
     [
         (["-P", "process"], "`-P process` is not supported"),
         (["-aPprocess"], "`-P process` is not supported"),
@@ -213,8 +213,8 @@ def test_verify_cannot_pass_without_looking(project):
         (["-n", "-1"], "`-n -1` is not supported"),
     ],
 )
-def test_a_way_of_running_that_cannot_be_trusted_is_refused(pair, words, refusal):
-    assert refusal in pair.run(*words, "verify", ok=False, command=DOIT).stderr
+def test_a_way_of_running_that_cannot_be_trusted_is_refused(pair, arguments, refusal):
+    assert refusal in pair.run(*arguments, "verify", ok=False, command=DOIT).stderr
     assert not (pair.root / "cache").exists()
 
 
@@ -254,7 +254,7 @@ def test_waivers_are_shown_and_go_stale(pair):
     pair.write({ANDROID: entry}).run(ok=False)
     assert pair.rules() == ["mixed-versions"]
     waiver = {"rule": "mixed-versions", "file": SAMPLER, "reason": "tried on a device"}
-    entry["waive"] = [waiver, {"rule": "load-failed", "reason": "cannot be judged on this host"}]
+    entry["waive"] = [waiver, {"rule": "load-failed", "reason": "cannot be checked on this host"}]
     assert "Reason: tried on a device" in pair.write({ANDROID: entry}).run().stdout
     assert (pair.rules(), pair.report()["waived"][0]["reason"]) == ([], "tried on a device")
     assert waiver in pair.manifest()["waivers"]

@@ -1,4 +1,4 @@
-"""Android's own linker. No package has it, so these skip, in CI too, unless a root is at hand."""
+"""Android's own linker. No package has it, so without a sysroot these skip, in CI too."""
 
 import json
 import random
@@ -6,7 +6,7 @@ import shutil
 from dataclasses import replace
 
 import pytest
-from bionic import REAL_ROOTS
+from bionic import REAL_SYSROOTS
 from elfkit import SAMPLER, build, calling, poke, program, runtime, stub
 from litert_bundler.examine.audit import audit
 from litert_bundler.findings.rules import BUMP_RULES
@@ -20,19 +20,21 @@ from workspace import REAL_DOWNLOADS
 AT_LOAD = "__attribute__((constructor)) static void start(void) {{ {}; }}"
 
 
-@pytest.fixture(params=REAL_ROOTS)
-def root(request, tmp_path, monkeypatch):
-    """The only root that the test's runs find."""
+@pytest.fixture(params=REAL_SYSROOTS)
+def sysroot(request, tmp_path, monkeypatch):
+    """The only sysroot that the test's runs find."""
     for name, path in request.param.files.paths.items():
-        files.copy(path, tmp_path / "root" / name)
-    monkeypatch.setenv("LITERT_BUNDLER_BIONIC", str(tmp_path / "root"))
+        files.copy(path, tmp_path / "sysroot" / name)
+    monkeypatch.setenv("LITERT_BUNDLER_BIONIC", str(tmp_path / "sysroot"))
     monkeypatch.chdir(tmp_path)
     return request.param
 
 
 @pytest.fixture
-def target(root):
-    [found] = [each for each in TARGETS.values() if each.android and each.machine == root.machine]
+def target(sysroot):
+    [found] = [
+        each for each in TARGETS.values() if each.android and each.machine == sysroot.machine
+    ]
     if not replace(found, abi=None).runs_here:
         program(f"qemu-{found.cpu}")
     return found.name
@@ -44,7 +46,7 @@ def refusals(folder, **options):
     return {each.file: each.message for each in report.findings if each.rule == "load-failed"}
 
 
-def test_the_default_bundle_generates(project, root, target):
+def test_the_default_bundle_generates(project, sysroot, target):
     project.run("init")
     project.env["LITERT_BUNDLER_DOWNLOADS"] = REAL_DOWNLOADS
     report = json.loads(project.run(f"verify:{target}", "--json").stdout)
@@ -53,7 +55,7 @@ def test_the_default_bundle_generates(project, root, target):
     assert (run["on"], run["text"], run["ok"]) == ("bionic", "4156178538", True)
     assert "more than an app" not in run["machine"]
     if "no qemu here" not in run["machine"]:
-        assert run["page_size"] == (16384 if root.has_large_pages else 4096)
+        assert run["page_size"] == (16384 if sysroot.has_large_pages else 4096)
 
 
 def test_a_sampler_is_refused_as_shipped_and_loads_once_patched(project, target):
@@ -65,9 +67,9 @@ def test_a_sampler_is_refused_as_shipped_and_loads_once_patched(project, target)
     assert refusals(project.unpack(target)) == {}
 
 
-def test_a_library_for_small_pages_is_refused_on_large_ones(root, target, tmp_path):
+def test_a_library_for_small_pages_is_refused_on_large_ones(sysroot, target, tmp_path):
     build(tmp_path / "b" / "libsmall.so", target=target, page=4096)
-    assert list(refusals(tmp_path / "b")) == (["libsmall.so"] if root.has_large_pages else [])
+    assert list(refusals(tmp_path / "b")) == (["libsmall.so"] if sysroot.has_large_pages else [])
 
 
 def test_a_crashing_initialiser_is_a_finding(target, tmp_path):
@@ -75,8 +77,8 @@ def test_a_crashing_initialiser_is_a_finding(target, tmp_path):
     assert "was killed by signal 11" in refusals(tmp_path / "b")["libcrash.so"]
 
 
-def test_a_private_library_of_the_system_is_out_of_reach(root, target, tmp_path):
-    if root.api_level < 26:
+def test_a_private_library_of_the_system_is_out_of_reach(sysroot, target, tmp_path):
+    if sysroot.api_level < 26:
         pytest.skip("Android 7's linker is no library")
     needs = [stub(tmp_path / "system", "ld-android.so", target=target)]
     build(tmp_path / "b" / "libnosy.so", target=target, needs=needs)
@@ -84,9 +86,9 @@ def test_a_private_library_of_the_system_is_out_of_reach(root, target, tmp_path)
     assert refusals(tmp_path / "b", system_libraries=["ld-android.so"]) == {}
 
 
-def test_the_rules_are_those_for_a_new_app(root, target, tmp_path):
+def test_the_rules_are_those_for_a_new_app(sysroot, target, tmp_path):
     poke(build(tmp_path / "b" / "libold.so", target=target, needs=[]), 62, "H", 0)  # e_shstrndx
-    assert bool(refusals(tmp_path / "b")) == (root.api_level >= 26)
+    assert bool(refusals(tmp_path / "b")) == (sysroot.api_level >= 26)
 
 
 def test_a_public_library_wins_over_the_bundles(target, tmp_path):

@@ -51,7 +51,7 @@ def test_folders_and_the_users_notice_reach_the_archive_and_the_aar(project):
         ({"c/engine.h": "include/../../engine.h"}, "not a plain file name"),
     ],
 )
-def test_a_place_that_cannot_work(project, files, words):
+def test_a_destination_that_cannot_work(project, files, words):
     members = HEADERS | {"libx.so": build(project.root / "libx.so")}
     assert words in with_headers(project, files, members).run(ok=False).stderr
 

@@ -58,13 +58,13 @@ def test_each_fault_is_a_finding_with_its_log(tmp_path, monkeypatch, behaviour, 
 
 
 @pytest.mark.parametrize(
-    ("plan", "place"),
+    ("plan", "setting"),
     [(SmokePlan(("cpu",)), "--backend"), (SmokePlan.for_pins(None), "`smoke` in pins.yaml")],
 )
-def test_a_backend_that_is_left_out_names_where_to_ask_for_it(tmp_path, plan, place):
+def test_a_backend_that_is_left_out_names_where_to_ask_for_it(tmp_path, plan, setting):
     fake_runtime(tmp_path, text=RIGHT)
     report = check_generation(read_bundle(tmp_path, TARGETS[HOST]), plan, None, tmp_path)
-    assert report.skipped[-1].reason == f"no generation on gpu: not asked for (see {place})"
+    assert report.skipped[-1].reason == f"no generation on gpu: not asked for (see {setting})"
 
 
 @pytest.mark.parametrize(
@@ -83,15 +83,15 @@ def test_a_plug_in_must_be_used_on_its_own_route(tmp_path, file, code, opened, s
     assert [finding.rule for finding in report.findings] == rules
 
 
-@pytest.mark.parametrize(("needed", "is_ours"), [("libz.so.1", False), ("libmine.so", True)])
-def test_a_library_that_only_the_sysroot_lacks_is_no_finding(tmp_path, needed, is_ours):
+@pytest.mark.parametrize(("needed", "is_finding"), [("libz.so.1", False), ("libmine.so", True)])
+def test_a_library_that_only_the_sysroot_lacks_is_no_finding(tmp_path, needed, is_finding):
     target = TARGETS["linux-arm64"]
     need(target.name != HOST and Path("/usr/aarch64-linux-gnu/lib").is_dir(), "an arm64 sysroot")
     program("qemu-aarch64")
     runtime = fake_runtime(tmp_path, target=target.name, text=RIGHT)
     patch_folder(tmp_path, target, [Edits(runtime.name, add_needed=(needed,))])
     report = check_generation(read_bundle(tmp_path, target), SmokePlan(("cpu",)), None, tmp_path)
-    if is_ours:
+    if is_finding:
         assert [finding.rule for finding in report.findings] == ["generate-failed"]
     else:
         assert not report.findings and "qemu lacks libz.so.1" in report.skipped[0].reason
@@ -116,8 +116,8 @@ def test_the_smoke_key_says_what_must_run_and_changes_no_byte(project):
 
 def test_wrong_text_stops_verify_package_and_bump(project):
     pin(project, text="wrong")
-    for words in (["verify"], ["package"], ["bump", "2.0"]):
-        assert "error generate-failed" in project.run(*words, ok=False).stdout
+    for arguments in (["verify"], ["package"], ["bump", "2.0"]):
+        assert "error generate-failed" in project.run(*arguments, ok=False).stdout
     assert project.published() == {}
 
 
@@ -184,7 +184,7 @@ def test_ctrl_c_leaves_nothing_on_the_device_or_the_host(project, tmp_path, monk
 
 
 @pytest.mark.parametrize(
-    ("words", "message"),
+    ("arguments", "message"),
     [
         (["--prompt", "x"], "are for --model"),
         (["--model", "absent"], "absent is not a file"),
@@ -193,9 +193,9 @@ def test_ctrl_c_leaves_nothing_on_the_device_or_the_host(project, tmp_path, monk
         (["--model", "pins.yaml", "--prompt", "x", "--expect", "("], "not a regular expression"),
     ],
 )
-def test_options_that_do_not_fit(project, words, message):
+def test_options_that_do_not_fit(project, arguments, message):
     project.pins.touch()
-    assert message in project.run("smoke", *words, ok=False).stderr
+    assert message in project.run("smoke", *arguments, ok=False).stderr
 
 
 def test_a_real_model_is_not_tried_under_qemu(tmp_path):

@@ -32,8 +32,8 @@ def default(project, target, **more):
     return project.write({target: entry}, DEFAULT["version"])
 
 
-def smoke(project, *words, **options):
-    return json.loads(project.run("smoke", "--json", *words, **options).stdout)
+def smoke(project, *arguments, **options):
+    return json.loads(project.run("smoke", "--json", *arguments, **options).stdout)
 
 
 def summary(report):

@@ -11,9 +11,9 @@ from elfkit import HOST, SAMPLER, build, dynamic, needs_linux, program, run, run
 from engine import engine_code, fake_runtime
 from litert_bundler.elf.library import read_library
 from litert_bundler.engine.c_api import (
-    SHAPES,
+    API_REVISIONS,
     functions_needed,
-    shape_of,
+    revision_of,
 )
 from litert_bundler.host import files, process
 from litert_bundler.smoke.dialogue import prompts_for
@@ -61,7 +61,7 @@ int litert_lm_session_get_benchmark_info(void *session, void **out) GIVE("")
 int litert_lm_benchmark_info_get_decode_tokens_per_sec_at(void *info, long i, double *out)
   GIVE(12.5)
 """
-STRUCTS, _, HANDLES, _, STATUSES = SHAPES
+STRUCTS, _, HANDLES, _, STATUSES = API_REVISIONS
 ECHOED = RunnerOutput(
     started=True,
     loaded=True,
@@ -72,13 +72,13 @@ ECHOED = RunnerOutput(
 )
 
 
-def stand_in(folder, shape, major=1):
+def stand_in(folder, revision, major=1):
     """A runtime that answers with the prompt. The functions that matter less just succeed."""
-    if shape is HANDLES:
+    if revision is HANDLES:
         return fake_runtime(folder, text_expression="top_k == 1 ? prompt : 0")
-    code, success = (STRUCTS_CODE, 1) if shape is STRUCTS else (STATUS_CODE, 0)
+    code, success = (STRUCTS_CODE, 1) if revision is STRUCTS else (STATUS_CODE, 0)
     for name in [
-        *functions_needed(shape, sessions=True),
+        *functions_needed(revision, sessions=True),
         "litert_lm_session_get_benchmark_info",
     ]:
         if f"{name}(" not in code:
@@ -97,7 +97,7 @@ def generate(tmp_path_factory):
             prompts=dict.fromkeys([Step.SESSION, Step.RESTART], "0112"),
             cache_bytes=cache_bytes,
             tools=[],
-            shape=shape_of(read_library(library)),
+            revision=revision_of(read_library(library)),
             apply_affixes=not own_model,
         )
         (library.parent / "request").write_bytes(request)
@@ -109,10 +109,12 @@ def generate(tmp_path_factory):
 
 
 @needs_linux
-@pytest.mark.parametrize("shape", [STRUCTS, HANDLES, STATUSES], ids=lambda shape: shape.family)
-def test_each_family_is_recognised_and_generates(tmp_path, generate, shape):
-    library = stand_in(tmp_path, shape)
-    assert shape_of(read_library(library)) is shape
+@pytest.mark.parametrize(
+    "revision", [STRUCTS, HANDLES, STATUSES], ids=lambda revision: revision.family
+)
+def test_each_family_is_recognised_and_generates(tmp_path, generate, revision):
+    library = stand_in(tmp_path, revision)
+    assert revision_of(read_library(library)) is revision
     child, output = generate(library)
     assert (child.status, output) == (0, ECHOED)
 

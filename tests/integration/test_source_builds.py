@@ -32,15 +32,15 @@ def commit(project):
     return make
 
 
-def pin(project, upstream, *words, output=("libLiteRtLm.so", "*.txt"), script=SCRIPT, **top):
+def pin(project, upstream, *arguments, output=("libLiteRtLm.so", "*.txt"), script=SCRIPT, **top):
     runtime(project.root / "vendor", ANDROID, BUILT_IN_CODE)
-    entry = {"command": {"run": ["sh", "-c", script, "sh", *words]}, "output": list(output)}
+    entry = {"command": {"run": ["sh", "-c", script, "sh", *arguments]}, "output": list(output)}
     if upstream:
         top["upstream"] = {"repository": "lm", "derived": DERIVED} | upstream
     return project.write({ANDROID: {"build": ["it"]}}, builds={"it": entry}, **top)
 
 
-def words_given(project):
+def arguments_given(project):
     return (project.unpack() / "words.txt").read_text().split()
 
 
@@ -55,9 +55,21 @@ def test_a_bump_gives_the_script_the_new_commits(project, commit):
         "v^{commit}{print}",
         "{release}",
     ).run()
-    assert words_given(project) == [old, f"-{FIRST}", "${version}", "v^{commit}{print}", "1.0.0"]
+    assert arguments_given(project) == [
+        old,
+        f"-{FIRST}",
+        "${version}",
+        "v^{commit}{print}",
+        "1.0.0",
+    ]
     said = project.run("bump", "1.1.0").stdout
-    assert words_given(project) == [new, f"-{SECOND}", "${version}", "v^{commit}{print}", "1.1.0"]
+    assert arguments_given(project) == [
+        new,
+        f"-{SECOND}",
+        "${version}",
+        "v^{commit}{print}",
+        "1.1.0",
+    ]
     assert load_pins(project.pins).derived[0].value == SECOND
     assert "WARNING: the runtime has the same bytes as in 1.0.0" in said
 
@@ -97,22 +109,24 @@ def test_a_bump_fills_in_a_new_derived_commit(project, commit):
     entry = {"file": "WORKSPACE", "pattern": DERIVED["litert"]["pattern"]}
     pin(project, {"commit": commit(FIRST, "v1.0.0"), "derived": {"litert": entry}}, "{litert}")
     project.run("bump", "1.0.0")
-    assert words_given(project) == [FIRST]
+    assert arguments_given(project) == [FIRST]
 
 
 def test_a_bump_can_take_a_commit_that_has_no_tag(project, commit):
     tagged, later = commit(FIRST, "v1.0.0"), commit(SECOND)
     pin(project, {"commit": tagged}, "{commit}", "{litert}").run()
-    for words in ([later], ["1.1.0.dev1"]):
-        assert "bump --commit" in project.run("bump", *words, ok=False).stderr
-    for words in ([later], [later[:8], "1.1"]):
-        assert "--commit" in project.run("bump", "--commit", *words, ok=False).stderr
+    for arguments in ([later], ["1.1.0.dev1"]):
+        assert "bump --commit" in project.run("bump", *arguments, ok=False).stderr
+    for arguments in ([later], [later[:8], "1.1"]):
+        assert "--commit" in project.run("bump", "--commit", *arguments, ok=False).stderr
     said = project.run("bump", "--commit", later.upper(), "1.0.0").stdout
     assert "another commit is published as 1.0.0" in said
     assert "words.txt changed" in said  # It was compared with the old commit's.
-    assert words_given(project) == [later, SECOND]
-    for words in (["1.0.0"], []):  # Nothing tells this from a tag that has moved.
-        assert f"bump --commit {later} 1.0.0.post1" in project.run("bump", *words, ok=False).stderr
+    assert arguments_given(project) == [later, SECOND]
+    for arguments in (["1.0.0"], []):  # Nothing tells this from a tag that has moved.
+        assert (
+            f"bump --commit {later} 1.0.0.post1" in project.run("bump", *arguments, ok=False).stderr
+        )
     project.run("bump", "--commit", later, "1.0.0.post1")
     assert "Nothing was changed" in project.run("bump").stdout
 

@@ -60,7 +60,7 @@ def test_a_library_for_small_pages_prints_one_error(project, target, page):
 
 
 @pytest.mark.parametrize(
-    ("words", "rule"),
+    ("arguments", "rule"),
     [
         (["SIGILL"], "cpu-features"),
         (["16", "KB"], "page-alignment"),
@@ -69,8 +69,8 @@ def test_a_library_for_small_pages_prints_one_error(project, target, page):
         (["dlopen", "failed:"], "missing-dependency"),
     ],
 )
-def test_explain_takes_a_symptom(project, words, rule):
-    assert rule in project.run("explain", *words).stdout
+def test_explain_takes_a_symptom(project, arguments, rule):
+    assert rule in project.run("explain", *arguments).stdout
 
 
 def test_explain_takes_a_mistyped_rule_for_no_symptom(project):
@@ -82,8 +82,8 @@ def test_quiet_and_another_folder(pair, tmp_path):
     elsewhere = Workspace(tmp_path / "elsewhere")
     done = elsewhere.run("-C", "../project", "package", "-q", "-a")
     assert (done.stderr, len(done.stdout.splitlines())) == ("", 4)
-    for words in (["-C", "../project", "audit", "dist"], ["audit", "dist", "-C", "../project"]):
-        assert "passed" in elsewhere.run(*words).stdout
+    for arguments in (["-C", "../project", "audit", "dist"], ["audit", "dist", "-C", "../project"]):
+        assert "passed" in elsewhere.run(*arguments).stdout
     assert "absent: No such file" in elsewhere.run("-C", "absent", ok=False).stderr
     assert list(elsewhere.root.iterdir()) == []
 
@@ -119,7 +119,7 @@ def clone(pair):
 
 
 @pytest.mark.parametrize(
-    ("words", "advice"),
+    ("arguments", "advice"),
     [
         (["--quite"], "Did you mean '--quiet'?"),
         (["--foo", "verify"], "--help"),
@@ -141,15 +141,17 @@ def clone(pair):
         (["audit", "--target", "macos_arm64", "x"], "Only Android and Linux"),
     ],
 )
-def test_a_mistake_gets_one_line_and_a_suggestion(pair, words, advice):
-    said = pair.run(*words, ok=False).stderr
+def test_a_mistake_gets_one_line_and_a_suggestion(pair, arguments, advice):
+    said = pair.run(*arguments, ok=False).stderr
     assert advice in said
     assert len(said.splitlines()) <= 2
 
 
-@pytest.mark.parametrize("words", [["run", "fetch"], ["-n", "1", "fetch"], ["fetch", "rebuild"]])
-def test_under_doit_an_option_may_follow_the_steps(pair, words):
-    done = pair.run(*words, "-q", command=DOIT)
+@pytest.mark.parametrize(
+    "arguments", [["run", "fetch"], ["-n", "1", "fetch"], ["fetch", "rebuild"]]
+)
+def test_under_doit_an_option_may_follow_the_steps(pair, arguments):
+    done = pair.run(*arguments, "-q", command=DOIT)
     assert (done.stderr, done.stdout.count("done")) == ("", 2)
 
 
@@ -178,8 +180,8 @@ def test_main_leaves_the_process_as_it_was(pair, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     before, threads = state(), set(threading.enumerate())
     runs = [(["package"], 0), (["list"], 0), (["show"], 0), (["audit"], 2), (["nosuch"], 1)]
-    for words, status in runs:
-        assert cli.main(["-q", "-C", "project", *words]) == status
+    for arguments, status in runs:
+        assert cli.main(["-q", "-C", "project", *arguments]) == status
         assert (state(), processes_in(pair.root)) == (before, [])
         assert set(threading.enumerate()) <= threads
 
@@ -235,10 +237,10 @@ def test_it_runs_from_a_folder_that_is_gone(pair, monkeypatch, tmp_path):
     assert cli.main(["-C", str(pair.root), "fetch"]) == 0
 
 
-def test_a_librarys_place_in_an_apk_is_a_fault_of_its_own(project):
+def test_a_librarys_offset_in_an_apk_is_a_fault_of_its_own(project):
     library = build(project.root / "libsmall.so", page=4096)
     apk = zip_of({"lib/arm64-v8a/libsmall.so": library}, zipfile.ZIP_STORED)
     (project.root / "a.apk").write_bytes(apk)
-    relink, place = project.run("audit", "a.apk", ok=False).stdout.split("error page-")[1:]
+    relink, offset = project.run("audit", "a.apk", ok=False).stdout.split("error page-")[1:]
     assert ("It also fails" in relink, "max-page-size" in relink) == (True, True)
-    assert ("It also fails" in place, "zipalign" in place) == (False, True)
+    assert ("It also fails" in offset, "zipalign" in offset) == (False, True)

@@ -42,10 +42,10 @@ def test_a_dist_that_another_tool_has_made_again(built):
     assert all_kept()
 
 
-@pytest.mark.parametrize(("name", "words"), [("SHA256SUMS", []), (ARCHIVE, ["clean"])])
-def test_an_edit_to_a_file_of_ours_is_kept_as_a_copy(built, name, words):
+@pytest.mark.parametrize(("name", "arguments"), [("SHA256SUMS", []), (ARCHIVE, ["clean"])])
+def test_an_edit_to_a_file_of_ours_is_kept_as_a_copy(built, name, arguments):
     write(built.dist, name)
-    assert f"dist/{name} was changed after it was published" in built.run(*words).stderr
+    assert f"dist/{name} was changed after it was published" in built.run(*arguments).stderr
     assert [path.read_text() for path in built.root.glob(f"cache/edited-in-dist/*{name}")] == [
         "mine"
     ]
@@ -81,8 +81,8 @@ def test_the_users_other_files_in_cache_stay_and_git_sees_only_those(project):
 def test_a_folder_of_the_users_with_a_name_that_we_use(project, folder):
     all_kept = write(project.root, f"cache/{folder}/notes.txt")
     project.write({ANDROID: project.sound_pair()})
-    for words in ([], ["clean"]):
-        assert f"cache/{folder} is in the way" in project.run(*words, ok=False).stderr
+    for arguments in ([], ["clean"]):
+        assert f"cache/{folder} is in the way" in project.run(*arguments, ok=False).stderr
     assert all_kept()
 
 

@@ -79,7 +79,7 @@ def test_a_cached_wheel_must_be_the_one_that_is_named(project, stated, asked, fi
 
 
 @pytest.mark.parametrize("kind", ["wheel", "url of a wheel", "url of a zip"])
-def test_bump_mends_a_version_that_was_edited_by_hand(project, server, publish, tmp_path, kind):
+def test_bump_fixes_a_version_that_was_edited_by_hand(project, server, publish, tmp_path, kind):
     digests = {}
     for version, code in (("1.0", ""), ("1.1", "void litert_lm_new(void) {}")):
         library = runtime(tmp_path / version, ANDROID, BUILT_IN_CODE + code)
@@ -124,18 +124,18 @@ def test_an_index_that_fails_is_not_one_without_the_wheel(project, server, publi
         assert "hunter2" not in str(raised.value)
 
 
-@pytest.mark.parametrize("place", ["environment", "pip.conf"])
-def test_pips_other_settings_change_nothing(project, publish, monkeypatch, place):
+@pytest.mark.parametrize("location", ["environment", "pip.conf"])
+def test_pips_other_settings_change_nothing(project, publish, monkeypatch, location):
     settings = {"quiet": "3", "require-hashes": "1", "no-binary": ":all:"}
     settings |= {"require-virtualenv": "1", "requirement": "absent.txt"}
     monkeypatch.setenv("PIP_VERSION", "23.1")
-    if place == "environment":
+    if location == "environment":
         for name, value in settings.items():
             monkeypatch.setenv("PIP_" + name.upper().replace("-", "_"), value)
     else:
         lines = [f"{name} = {value}" for name, value in settings.items()]
-        (project.root / place).write_text("\n".join(["[global]", *lines]))
-        monkeypatch.setenv("PIP_CONFIG_FILE", str(project.root / place))
+        (project.root / location).write_text("\n".join(["[global]", *lines]))
+        monkeypatch.setenv("PIP_CONFIG_FILE", str(project.root / location))
     store, source = pinned(project, publish("1.0"))
     assert digest(store.get(source)) == source.sha256
     assert wheels.versions(source) == ["1.0"]

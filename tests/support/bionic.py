@@ -1,4 +1,4 @@
-"""Roots for the Bionic place: a stand-in made of glibc, and the real ones if any are at hand."""
+"""Android sysroots: a stand-in made of glibc, and the real ones if any are at hand."""
 
 import os
 import shutil
@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 from elfkit import HOST, build, need, program
-from litert_bundler.host import bionic_roots
-from litert_bundler.smoke.places.bionic import read_root
+from litert_bundler.host import android_sysroots
+from litert_bundler.smoke.environments.bionic import read_sysroot
 from litert_bundler.targets import TARGETS
 from workspace import REAL_DOWNLOADS
 
@@ -49,7 +49,7 @@ def _forwarding(names, cpu):
     )
 
 
-def stand_in_root(folder, target=NATIVE, *, api=28, page=4096, namespaces=True, more_libc=""):
+def stand_in_sysroot(folder, target=NATIVE, *, api=28, page=4096, namespaces=True, more_libc=""):
     """The real runner starts on it, and opens toy libraries. Google's runtime does not load."""
     cpu = TARGETS[target].cpu
     glibc, loader, _ = _GLIBC[cpu]
@@ -76,18 +76,20 @@ def stand_in_root(folder, target=NATIVE, *, api=28, page=4096, namespaces=True, 
     return folder
 
 
-def _real_roots():
+def _real_sysroots():
     """As pytest was started: those in the variable, and those that `fetch-bionic` has cached."""
-    cached = [bionic_roots.built_in_root(cpu, REAL_DOWNLOADS) for cpu in bionic_roots.BUILT_IN]
-    found = [
-        *filter(bionic_roots.RootFiles.is_intact, cached),
-        *bionic_roots.roots_in_environment(),
+    cached = [
+        android_sysroots.built_in_sysroot(cpu, REAL_DOWNLOADS) for cpu in android_sysroots.BUILT_IN
     ]
-    return [read_root(each) for each in found]
+    found = [
+        *filter(android_sysroots.SysrootFiles.is_intact, cached),
+        *android_sysroots.sysroots_in_environment(),
+    ]
+    return [read_sysroot(each) for each in found]
 
 
-_NO_ROOT = f"needs `litert-bundler fetch-bionic`, or a root in {bionic_roots.VARIABLE}"
-REAL_ROOTS = [
-    pytest.param(root, id=f"{os.path.basename(root.files.name)}-{root.machine}")
-    for root in _real_roots()
-] or [pytest.param(None, marks=pytest.mark.skip(reason=_NO_ROOT))]
+_NO_SYSROOT = f"needs `litert-bundler fetch-bionic`, or a sysroot in {android_sysroots.VARIABLE}"
+REAL_SYSROOTS = [
+    pytest.param(sysroot, id=f"{os.path.basename(sysroot.files.name)}-{sysroot.machine}")
+    for sysroot in _real_sysroots()
+] or [pytest.param(None, marks=pytest.mark.skip(reason=_NO_SYSROOT))]

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from elfkit import HOST, runtime, stub
-from litert_bundler.smoke.places import find_places
+from litert_bundler.smoke.environments import find_environments
 from litert_bundler.targets import TARGETS
 
 # Macros choose its behaviour; `fake_runtime` lists them.
@@ -110,12 +110,12 @@ def fake_runtime(folder, target=HOST, *, more_code="", **behaviour):
         return runtime(folder, target, engine_code(**behaviour) + more_code, needs=needs)
 
 
-def find_place(target, **options):
-    [place] = find_places(target, **options).found
-    return place
+def find_environment(target, **options):
+    [environment] = find_environments(target, **options).found
+    return environment
 
 
-def why_no_place(target, **options):
-    places = find_places(target, **options)
-    assert places.found == []
-    return places.lacking[-1]
+def why_no_environment(target, **options):
+    environments = find_environments(target, **options)
+    assert environments.found == []
+    return environments.lacking[-1]

@@ -80,8 +80,8 @@ def _list_devices(devices):
     return 0
 
 
-def _shell(home, *words):
-    command = " ".join(words)
+def _shell(home, *arguments):
+    command = " ".join(arguments)
     done = subprocess.run(
         ["/bin/sh", "-c", command.replace(DEVICE_TMP, shlex.quote(str(home / "tmp")))],
         cwd=home,

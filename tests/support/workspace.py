@@ -72,8 +72,8 @@ def processes_in(folder, named=""):
     found = []
     for entry in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            places = os.readlink(entry / "cwd") + os.fsdecode((entry / "cmdline").read_bytes())
-            if str(folder) in places and (entry / "comm").read_text().startswith(named):
+            paths = os.readlink(entry / "cwd") + os.fsdecode((entry / "cmdline").read_bytes())
+            if str(folder) in paths and (entry / "comm").read_text().startswith(named):
                 found.append(int(entry.name))
     return found
 
@@ -120,7 +120,7 @@ class Workspace:
         )
         return self
 
-    def start(self, *words, env=None, command=COMMAND, **options):
+    def start(self, *arguments, env=None, command=COMMAND, **options):
         environment = {**os.environ, **self.env, **(env or {})}
         pipes = {
             "stdout": subprocess.PIPE,
@@ -128,21 +128,21 @@ class Workspace:
             "encoding": "utf-8",
             "errors": "replace",
         }
-        return Child([*command, *words], cwd=self.root, env=environment, **pipes | options)
+        return Child([*command, *arguments], cwd=self.root, env=environment, **pipes | options)
 
-    def run(self, *words, ok=True, env=None, **options):
+    def run(self, *arguments, ok=True, env=None, **options):
         """In this process, which is far quicker, unless a `command` or the like needs a child."""
         if options:
-            with self.start(*words, env=env, **options) as child:
+            with self.start(*arguments, env=env, **options) as child:
                 stdout, stderr = child.communicate(timeout=400)
             status = child.returncode
         else:
-            status, stdout, stderr = self._run_here(words, self.env | (env or {}))
+            status, stdout, stderr = self._run_here(arguments, self.env | (env or {}))
         assert "Traceback" not in stdout + stderr, stdout + stderr
         assert ok is None or (status == 0) == ok, stdout + stderr
-        return subprocess.CompletedProcess(words, status, stdout, stderr)
+        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
 
-    def _run_here(self, words, env):
+    def _run_here(self, arguments, env):
         assert not env.keys() & {"PYTHONPATH", "TMPDIR"}, "Python reads these only as it starts"
         lief_process.start()  # It is slow to start, and a run keeps a child that it finds.
         with (
@@ -155,14 +155,16 @@ class Workspace:
         ):
             for name, value in env.items():
                 patch.setenv(name, str(value))
-            status = cli.main(list(map(str, words)))
+            status = cli.main(list(map(str, arguments)))
             stdout.seek(0)
             stderr.seek(0)
             return status, stdout.read(), stderr.read()
 
-    def steps(self, *words, **options):
+    def steps(self, *arguments, **options):
         """The steps that a run carries out."""
-        lines = self.run(*words, env={"LITERT_BUNDLER_LOG": "json"}, **options).stderr.splitlines()
+        lines = self.run(
+            *arguments, env={"LITERT_BUNDLER_LOG": "json"}, **options
+        ).stderr.splitlines()
         events = (json.loads(line)["event"] for line in lines)
         return sorted(event for event in events if ":" in event.split()[0])
 
@@ -175,9 +177,11 @@ class Workspace:
     def rules(self, target=ANDROID):
         return sorted(finding["rule"] for finding in self.report(target)["findings"])
 
-    def changes(self, *words):
+    def changes(self, *arguments):
         """The texts of the last bump's report, or else of a diff, by the name of their Topic."""
-        report = json.loads(self.run(*words, "--json").stdout) if words else self.report("bump")
+        report = (
+            json.loads(self.run(*arguments, "--json").stdout) if arguments else self.report("bump")
+        )
         found = {}
         for part in [report, *report["pairs"]]:
             for change in part.get("changes", ()):

@@ -1,4 +1,4 @@
-"""The shape of the source tree, as CONTRIBUTING.md gives it."""
+"""The layout of the source tree, as CONTRIBUTING.md gives it."""
 
 import ast
 import graphlib

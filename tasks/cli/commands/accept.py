@@ -1,4 +1,4 @@
-"""`accept`: records the bundles' interfaces."""
+"""`accept`: writes the API baselines."""
 
 import sys
 from argparse import ArgumentParser, Namespace

@@ -19,7 +19,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.add_argument(
-        "--target", help="judge by this target, where the files would tell another or none"
+        "--target", help="check for this target, instead of the one that the files suggest"
     )
     parser.add_argument(
         "--load", action="store_true", help="also dlopen each library, which runs its code"

@@ -58,7 +58,7 @@ def run(options: Namespace) -> int:
             options.markdown.write_text(text, encoding="utf-8")
     if outcome.error:
         raise outcome.error
-    if not outcome.changed and options.accept and outcome.has_records and not options.dry_run:
+    if not outcome.changed and options.accept and outcome.has_baselines and not options.dry_run:
         return accept.run(options)  # after a hand edit
     if options.strict and outcome.report.ok:
         require_checked(outcome.report)
@@ -73,7 +73,7 @@ def _closing(outcome: Bump, options: Namespace) -> str:
     verdict = render.verdict(outcome.report, strict=options.strict)
     if outcome.error:
         verdict = "FAILED, since a bundle could not be made"
-    written = "pins.yaml, interface/ and dist/" if outcome.has_records else "pins.yaml and dist/"
+    written = "pins.yaml, interface/ and dist/" if outcome.has_baselines else "pins.yaml and dist/"
     fate = "are untouched" if outcome.is_refused or options.dry_run else "were updated"
     return f"The whole report is {REPORT}.\n{outcome.title}: {verdict}. {written} {fate}."
 

@@ -3,8 +3,8 @@
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from ...examine.inputs.claims import Claim
-from ...examine.inputs.subjects import Subject, open_inputs
+from ...examine.inputs.bundles import AuditedBundle, open_inputs
+from ...examine.inputs.metadata import DeclaredMetadata
 from ...examine.show import show
 from ...host import log
 from ...loader.bundle import read_bundle
@@ -22,8 +22,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(options: Namespace) -> int:
     if options.paths:
-        with open_inputs(options.paths) as subjects:
-            log.result("\n\n".join(show(subject, Tools.find()) for subject in subjects))
+        with open_inputs(options.paths) as bundles:
+            log.result("\n\n".join(show(audited, Tools.find()) for audited in bundles))
     else:
         _show_project(Project(Path.cwd()))
     return 0
@@ -36,5 +36,7 @@ def _show_project(project: Project) -> None:
             each.check_ready("verify")
             folder = each.bring_up_to_date()
             bundle = read_bundle(folder, each.target)
-            subject = Subject(each.entry.archive, folder, bundle, Claim(waivers=each.entry.waivers))
-            log.result(show(subject, Tools.find(pipeline.pins.ndk)) + "\n")
+            audited = AuditedBundle(
+                each.entry.archive, folder, bundle, DeclaredMetadata(waivers=each.entry.waivers)
+            )
+            log.result(show(audited, Tools.find(pipeline.pins.ndk)) + "\n")

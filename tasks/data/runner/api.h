@@ -1,6 +1,6 @@
-/* Calls into LiteRT-LM's C API, in any of its shapes.
+/* Calls into LiteRT-LM's C API, in any of its revisions.
  *
- * engine/c_api.py has the table of shapes, and lists the functions that each must export.
+ * engine/c_api.py has the table of revisions, and lists the functions that each must export.
  *
  * SPDX-License-Identifier: Apache-2.0
  */
@@ -11,7 +11,7 @@
 
 typedef void *Handle;
 
-/* The runtime, and the traits of its shape. */
+/* The runtime, and the traits of its revision. */
 typedef struct {
   void *library;
   const char *traits; /* each between commas */

@@ -7,7 +7,7 @@
 enum { POLL_MICROSECONDS = 500, MOST_STREAMS = 8 };
 static const char NO_CONTEXT[] = "{}";
 
-/* What the callback, which runs on a thread of the engine's, shares with ours. */
+/* What the callback, which runs on a thread of the engine's, shares with the main thread. */
 typedef struct {
   const char *step;
   _Atomic _Bool held;    /* the callback waits until this is cleared */

@@ -12,7 +12,7 @@
 enum { SECONDS = 1, LIBRARIES };
 enum { AT_PAGESZ = 6, O_RDONLY = 0, SEEK_SET = 0, SEEK_END = 2 };
 
-/* The kernel's own word: an emulator may ignore the size that it was asked for. */
+/* Ask the kernel, since an emulator may ignore the size that it was asked for. */
 static void report_page_size(void) {
   unsigned long (*getauxval)(unsigned long) = dlsym(RTLD_DEFAULT, "getauxval");
   if (getauxval) report_number("page-size", getauxval(AT_PAGESZ));
@@ -54,16 +54,16 @@ static Request read_request(const char *path) {
   return request;
 }
 
-int main(int count, char **words) {
+int main(int count, char **arguments) {
   int separator = LIBRARIES;
-  while (separator < count && strcmp(words[separator], "--") != 0) separator++;
+  while (separator < count && strcmp(arguments[separator], "--") != 0) separator++;
   _Bool only_load = separator == count;
   if (separator == LIBRARIES || (!only_load && count != separator + 2)) {
     fail("the runner was given the wrong number of arguments");
   }
   Request request;
-  if (!only_load) request = read_request(words[separator + 1]);
-  alarm(atoi(words[SECONDS]));
+  if (!only_load) request = read_request(arguments[separator + 1]);
+  alarm(atoi(arguments[SECONDS]));
   become_an_app();
   report_page_size();
   report_cpu();
@@ -71,16 +71,16 @@ int main(int count, char **words) {
 
   void *library = NULL;
   for (int i = LIBRARIES; i < separator; i++) {
-    library = open_library(words[i], RTLD_NOW);
+    library = open_library(arguments[i], RTLD_NOW);
     if (!library) fail(dlerror());
-    report("loaded", words[i]);
+    report("loaded", arguments[i]);
   }
   if (only_load) {
     report("finished", "");
     return 0;
   }
   generate(library, &request);
-  /* Skip the finalisers, which the first form judges. A GPU driver's threads are still running, and
+  /* Skip the finalisers, which a load-only run checks. A GPU driver's threads are still running, and
    * a process that has generated correctly can crash at random on its way out. */
   _exit(0);
 }

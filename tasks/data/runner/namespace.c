@@ -1,7 +1,7 @@
 /* Opens libraries as an Android app does: in a linker namespace that has only the bundle's folder
  * and the public libraries. A plain program may use every library of the system.
  *
- * The place asks for that by setting two lists, which have colons between their items:
+ * The run environment asks for that by setting two lists, which have colons between their items:
  *   APP_PUBLIC     the system libraries that an app may use. Those that are absent are left out.
  *   APP_PERMITTED  further folders from which a file may be opened by its path.
  *

@@ -50,7 +50,7 @@ void *open_library(const char *name, int flags);
 
 /* generate.c */
 typedef struct {
-  const char *traits; /* of the C API's shape, as engine/c_api.py names them */
+  const char *traits; /* of the API revision, as engine/c_api.py names them */
   int major_version;  /* of the C API, or 0 if the runtime does not tell it */
   const char *model;
   const char *backend;

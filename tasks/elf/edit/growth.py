@@ -1,4 +1,4 @@
-"""Adds one segment at the end of a library, for tables that have outgrown their place.
+"""Adds one segment at the end of a library, for tables that no longer fit where they are.
 
 Code, data and relocations stay where they are, so debug symbols still fit and the permissions of
 the existing pages do not change. The one difficulty is to find room for another program header.
@@ -48,12 +48,12 @@ _TABLE_ALIGNMENT = 16
 _ADDRESS_LIMIT = 1 << 48  # the address space of both supported CPUs
 
 
-class _Place(NamedTuple):
+class _Position(NamedTuple):
     offset: int
     address: int
 
-    def plus(self, distance: int) -> "_Place":
-        return _Place(self.offset + distance, self.address + distance)
+    def plus(self, distance: int) -> "_Position":
+        return _Position(self.offset + distance, self.address + distance)
 
 
 def write_at(stream: IO[bytes], offset: int, data: bytes) -> None:
@@ -91,7 +91,7 @@ class NewSegment:
         offset = round_up(image.size, _TABLE_ALIGNMENT)
         first_free_page = round_up(max(load.end for load in image.loads), self._align)
         # The loader needs the address and the offset to agree modulo the alignment.
-        self._start = _Place(offset, first_free_page + offset % self._align)
+        self._start = _Position(offset, first_free_page + offset % self._align)
         # No table starts at the first byte. If a PT_INTERP or PT_NOTE did, llvm-strip 14 would take
         # it for the outer segment, and move this one to an offset that suits only that one.
         self._end_offset = offset + _TABLE_ALIGNMENT
@@ -100,27 +100,27 @@ class NewSegment:
         self._make_room_for_a_header()
 
     def put_strings(self, old_address: int, table: bytes) -> None:
-        place = self._append(table)
-        self.moved[old_address] = place.address
+        position = self._append(table)
+        self.moved[old_address] = position.address
         for section in self._image.sections:
             is_loaded_strings = section.type == SHT_STRTAB and section.flags & SHF_ALLOC
             if is_loaded_strings and section.address == old_address:
-                self._record_move(section, place, len(table))
+                self._record_move(section, position, len(table))
 
     def put_dynamic(self, table: bytes) -> None:
         self._flags |= PF_W  # glibc relocates the entries in place
-        place = self._append(table)
+        position = self._append(table)
         for segment in list(self._segments):
             if segment.type == PT_DYNAMIC:
                 self._change_segment(
                     segment,
-                    offset=place.offset,
-                    address=place.address,
+                    offset=position.offset,
+                    address=position.address,
                     file_size=len(table),
                     size=len(table),
                 )
         if section := self._image.section(SHT_DYNAMIC):
-            self._record_move(section, place, len(table))
+            self._record_move(section, position, len(table))
 
     def finish(self) -> None:
         self._drop_emptied_segments()
@@ -199,24 +199,24 @@ class NewSegment:
             self._record_move(section, block.plus(section.offset - start), section.size)
         for segment in inner_segments(self._image):
             if start <= segment.offset < end:
-                place = block.plus(segment.offset - start)
-                self._change_segment(segment, offset=place.offset, address=place.address)
+                position = block.plus(segment.offset - start)
+                self._change_segment(segment, offset=position.offset, address=position.address)
 
-    def _append(self, data: bytes, remainder: int = 0) -> _Place:
+    def _append(self, data: bytes, remainder: int = 0) -> _Position:
         """Write data at the next offset that leaves `remainder` modulo the tables' alignment."""
         offset = round_up(self._end_offset - remainder, _TABLE_ALIGNMENT) + remainder
         write_at(self._stream, offset, data)
         self._end_offset = offset + len(data)
         return self._start.plus(offset - self._start.offset)
 
-    def _record_move(self, section: Section, place: _Place, size: int) -> None:
-        self.moved[section.address] = place.address
+    def _record_move(self, section: Section, position: _Position, size: int) -> None:
+        self.moved[section.address] = position.address
         edit_section_header(
             self._stream,
             self._image,
             section,
-            sh_addr=place.address,
-            sh_offset=place.offset,
+            sh_addr=position.address,
+            sh_offset=position.offset,
             sh_size=size,
         )
 

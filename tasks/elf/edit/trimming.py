@@ -101,12 +101,12 @@ def _table_sections(library: Library) -> dict[int, Section]:
     if not image.sections:
         raise MalformedError("it has no section headers to tell what lies between its tables")
     loaded = [section for section in image.sections if section.flags & SHF_ALLOC]
-    by_place = {(section.type, section.address): section for section in loaded}
+    by_type_and_address = {(section.type, section.address): section for section in loaded}
     sections: dict[int, Section] = {}
     for tag, section_type in _SECTION_TYPES.items():
         if tag not in values:
             continue
-        section = by_place.get((section_type, values[tag]))
+        section = by_type_and_address.get((section_type, values[tag]))
         if not section or section.offset != image.offset_of(values[tag], section.size, tag.name):
             raise MalformedError(f"no section header agrees with its DT_{tag.name}")
         sections[tag] = section
@@ -150,9 +150,9 @@ def _renumbered_fields(
             yield relocation.file_offset + R_INFO_OFFSET, R_INFO.pack(new_info)
     if packed_infos:
         image, values = library.image, library.dynamic.values
-        place = values[Tag.ANDROID_RELA], values[Tag.ANDROID_RELASZ], "DT_ANDROID_RELA"
-        table = packed_relocations.with_lower_infos(image.read(*place), packed_infos)
-        yield image.offset_of(*place), table
+        table_range = values[Tag.ANDROID_RELA], values[Tag.ANDROID_RELASZ], "DT_ANDROID_RELA"
+        table = packed_relocations.with_lower_infos(image.read(*table_range), packed_infos)
+        yield image.offset_of(*table_range), table
 
 
 @dataclass(frozen=True)
@@ -205,8 +205,8 @@ def _hash_for_gnu(
     if may_not_rise.isdisjoint(hashes):
         bucket_count = min(bucket_count, len(hashes) // _SYMBOLS_PER_GNU_BUCKET + 1)
     hashed = sorted(hashes, key=lambda index: hashes[index] % bucket_count)
-    shape = old._replace(bucket_count=bucket_count, first_symbol=len(unhashed))
-    return unhashed + hashed, pack_gnu_table([hashes[index] for index in hashed], shape)
+    template = old._replace(bucket_count=bucket_count, first_symbol=len(unhashed))
+    return unhashed + hashed, pack_gnu_table([hashes[index] for index in hashed], template)
 
 
 def _other_strings(dynamic: Dynamic) -> set[int]:

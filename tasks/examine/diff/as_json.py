@@ -46,7 +46,7 @@ def _side(interface: Interface | None) -> dict[str, Any] | None:
         "cpu_features": facts and facts.cpu_features,
         "samplers": facts and facts.samplers,
         "gpu_backends": facts and facts.gpu_backends,
-        "c_abi": interface.shape and interface.shape.family,
+        "c_abi": interface.revision and interface.revision.family,
         "c_abi_since": interface.c_abi if interface.c_abi_is_certain else None,
     }
 

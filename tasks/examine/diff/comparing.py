@@ -8,9 +8,9 @@ from fnmatch import fnmatchcase
 from ...engine.c_api import PREFIX
 from ...findings import Summary, render
 from ...interface import Interface, changes
+from ...interface.baseline import Facts, FileFacts
 from ...interface.c_types import declaration
 from ...interface.changes import FunctionChange, Kind
-from ...interface.record import Facts, FileFacts
 from ...targets import is_named_as_library
 from ...text import size_text
 from .snapshot import Pair
@@ -192,8 +192,8 @@ def _file(name: str, old: FileFacts, new: FileFacts) -> Iterator[Change]:
     if old.other_exports != new.other_exports:
         text += f"; other exports: {old.other_exports:,} -> {new.other_exports:,}"
     yield Change(Topic.SIZE, text)
-    for verb, ours, theirs in (("now needs", new, old), ("no longer needs", old, new)):
-        if needed := sorted(set(ours.needed) - set(theirs.needed)):
+    for verb, one, other in (("now needs", new, old), ("no longer needs", old, new)):
+        if needed := sorted(set(one.needed) - set(other.needed)):
             yield Change(Topic.DEPENDENCIES, f"{name} {verb} {', '.join(needed)}")
 
 
@@ -203,7 +203,7 @@ def _devices(old: Facts | None, new: Facts | None, target: str) -> Iterator[Chan
         return
     before = _device_texts(old, target) if old else {}
     for topic, text in _device_texts(new, target).items():
-        former = before.get(topic, "not recorded")
+        former = before.get(topic, "not in the baseline")
         if former == text:
             yield Change(Topic.UNCHANGED, f"{topic.value}: {text}")
         elif topic is Topic.GPU and old and "OpenGL" in {*new.gpu_backends} - {*old.gpu_backends}:
@@ -216,7 +216,7 @@ def _devices(old: Facts | None, new: Facts | None, target: str) -> Iterator[Chan
 def _device_texts(facts: Facts, target: str) -> dict[Topic, str]:
     summary = Summary(target, facts.floor, None, facts.samplers, cpu_features=facts.cpu_features)
     return {
-        Topic.MINIMUM_OS: render.floor_text(facts.floor),
+        Topic.MINIMUM_OS: render.os_version_text(facts.floor),
         Topic.CPU: render.cpu_text(summary),
         Topic.SAMPLERS: render.samplers_text(facts.samplers),
         Topic.GPU: render.backends_text(facts.gpu_backends),

@@ -13,7 +13,7 @@ from ...verify import Tools
 from .snapshot import Pair, Snapshot, snapshots_of
 
 Bundles = Mapping[PurePath, Snapshot]
-"""Snapshots by the places of their bundles within one input."""
+"""Snapshots by the relative paths of their bundles within one input."""
 
 _VERSION = re.compile(r"\d+(\.\d+)+([-.]?(a|b|rc|dev|post)?\d+)*")
 
@@ -26,51 +26,55 @@ def _pair_bundles(old: Bundles, new: Bundles) -> Iterator[Pair]:
         yield Pair(title, before, after)
         return
     for target in sorted({each.target for each in [*old.values(), *new.values()]}):
-        yield from _pair_by_place(target, _of_target(old, target), _of_target(new, target))
+        yield from _pair_by_path(target, _of_target(old, target), _of_target(new, target))
 
 
 def _of_target(bundles: Bundles, target: str) -> Bundles:
-    return {place: each for place, each in bundles.items() if each.target == target}
+    return {relative_path: each for relative_path, each in bundles.items() if each.target == target}
 
 
-def _pair_by_place(target: str, old: Bundles, new: Bundles) -> Iterator[Pair]:
+def _pair_by_path(target: str, old: Bundles, new: Bundles) -> Iterator[Pair]:
     if len(old) <= 1 and len(new) <= 1:
         yield Pair(target, next(iter(old.values()), None), next(iter(new.values()), None))
         return
     dropped, added = dict(old), dict(new)
     for key_of in _KEYS:
-        old_places = _by_unique_key(dropped, old, key_of)
-        for key, place in _by_unique_key(added, new, key_of).items():
-            if key in old_places:
-                yield Pair(f"{target} {place}", dropped.pop(old_places[key]), added.pop(place))
-    for place, snapshot in dropped.items():
-        yield Pair(f"{target} {place}", snapshot, None)
-    for place, snapshot in added.items():
-        yield Pair(f"{target} {place}", None, snapshot)
+        old_paths = _by_unique_key(dropped, old, key_of)
+        for key, relative_path in _by_unique_key(added, new, key_of).items():
+            if key in old_paths:
+                yield Pair(
+                    f"{target} {relative_path}",
+                    dropped.pop(old_paths[key]),
+                    added.pop(relative_path),
+                )
+    for relative_path, snapshot in dropped.items():
+        yield Pair(f"{target} {relative_path}", snapshot, None)
+    for relative_path, snapshot in added.items():
+        yield Pair(f"{target} {relative_path}", None, snapshot)
 
 
-def _whole_place(place: PurePath, _side: Bundles) -> str:
-    return str(place)
+def _whole_path(relative_path: PurePath, _side: Bundles) -> str:
+    return str(relative_path)
 
 
-def _without_versions(place: PurePath, _side: Bundles) -> str:
-    return _VERSION.sub("*", str(place))
+def _without_versions(relative_path: PurePath, _side: Bundles) -> str:
+    return _VERSION.sub("*", str(relative_path))
 
 
-def _below_shared_folder(place: PurePath, side: Bundles) -> str:
-    return _without_versions(place.relative_to(os.path.commonpath(list(side))), side)
+def _below_shared_folder(relative_path: PurePath, side: Bundles) -> str:
+    return _without_versions(relative_path.relative_to(os.path.commonpath(list(side))), side)
 
 
 _Key = Callable[[PurePath, Bundles], str]
-_KEYS: tuple[_Key, ...] = (_whole_place, _without_versions, _below_shared_folder)
-"""What two places can have in common, from the most certain to the least."""
+_KEYS: tuple[_Key, ...] = (_whole_path, _without_versions, _below_shared_folder)
+"""What two paths can have in common, from the most certain to the least."""
 
 
 def _by_unique_key(unpaired: Bundles, side: Bundles, key_of: _Key) -> dict[str, PurePath]:
-    places: dict[str, list[PurePath]] = {}
-    for place in unpaired:
-        places.setdefault(key_of(place, side), []).append(place)
-    return {key: group[0] for key, group in places.items() if len(group) == 1}
+    relative_paths: dict[str, list[PurePath]] = {}
+    for relative_path in unpaired:
+        relative_paths.setdefault(key_of(relative_path, side), []).append(relative_path)
+    return {key: group[0] for key, group in relative_paths.items() if len(group) == 1}
 
 
 def pair_inputs(old_path: Path, new_path: Path) -> list[Pair]:
@@ -84,11 +88,11 @@ def lost_files(old: Path, new: Path, pairs: Iterable[Pair]) -> list[str]:
     """Of two releases' folders: what only the old one has, beside bundles and their archives."""
     if not (old.is_dir() and new.is_dir()):
         return []
-    places = [pair.old.place for pair in pairs if pair.old]
+    relative_paths = [pair.old.relative_path for pair in pairs if pair.old]
     candidates = []
     for path in map(PurePath, files.names_under(old)):
         is_hidden = any(part.startswith(".") for part in path.parts)
-        in_bundle = any(path.is_relative_to(at) or at.is_relative_to(path) for at in places)
+        in_bundle = any(path.is_relative_to(at) or at.is_relative_to(path) for at in relative_paths)
         if not is_hidden and not in_bundle:
             candidates.append(path)
     # Each new file stands for one old file of its name, in whatever folder.

@@ -9,8 +9,8 @@ from ...host import log
 from ...interface import Interface, interface_of, with_facts
 from ...pins import Waiver
 from ...verify import Tools
-from ..audit import audit_subject
-from ..inputs.subjects import open_inputs
+from ..audit import audit_bundle
+from ..inputs.bundles import open_inputs
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Snapshot:
     interface: Interface
     report: Report = field(default_factory=Report)
     waivers: tuple[Waiver, ...] = ()  # those of its manifest
-    place: PurePath = field(default_factory=PurePath)  # within its input
+    relative_path: PurePath = field(default_factory=PurePath)  # within its input
 
     @property
     def target(self) -> str:
@@ -42,16 +42,16 @@ class Pair:
 
 
 def snapshots_of(path: Path, tools: Tools) -> dict[PurePath, Snapshot]:
-    """The bundles of one input, by their places in it."""
+    """The bundles of one input, by their relative paths in it."""
     snapshots: dict[PurePath, Snapshot] = {}
-    with open_inputs([path]) as subjects:
-        for subject in subjects:
-            for skipped in subject.unopened:
+    with open_inputs([path]) as bundles:
+        for audited in bundles:
+            for skipped in audited.unopened:
                 log.warning(skipped.reason)
-            report = audit_subject(subject, tools)
-            folder, bundle = subject.folder, subject.bundle
+            report = audit_bundle(audited, tools)
+            folder, bundle = audited.folder, audited.bundle
             interface = with_facts(interface_of(folder, bundle), folder, bundle, report.bundles[0])
-            snapshots[subject.place] = Snapshot(
-                interface, report, subject.claim.waivers, subject.place
+            snapshots[audited.relative_path] = Snapshot(
+                interface, report, audited.declared.waivers, audited.relative_path
             )
     return snapshots

@@ -17,8 +17,8 @@ _LEVEL = re.compile("[0-9]{1,5}")
 
 @dataclass(frozen=True)
 class AppManifest:
-    floor: Version | None = None
-    why_no_floor: str = ""
+    min_os_version: Version | None = None
+    why_no_minimum: str = ""
     vendor_libraries: tuple[str, ...] = ()  # from uses-native-library
     extracted: bool | None = None  # from extractNativeLibs; None where that is not known
     target_sdk: int | None = None  # None where that is not known
@@ -36,17 +36,19 @@ def read_app_manifest(root: Path) -> AppManifest | None:
     path = root / _FILE
     if not path.is_file():
         if (root / "base" / "manifest" / _FILE).is_file():
-            return AppManifest(why_no_floor="an app bundle's manifest is not read; audit its APKs")
+            return AppManifest(
+                why_no_minimum="an app bundle's manifest is not read; audit its APKs"
+            )
         return None
     if path.stat().st_size > _LARGEST_FILE:
-        return AppManifest(why_no_floor=f"its {_FILE} is too large to read")
+        return AppManifest(why_no_minimum=f"its {_FILE} is too large to read")
     data = path.read_bytes()
     try:
         if data.startswith(binary_xml.MAGIC):
             return _manifest_from(binary_xml.parse(data))
         return _manifest_from(ElementTree.fromstring(data))
     except (ElementTree.ParseError, LookupError, ValueError) as error:  # or an unknown encoding
-        return AppManifest(why_no_floor=f"its {_FILE} cannot be read ({error})")
+        return AppManifest(why_no_minimum=f"its {_FILE} cannot be read ({error})")
 
 
 def _manifest_from(root: ElementTree.Element) -> AppManifest:
@@ -67,14 +69,14 @@ def _manifest_from(root: ElementTree.Element) -> AppManifest:
         is_split=is_split,
     )
     if _LEVEL.fullmatch(min_sdk):
-        return replace(manifest, floor=(max(int(min_sdk), _OLDEST_64_BIT_API),))
+        return replace(manifest, min_os_version=(max(int(min_sdk), _OLDEST_64_BIT_API),))
     if min_sdk:
         reason = f"its minSdkVersion is {min_sdk}, which is not a number"
     elif manifest.is_split:
         reason = "it is a split APK; audit the folder or archive that also has its base APK"
     else:
         reason = f"its {_FILE} has no minSdkVersion"
-    return replace(manifest, why_no_floor=reason)
+    return replace(manifest, why_no_minimum=reason)
 
 
 def _attribute(root: ElementTree.Element, tag: str, name: str) -> str:

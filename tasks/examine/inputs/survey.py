@@ -11,8 +11,14 @@ from ...manifests.archive import DEBUG_FOLDER
 from ...targets import TARGETS, Target
 from ...text import listing
 from .app_manifest import read_app_manifest
-from .claims import Claim, aar_claims, app_claim, manifest_claim, wheel_claim
 from .containers import Container, is_archive, is_named_as_archive, why_unreadable
+from .metadata import (
+    DeclaredMetadata,
+    aar_metadata,
+    app_metadata,
+    manifest_metadata,
+    wheel_metadata,
+)
 from .platforms import foreign_libraries, unless_for_linux
 
 A_PROGRAM = "it is a program, and only libraries are checked"
@@ -23,7 +29,7 @@ _ANDROID_ABIS = {target.abi for target in TARGETS.values() if target.abi} | {*OT
 class LibraryFolder:
     path: Path
     libraries: list[Path]
-    claim: Claim
+    declared: DeclaredMetadata
     named_target: Target | None  # the target that its path names
     is_abi_folder: bool = False  # Gradle or Android's installer takes the libraries from it
 
@@ -43,8 +49,8 @@ def survey(container: Container) -> Survey:
 class _Search:
     def __init__(self, container: Container) -> None:
         self._container = container
-        self._wheel_claim = wheel_claim(container.root, container.given.name)
-        self._aar_claims: dict[Path, Claim] = {}  # by the folder that each is about
+        self._wheel_metadata = wheel_metadata(container.root, container.given.name)
+        self._aar_metadata: dict[Path, DeclaredMetadata] = {}  # by the folder that each is about
         self._links: deque[Path] = deque()
         self._searched: set[tuple[Path, Target | None]] = set()
         self._found = Survey()
@@ -54,8 +60,8 @@ class _Search:
         # Links come last, so that a folder with several paths is reported under its real one.
         while self._links:
             self._follow(self._links.popleft())
-        for folder, claim in self._aar_claims.items():  # those whose folder is gone
-            self._found.folders.append(LibraryFolder(folder, [], claim, claim.target))
+        for folder, declared in self._aar_metadata.items():  # those whose folder is gone
+            self._found.folders.append(LibraryFolder(folder, [], declared, declared.target))
         return self._found
 
     def _follow(self, link: Path) -> None:
@@ -73,7 +79,7 @@ class _Search:
             folder = pending.pop()
             # A second path to a folder matters only if it names another target.
             identity = (folder.resolve(), _named_target(self._container, folder))
-            if identity in self._searched and folder not in self._aar_claims:
+            if identity in self._searched and folder not in self._aar_metadata:
                 continue
             self._searched.add(identity)
             pending += reversed(self._read_folder(folder))
@@ -96,37 +102,43 @@ class _Search:
             else:
                 self._note_other_file(path)
 
-        self._aar_claims |= aar_claims(folder)
-        own_claim = self._aar_claims.pop(folder, None) or manifest_claim(folder)
-        if libraries or own_claim:
-            self._note_libraries(folder, libraries, own_claim)
+        self._aar_metadata |= aar_metadata(folder)
+        from_manifest = self._aar_metadata.pop(folder, None) or manifest_metadata(folder)
+        if libraries or from_manifest:
+            self._note_libraries(folder, libraries, from_manifest)
         return subfolders
 
-    def _note_libraries(self, folder: Path, libraries: list[Path], own_claim: Claim | None) -> None:
+    def _note_libraries(
+        self, folder: Path, libraries: list[Path], from_manifest: DeclaredMetadata | None
+    ) -> None:
         target = _named_target(self._container, folder)
         is_abi_folder = self._is_abi_folder(folder)
         if not is_abi_folder and not self._container.is_android_package:
             target = unless_for_linux(target, _names_of(self._container, folder), libraries)
-        claim = own_claim or self._wheel_claim or self._app_claim(folder, is_abi_folder)
-        if own_claim:  # every file of one of our bundles is meant for its target
+        declared = (
+            from_manifest or self._wheel_metadata or self._app_metadata(folder, is_abi_folder)
+        )
+        if from_manifest:  # litert-bundler made it, so every file is meant for its target
             foreign = {}
         elif is_abi_folder and folder.name in OTHER_ANDROID_ABIS:
             foreign = dict.fromkeys(libraries, f"Android's {folder.name} ABI")
         else:
             names = folder.relative_to(self._container.root).parts
-            foreign = foreign_libraries(libraries, names, has_target=bool(target or claim.target))
-        ours = [library for library in libraries if library not in foreign]
-        if foreign and not ours:
+            foreign = foreign_libraries(
+                libraries, names, has_target=bool(target or declared.target)
+            )
+        for_targets = [library for library in libraries if library not in foreign]
+        if foreign and not for_targets:
             self._found.foreign[folder] = listing(dict.fromkeys(foreign.values()))
             return
         self._found.foreign |= foreign
-        found = LibraryFolder(folder, ours, claim, target, is_abi_folder)
+        found = LibraryFolder(folder, for_targets, declared, target, is_abi_folder)
         self._found.folders.append(found)
 
     def _is_abi_folder(self, folder: Path) -> bool:
         """Whether it is `jni/ABI` as in an AAR, `lib/ABI` as in an app, or `jniLibs/ABI`."""
         container = self._container
-        if self._wheel_claim or folder.name not in _ANDROID_ABIS:
+        if self._wheel_metadata or folder.name not in _ANDROID_ABIS:
             return False
         if "assets" in folder.relative_to(container.root).parts:
             return False
@@ -138,12 +150,12 @@ class _Search:
         manifests = (package / "AndroidManifest.xml", package / "manifest" / "AndroidManifest.xml")
         return folder.parent.name == "lib" and any(path.is_file() for path in manifests)
 
-    def _app_claim(self, folder: Path, is_abi_folder: bool) -> Claim:
+    def _app_metadata(self, folder: Path, is_abi_folder: bool) -> DeclaredMetadata:
         manifest = self._container.manifest
         # A package may lie unpacked anywhere in the container.
         if not manifest and is_abi_folder and self._container.root in folder.parent.parents:
             manifest = read_app_manifest(folder.parent.parent)
-        return app_claim(manifest) if manifest else Claim()
+        return app_metadata(manifest) if manifest else DeclaredMetadata()
 
     def _note_other_file(self, path: Path) -> None:
         if not path.exists():

@@ -113,7 +113,7 @@ class Compiler:
         return str(path)
 
     def run(self, *arguments: str | Path, cxx: bool = False) -> process.Completed:
-        words = [self.argument(each) if isinstance(each, Path) else each for each in arguments]
+        texts = [self.argument(each) if isinstance(each, Path) else each for each in arguments]
         env = dict.fromkeys(UNSET_VARIABLES) | {
             "ZIG_GLOBAL_CACHE_DIR": self.argument(self._chosen_cache),
             # zig keeps objects and links here. It starts empty, so that it can hide no change.
@@ -122,22 +122,22 @@ class Compiler:
             _PRINT_LINK_VARIABLE: "1" if self.debug else None,
         }
         driver = self._driver(linking="-c" not in arguments, cxx=cxx)
-        return process.run([*driver, *words], cwd=self.root, env=env)
+        return process.run([*driver, *texts], cwd=self.root, env=env)
 
     def _driver(self, *, linking: bool, cxx: bool) -> list[str | Path]:
         """The start of the command line: the program, and the target triple."""
         target = self.target
-        floor = dotted(target.floor or TARGETS[target.name].floor or ())
+        minimum = dotted(target.floor or TARGETS[target.name].floor or ())
         if self.ndk:
             clang = self.ndk.tool("clang++" if cxx else "clang")
-            return [clang, f"--target={target.cpu}-linux-android{floor}"]
+            return [clang, f"--target={target.cpu}-linux-android{minimum}"]
         if not target.android:
-            triple = f"{target.cpu}-linux-gnu.{floor}"
+            triple = f"{target.cpu}-linux-gnu.{minimum}"
         elif linking:
             # Given an API level, zig would look for a Bionic to link against.
             triple = f"{target.cpu}-linux-android"
         else:
-            triple = f"{target.cpu}-linux-android.{floor}"
+            triple = f"{target.cpu}-linux-android.{minimum}"
         return [zig_folder() / "zig", "c++" if cxx else "cc", "-target", triple]
 
     def compile(self, source: Path, flags: Sequence[str], number: int) -> ObjectFile:
@@ -270,7 +270,7 @@ def _relink_unstripped(printed: str, cwd: Path) -> process.Completed:
             "Install litert-bundler again with pip.",
         )
     # Any earlier commands made the stubs of glibc.
-    arguments = [word for word in _arguments(commands[-1], cwd) if word != "-s"]
+    arguments = [each for each in _arguments(commands[-1], cwd) if each != "-s"]
     return process.run([zig_folder() / "zig", *arguments], cwd=cwd)
 
 

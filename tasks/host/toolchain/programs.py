@@ -57,8 +57,8 @@ def _read_ndk(root: Path) -> Ndk | None:
     return Ndk(root.resolve(), match[1]) if match else None
 
 
-def _ndks_by_place() -> Iterator[list[Ndk]]:
-    """The NDKs of each place, in the order of the search.
+def _ndks_by_location() -> Iterator[list[Ndk]]:
+    """The NDKs of each location, in the order of the search.
 
     A variable that names something other than an NDK is an error once the search reaches it.
     """
@@ -111,9 +111,9 @@ def _matching(ndks: list[Ndk], pinned: str | None) -> list[Ndk]:
 
 
 def _search(pinned: str | None) -> list[Ndk]:
-    """The NDKs that meet the pin, from the first place that has any. An unmet pin is an error."""
+    """The NDKs that meet the pin, from the first location with any. An unmet pin is an error."""
     others: list[Ndk] = []
-    for ndks in _ndks_by_place():
+    for ndks in _ndks_by_location():
         if found := _matching(ndks, pinned):
             return found
         others += ndks

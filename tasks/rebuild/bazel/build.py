@@ -74,7 +74,7 @@ def run(build: BazelBuild, context: BuildContext) -> BuildResult:
 
 
 def _bazel_arguments(build: BazelBuild, target: Target) -> list[str]:
-    """The flags that decide the result. Ours come last, so that they override the user's."""
+    """The flags that decide the result. The user's come first, so the built-in ones win."""
     linkopts = [f"--linkopt={flag}" for flag in page_size_flags(target)]
     return [*build.flags, "--compilation_mode=opt", *linkopts]
 
@@ -89,9 +89,9 @@ def _inputs(build: BazelBuild, context: BuildContext) -> BuildInputs:
         digest = context.store.get(source).name  # The store names a file by its digest.
         overlay[public_path(source.label)] = digest
     scripts = {}
-    for word in files.words_naming_files(build.prepare, root):
-        if not os.path.isabs(word):
-            scripts[word] = files.sha256(root / word)
+    for argument in files.arguments_naming_files(build.prepare, root):
+        if not os.path.isabs(argument):
+            scripts[argument] = files.sha256(root / argument)
     patches = {public_path(patch): files.sha256(root / patch) for patch in build.patches}
     return BuildInputs(scripts, patches, overlay)
 
@@ -135,14 +135,14 @@ def _run_bazel(build: BazelBuild, context: BuildContext, tree: Path, log_path: P
         "--curses=no",
         *build.labels,
     ]
-    if any(results.tree_of(pattern) == results.BAZEL_BIN for pattern, _place in build.files):
+    if any(results.tree_of(pattern) == results.BAZEL_BIN for pattern, _destination in build.files):
         # With a cache, Bazel otherwise leaves there all but the labels' own outputs.
         command.append("--remote_download_outputs=all")
     title = f"{build.name} for {target.name}"
     ended = run_logged(command, title=title, cwd=tree, env=env, log_path=log_path, append=True)
     if ended.status != 0:
-        subject = f"Bazel, building {build.label} for {target.name},"
-        raise failure(subject, ended, log_path, _lfs_advice(tree, log_path), _FIRST_ERROR)
+        description = f"Bazel, building {build.label} for {target.name},"
+        raise failure(description, ended, log_path, _lfs_advice(tree, log_path), _FIRST_ERROR)
     return read_events(context.private / "events")
 
 

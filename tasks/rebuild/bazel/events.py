@@ -38,7 +38,7 @@ class BuildEvents:
 
 
 def read_events(path: Path) -> BuildEvents:
-    """Read the file of --build_event_json_file, which has one event a line."""
+    """Read the file of --build_event_json_file, which has one event per line."""
     file_sets: dict[str, Any] = {}
     default_sets: list[str] = []
     root, version = Path(), "unknown"

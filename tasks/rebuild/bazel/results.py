@@ -44,7 +44,9 @@ def source_files(build: BazelBuild, tree: Path) -> Results:
 
 def built_files(build: BazelBuild, events: BuildEvents) -> Results:
     found: Results = []
-    for top in dict.fromkeys(filter(None, (tree_of(pattern) for pattern, _place in build.files))):
+    for top in dict.fromkeys(
+        filter(None, (tree_of(pattern) for pattern, _destination in build.files))
+    ):
         folder = events.bazel_bin if top == BAZEL_BIN else events.repository_in_use(top.lstrip("@"))
         if not folder:
             raise build.entry.error(
@@ -121,13 +123,15 @@ def _only_output(build: BazelBuild, given: list[Path]) -> Path:
 def copy_all(found: Results, folder: Path, build: BazelBuild) -> None:
     destinations = Destinations(folder)
     for path, name in dict.fromkeys(found):
-        files.copy_with_execute_bit(path, destinations.claim(name, f"{path} of build {build.name}"))
+        files.copy_with_execute_bit(
+            path, destinations.reserve(name, f"{path} of build {build.name}")
+        )
 
 
 def check_names(found: Results, scratch: Path, build: BazelBuild) -> None:
     """Find now, and not after an hour's build, two files that would have one name."""
     destinations = Destinations(scratch)
     for name in filter(files.is_plain_name, dict.fromkeys(build.outputs)):
-        destinations.claim(name, f"the output of build {build.name}")
+        destinations.reserve(name, f"the output of build {build.name}")
     for path, name in dict.fromkeys(found):
-        destinations.claim(name, str(path))
+        destinations.reserve(name, str(path))

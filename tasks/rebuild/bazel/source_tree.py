@@ -26,36 +26,36 @@ def prepare_tree(build: BazelBuild, store: Store, tree: Path) -> None:
     unpack_source(build.source, store, tree)
     for patch in build.patches:
         _apply_patch(store.root / patch, tree)
-    for place, local in build.overlay:
-        _overlay(store.root / local, tree, place)
-    for place, source in build.overlay_downloads:
-        shutil.copyfile(store.get(source), _vacate(tree / place, tree))
+    for relative_path, local in build.overlay:
+        _overlay(store.root / local, tree, relative_path)
+    for relative_path, source in build.overlay_downloads:
+        shutil.copyfile(store.get(source), _vacate(tree / relative_path, tree))
 
 
-def _overlay(local: Path, tree: Path, place: str) -> None:
-    """Copy the file or folder `local` to `place` in the tree."""
+def _overlay(local: Path, tree: Path, relative_path: str) -> None:
+    """Copy the file or folder `local` to `relative_path` in the tree."""
     for path in files.files_under(local):
-        destination = tree / place / path.relative_to(local)
-        if destination == tree:  # A single file with no place keeps its name, at the top.
+        destination = tree / relative_path / path.relative_to(local)
+        if destination == tree:  # A single file with no destination keeps its name, at the top.
             destination /= path.name
         shutil.copy(path, _vacate(destination, tree))
 
 
 def _vacate(destination: Path, tree: Path) -> Path:
     """Make room for a file of the overlay, and return its path."""
-    place = destination.relative_to(tree)
+    relative_path = destination.relative_to(tree)
     if not destination.parent.resolve().is_relative_to(tree.resolve()):
         raise BundlerError(
-            f"The overlay {place} lies behind a link that leaves the source.",
-            "Choose another place.",
+            f"The overlay {relative_path} lies behind a link that leaves the source.",
+            "Choose another destination.",
         )
     try:
         destination.parent.mkdir(parents=True, exist_ok=True)
         destination.unlink(missing_ok=True)
     except OSError as error:
         raise BundlerError(
-            f"The overlay cannot write the file {place} in the source: {error.strerror}.",
-            "A file cannot take the place of a folder, nor a folder that of a file.",
+            f"The overlay cannot write the file {relative_path} in the source: {error.strerror}.",
+            "A file cannot replace a folder, and a folder cannot replace a file.",
         ) from None
     return destination
 
@@ -86,7 +86,7 @@ def _git_apply(name: str, content: bytes, tree: Path) -> process.Completed:
 
 
 def _failed_hunk(patch_text: str, stderr: str) -> str:
-    """Words that say which hunk git refused. They are empty if git does not tell."""
+    """A phrase that says which hunk git refused. It is empty if git does not tell."""
     failed = re.search(r"patch failed: (.+):(\d+)", stderr)
     if not failed:
         return ""
@@ -101,9 +101,9 @@ def _failed_hunk(patch_text: str, stderr: str) -> str:
 def run_prepare(build: BazelBuild, target: Target, root: Path, tree: Path, log_path: Path) -> None:
     """A script that cannot make an edit often just says so, and exits with 0."""
     paths = {}
-    for word in files.words_naming_files(build.prepare, root):
-        paths[word] = _path_to_use(word, build, root, tree)
-    command = [paths.get(word, word) for word in build.prepare]
+    for argument in files.arguments_naming_files(build.prepare, root):
+        paths[argument] = _path_to_use(argument, build, root, tree)
+    command = [paths.get(argument, argument) for argument in build.prepare]
     env = {
         "LITERT_BUNDLER_PROJECT": str(root.absolute()),
         "LITERT_BUNDLER_TARGET": target.name,
@@ -125,15 +125,15 @@ def run_prepare(build: BazelBuild, target: Target, root: Path, tree: Path, log_p
         log.warning(f"{what}, for {target.name}, says:\n{said}")
 
 
-def _path_to_use(word: str, build: BazelBuild, root: Path, tree: Path) -> str:
-    """A word that names a file of the project becomes its absolute path."""
-    in_project, in_tree = root / word, tree / word
+def _path_to_use(argument: str, build: BazelBuild, root: Path, tree: Path) -> str:
+    """An argument that names a file of the project becomes its absolute path."""
+    in_project, in_tree = root / argument, tree / argument
     if not os.path.lexists(in_tree):
         return str(in_project.absolute())
     if in_tree.is_file() and filecmp.cmp(in_project, in_tree, shallow=False):
-        return word
+        return argument
     raise BundlerError(
-        f"pins.yaml: `prepare` of build {build.name} names {word}, "
+        f"pins.yaml: `prepare` of build {build.name} names {argument}, "
         "which both the project and the source have.",
         "If you mean yours, rename it. If you mean the source's, name it inside a script.",
     )

@@ -3,7 +3,7 @@
 Each theme's module adds its cases to CASES when it is imported.
 """
 
-from . import floors, linking, litert, pages, plugins, structure
+from . import linking, litert, os_versions, pages, plugins, structure
 from .registry import CASES
 
-__all__ = ["CASES", "floors", "linking", "litert", "pages", "plugins", "structure"]
+__all__ = ["CASES", "linking", "litert", "os_versions", "pages", "plugins", "structure"]

@@ -10,7 +10,7 @@ from elfkit import ANDROID, LINUX, build, calling, stub
 from litert_bundler.errors import BundlerError
 from litert_bundler.examine.audit import audit
 from litert_bundler.examine.inputs.app_manifest import read_app_manifest
-from litert_bundler.examine.inputs.subjects import open_inputs
+from litert_bundler.examine.inputs.bundles import open_inputs
 from litert_bundler.findings.rules import RULES
 
 MANIFEST = "AndroidManifest.xml"
@@ -69,13 +69,13 @@ def test_an_apk_is_held_to_its_min_sdk_and_so_is_its_split(tmp_path, libs, level
     ("min_sdk", "words"),
     [("Q", "is Q,"), ("@android:integer/config_shortAnimTime", "is @0x"), (None, "has no minSdk")],
 )
-def test_a_floor_that_cannot_be_read_is_reported(tmp_path, libs, min_sdk, words):
+def test_a_minimum_sdk_that_cannot_be_read_is_reported(tmp_path, libs, min_sdk, words):
     manifest = compiled(tmp_path, manifest_text(min_sdk))
     apk = pack(tmp_path / "a.apk", {MANIFEST: manifest, "lib/arm64-v8a/liba.so": libs["api28"]})
     assert words in skipped(apk, "api-level")
 
 
-def test_an_app_bundle_says_that_it_has_no_floor(tmp_path, libs):
+def test_an_app_bundle_says_that_it_has_no_known_minimum_sdk(tmp_path, libs):
     members = {f"base/manifest/{MANIFEST}": b"\n", "base/lib/arm64-v8a/liba.so": libs["api28"]}
     assert "app bundle's manifest" in skipped(pack(tmp_path / "a.aab", members), "api-level")
 
@@ -88,8 +88,8 @@ def test_a_damaged_manifest_never_raises(tmp_path):
             data[rng.randrange(len(data))] = rng.choice([0, 1, 0x7F, 0xFF])
         (tmp_path / MANIFEST).write_bytes(data)
         manifest = read_app_manifest(tmp_path)
-        assert manifest.floor or manifest.why_no_floor
-        unread += not manifest.floor
+        assert manifest.min_os_version or manifest.why_no_minimum
+        unread += not manifest.min_os_version
     assert 100 < unread < 900
 
 
@@ -117,7 +117,7 @@ def test_no_remedy_of_an_audit_names_a_key_of_pins():
 
 
 @pytest.mark.parametrize(
-    ("name", "place", "expected"),
+    ("name", "relative_path", "expected"),
     [
         ("a.aar", "jni/arm64-v8a/liba.so.0", True),
         ("a.apk", "lib/arm64-v8a/a.so", True),
@@ -126,8 +126,10 @@ def test_no_remedy_of_an_audit_names_a_key_of_pins():
         ("a-1-py3-none-android_24_arm64_v8a.whl", "a/jni/arm64-v8a/a.so", False),
     ],
 )
-def test_only_what_gradle_installs_must_be_named_lib_so(tmp_path, libs, name, place, expected):
-    rules = dict(found(pack(tmp_path / name, {place: libs["plain"]})))
+def test_only_what_gradle_installs_must_be_named_lib_so(
+    tmp_path, libs, name, relative_path, expected
+):
+    rules = dict(found(pack(tmp_path / name, {relative_path: libs["plain"]})))
     assert ("android-file-name" in rules) == expected
 
 
@@ -135,8 +137,8 @@ def test_only_what_gradle_installs_must_be_named_lib_so(tmp_path, libs, name, pl
 def test_extract_native_libs(tmp_path, libs, extracted):
     manifest = compiled(tmp_path, manifest_text(24, "" if extracted else NOT_EXTRACTED))
     apk = pack(tmp_path / "a.apk", {MANIFEST: manifest, "lib/arm64-v8a/a.so": libs["plain"]})
-    with open_inputs([apk]) as (subject,):
-        assert subject.bundle.extracted == extracted
+    with open_inputs([apk]) as (audited,):
+        assert audited.bundle.extracted == extracted
     assert ("android-file-name" in dict(found(apk))) == extracted
 
 
@@ -169,8 +171,8 @@ def declaring(tmp_path, kind, target_sdk, declared, opener="libLiteRt.so"):
     manifest = manifest_text(24, f"<application>{declared}</application>", target_sdk=target_sdk)
     if kind == "apk":
         manifest = compiled(tmp_path, manifest)
-    place = f"{'lib' if kind == 'apk' else 'jni'}/arm64-v8a/{opener}"
-    return pack(tmp_path / f"a.{kind}", {MANIFEST: manifest, place: library})
+    relative_path = f"{'lib' if kind == 'apk' else 'jni'}/arm64-v8a/{opener}"
+    return pack(tmp_path / f"a.{kind}", {MANIFEST: manifest, relative_path: library})
 
 
 @pytest.mark.parametrize(("kind", "target_sdk"), [("apk", 31), ("aar", None)])
@@ -235,7 +237,7 @@ def test_name_collision_is_between_aars_for_one_app(tmp_path, libs):
 
 
 @pytest.mark.parametrize(
-    ("place", "content"),
+    ("relative_path", "content"),
     [
         ("jni/armeabi-v7a/liba.so", "arm32"),
         ("anywhere/liba.so", "arm32"),
@@ -247,11 +249,11 @@ def test_name_collision_is_between_aars_for_one_app(tmp_path, libs):
         ("win32-x64/liba.so", b"MZ" + bytes(60)),
     ],
 )
-def test_other_platforms_are_skipped_but_alone_they_fail(tmp_path, libs, place, content):
-    foreign = {place: libs.get(content, content)}
+def test_other_platforms_are_skipped_but_alone_they_fail(tmp_path, libs, relative_path, content):
+    foreign = {relative_path: libs.get(content, content)}
     package = pack(tmp_path / "a.zip", {"linux-x64/liba.so": libs["linux"], **foreign})
     assert found(package) == []
-    assert place.partition("/")[0] in skipped(package, "wrong-machine")
+    assert relative_path.partition("/")[0] in skipped(package, "wrong-machine")
     with pytest.raises(BundlerError, match="is not a target"):
         audit([pack(tmp_path / "b.zip", foreign)])
 

@@ -78,7 +78,7 @@ def test_each_abi_folder_is_one_bundle(tmp_path, kind):
     assert audit([tmp_path / kind], TARGETS[ANDROID]).findings == []
 
 
-def test_with_no_floor_stated_it_reports_the_one_it_found(tmp_path):
+def test_with_no_minimum_os_version_stated_it_reports_the_one_it_found(tmp_path):
     path = library(tmp_path / "x", ANDROID, "getrandom", "LIBC_P")
     report = audit([path])
     assert (report.ok, report.bundles[0].floor, report.bundles[0].floor_set_by) == (

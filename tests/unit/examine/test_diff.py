@@ -6,7 +6,7 @@ from litert_bundler.examine.diff import compare_pair, pair_inputs
 from workspace import zip_of
 
 CASES = {
-    "the same places": (["debug", "profile", "release"], ["debug", "profile", "release"]),
+    "the same paths": (["debug", "profile", "release"], ["debug", "profile", "release"]),
     "versions": (["x-1.9/a", "x-1.9/b", "y/a"], ["x-1.10rc1/a", "x-1.10rc1/b", "y/a"]),
     "another top folder": (["abc/a", "abc/b", "abc/c"], ["def/a", "def/b", "def/c"]),
 }

@@ -131,7 +131,7 @@ def test_an_apps_runpath_leads_nowhere(tmp_path):
     assert errors(tree) == MISSING
 
 
-def test_a_runtime_is_judged_with_another_packages_sampler(tmp_path):
+def test_a_runtime_is_checked_with_another_packages_sampler(tmp_path):
     names = '{"LiteRtTopKOpenClSampler_Create", "LiteRtTopKOpenClSampler_Destroy"}'
     build(tmp_path / "a" / "arm64-v8a" / "liblitertlm_jni.so", f"const char *names[] = {names};")
     stub(tmp_path / "b" / "arm64-v8a", SAMPLER, "LiteRtTopKOpenClSampler_Create")

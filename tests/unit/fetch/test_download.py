@@ -42,7 +42,7 @@ def get(project, pauses):
     return fetch
 
 
-def test_a_warm_cache_asks_nobody_and_a_corrupt_one_is_mended(server, get, project):
+def test_a_warm_cache_asks_nobody_and_a_corrupt_one_is_replaced(server, get, project):
     server.routes["/a"] = BODY
     assert get(f"{server.url}/a") == get(f"{server.url}/a") == BODY
     assert len(server.requests) == 1

@@ -119,7 +119,7 @@ def upstream(project, server, monkeypatch):
     return Upstream(project, server)
 
 
-def test_only_what_is_needed_is_fetched_once_and_a_damaged_cache_is_mended(upstream, server):
+def test_only_what_is_needed_is_fetched_once_and_a_damaged_cache_is_repaired(upstream, server):
     assert upstream.fetch() == upstream.fetch() == {"a.bin": BODY}
     assert [path for _, path, _ in server.requests] == [BATCH, "/object"]
     (upstream.store.folder / digest(BODY)).write_bytes(b"damaged")

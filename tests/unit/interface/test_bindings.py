@@ -1,9 +1,9 @@
 """Prototypes from a wheel's ctypes bindings."""
 
 import pytest
+from litert_bundler.interface.baseline import Declarations
 from litert_bundler.interface.bindings import read_bindings
 from litert_bundler.interface.c_types import TypeComparison
-from litert_bundler.interface.record import Declarations
 
 SOURCE = b"""
 import ctypes

@@ -56,13 +56,13 @@ def importing(folder, library, symbol, tag=None, target=ANDROID):
 def test_an_import_sets_its_own_level(tmp_path, library, tag, symbol, level):
     resolver, user = importing(tmp_path, library, symbol, tag)
     assert resolver.unresolved(user) == []
-    assert max(resolver.floors(user)).since == (level,)
+    assert max(resolver.minimum_versions(user)).since == (level,)
 
 
 @pytest.mark.parametrize(("target", "level"), [(ANDROID, 30), ("android-x86_64", 29)])
 def test_a_level_can_depend_on_the_cpu(tmp_path, target, level):
     resolver, user = importing(tmp_path, "libc.so", "__tls_get_addr", target=target)
-    assert max(resolver.floors(user)).since == (level,)
+    assert max(resolver.minimum_versions(user)).since == (level,)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_a_symbol_can_be_older_than_its_tag_and_stand_beside_tagged_ones(tmp_pat
     user = read_library(build(tmp_path / "liba.so", calling("dlopen", late), needs=[libdl]))
     resolver = Resolver([user], TARGETS[ANDROID])
     assert resolver.unresolved(user) == []
-    assert max(resolver.floors(user)) == ((24,), late)
+    assert max(resolver.minimum_versions(user)) == ((24,), late)
 
 
 @pytest.mark.parametrize("cpu", ["aarch64", "x86_64"])

@@ -27,11 +27,11 @@ def first_policies(cpu):
 
 
 @pytest.mark.parametrize("cpu", ["x86_64", "aarch64"])
-def test_each_version_has_the_floor_of_its_oldest_policy(cpu):
+def test_each_version_needs_the_glibc_of_its_oldest_policy(cpu):
     ours, theirs = {}, {}
     for name, glibc in first_policies(cpu).items():
         if name.startswith("GLIBC_2") and glibc > OLDEST:
-            # There is no policy for most releases of glibc, so ours may be the more exact.
+            # There is no policy for most releases of glibc, so our table may be the more exact.
             assert OLDEST < version_since(name, cpu) <= glibc
             continue
         ours[name] = max(version_since(name, cpu), OLDEST)

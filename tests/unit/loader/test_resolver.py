@@ -7,7 +7,7 @@ from elfkit import ANDROID, LINUX, build, calling, runtime, stub
 from litert_bundler.elf.library import read_library
 from litert_bundler.loader.bundle import read_bundle
 from litert_bundler.loader.resolver import Nearby, Resolver
-from litert_bundler.loader.system import NEVER, Floor
+from litert_bundler.loader.system import NEVER, MinimumVersion
 from litert_bundler.targets import TARGETS
 
 RUNPATH = ["--enable-new-dtags", "-rpath", "$ORIGIN"]
@@ -123,7 +123,9 @@ def test_only_on_android_does_a_bundled_system_library_lose(tmp_path, target, na
 def test_a_bundled_copy_serves_the_releases_before_the_public_library(tmp_path, symbol, level):
     build(tmp_path / "liba.so", calling(symbol), needs=[stub(tmp_path, "libaaudio.so", symbol)])
     resolver, library = resolve(tmp_path)
-    assert resolver.floors(library) == ([Floor((level,), symbol)] if level else [])
+    assert resolver.minimum_versions(library) == (
+        [MinimumVersion((level,), symbol)] if level else []
+    )
 
 
 def test_an_unknown_system_library_is_assumed_to_provide_all_but_litert(tmp_path):
@@ -166,17 +168,17 @@ def test_z_global_serves_later_libraries_only_on_android(tmp_path, target, link,
     assert providers(*resolve(tmp_path, target)) == {"LiteRtCreateEnvironment": expected}
 
 
-def test_floors_come_from_features_libraries_and_strong_imports(tmp_path):
+def test_minimum_versions_come_from_features_libraries_and_strong_imports(tmp_path):
     needs = [stub(tmp_path, "libc.so", "getrandom", version="LIBC_P")]
     needs.append(stub(tmp_path, "libaaudio.so", "AAudio_x"))
     code = calling("getrandom") + calling("AAudio_x", weak=True)
     build(tmp_path / "bundle" / "liba.so", code, needs=needs, link=["--hash-style=gnu"])
     resolver, library = resolve(tmp_path / "bundle")
-    assert set(resolver.floors(library)) == {
-        Floor((21,), "libc.so"),
-        Floor((23,), "a GNU hash table with no DT_HASH"),
-        Floor((26,), "libaaudio.so"),
-        Floor((28,), "getrandom@LIBC_P"),
+    assert set(resolver.minimum_versions(library)) == {
+        MinimumVersion((21,), "libc.so"),
+        MinimumVersion((23,), "a GNU hash table with no DT_HASH"),
+        MinimumVersion((26,), "libaaudio.so"),
+        MinimumVersion((28,), "getrandom@LIBC_P"),
     }
 
 
@@ -188,8 +190,8 @@ def test_floors_come_from_features_libraries_and_strong_imports(tmp_path):
         ("libstdc++.so.6", "GLIBCXX_3.4.30", (2, 35)),
     ],
 )
-def test_a_symbol_version_sets_the_glibc_floor(tmp_path, system_library, version, since):
+def test_a_symbol_version_sets_the_minimum_glibc(tmp_path, system_library, version, since):
     needs = [stub(tmp_path, system_library, "f", LINUX, version)]
     build(tmp_path / "bundle" / "liba.so", calling("f"), LINUX, needs=needs)
     resolver, library = resolve(tmp_path / "bundle", LINUX)
-    assert max(resolver.floors(library)) == Floor(since, f"f@{version}")
+    assert max(resolver.minimum_versions(library)) == MinimumVersion(since, f"f@{version}")

@@ -23,8 +23,8 @@ from litert_bundler.elf.library import read_library
 from litert_bundler.errors import BundlerError
 from litert_bundler.examine.audit import audit
 from litert_bundler.patch import patch_folder, write
-from litert_bundler.patch.guarantee import broken_guarantee
-from litert_bundler.patch.judge import judge
+from litert_bundler.patch.byte_check import check_bytes_unchanged
+from litert_bundler.patch.lief_check import check_with_lief
 from litert_bundler.pins import Edits
 from litert_bundler.targets import TARGETS
 
@@ -214,15 +214,15 @@ def test_a_write_that_goes_wrong_is_not_kept(folder, monkeypatch):
         (None, 0, "grow by"),
     ],
 )
-def test_the_guarantee_notices_each_kind_of_damage(tmp_path, section, at, words):
+def test_the_checks_notice_each_kind_of_damage(tmp_path, section, at, words):
     old, path = read_library(build(tmp_path / "old" / "liba.so")), build(tmp_path / "liba.so")
-    assert broken_guarantee(old, read_library(path), old.linkage, TARGETS[ANDROID]) is None
+    assert check_bytes_unchanged(old, read_library(path), old.linkage, TARGETS[ANDROID]) is None
     if section:
         poke(path, next(s.offset for s in old.image.sections if s.name == section) + at, "B", 0x18)
     else:
         path.write_bytes(path.read_bytes() + bytes(262_145))
-    problem = broken_guarantee(old, read_library(path), old.linkage, TARGETS[ANDROID])
-    assert words in (problem or judge(old, path, old.linkage, None))
+    problem = check_bytes_unchanged(old, read_library(path), old.linkage, TARGETS[ANDROID])
+    assert words in (problem or check_with_lief(old, path, old.linkage, None))
 
 
 @needs_linux

@@ -1,4 +1,4 @@
-"""Random edits to varied libraries, judged by readelf, llvm-strip and the real loader."""
+"""Random edits to varied libraries, checked by readelf, llvm-strip and the real loader."""
 
 import random
 import shutil
@@ -89,7 +89,7 @@ def layout(rng, name, linkers=(None, "ld.bfd", "mold")):
 
 @pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("name", TARGETS)
-def test_the_guarantees_hold(tmp_path, name, seed):
+def test_random_edits_are_sound(tmp_path, name, seed):
     rng, folder = random.Random(f"{name} {seed}"), tmp_path / "bundle"
     target = replace(TARGETS[name], floor=None)
     versions = rng.choice([None, "V1 { global: *; };"])
@@ -161,7 +161,7 @@ def symbols_and_relocations(path):
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.parametrize(("name", "linker"), LINKERS)
-def test_the_guarantees_of_trimming_hold(tmp_path, name, linker, seed):
+def test_random_trimming_is_sound(tmp_path, name, linker, seed):
     rng, folder = random.Random(f"trim {name} {linker} {seed}"), tmp_path / "bundle"
     target = replace(TARGETS[name], floor=None)
     versions = rng.choice([None, "V1 { global: *; };"])

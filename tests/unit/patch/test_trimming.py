@@ -1,4 +1,4 @@
-"""`keep_exports`: what stays, what is refused, and what the guarantee notices."""
+"""`keep_exports`: what stays, what is refused, and what the checks notice."""
 
 import shutil
 import sys
@@ -8,8 +8,8 @@ from elfkit import ANDROID, HOST, build, calling, dlopen, needs_linux, poke, pro
 from litert_bundler.elf.library import read_library
 from litert_bundler.errors import BundlerError
 from litert_bundler.patch import patch_folder
-from litert_bundler.patch.guarantee import broken_guarantee
-from litert_bundler.patch.judge import judge
+from litert_bundler.patch.byte_check import check_bytes_unchanged
+from litert_bundler.patch.lief_check import check_with_lief
 from litert_bundler.pins import Edits
 from litert_bundler.targets import TARGETS
 
@@ -182,7 +182,7 @@ def test_relocations_of_another_format_are_refused(tmp_path):
         (".hash", 8, "hash table"),
     ],
 )
-def test_the_guarantee_notices_each_kind_of_damage(tmp_path, section, at, words):
+def test_the_checks_notice_each_kind_of_damage(tmp_path, section, at, words):
     path = build(tmp_path / "bundle" / "liba.so", POINTING)
     old = read_library(shutil.copy(path, tmp_path / "liba.so"))
     trim(path.parent, "answer")
@@ -190,15 +190,17 @@ def test_the_guarantee_notices_each_kind_of_damage(tmp_path, section, at, words)
     for name in ("answer", "pointer", "used"):
         kept.update(old.symbols.definitions_by_index(name))
     new = read_library(path)
-    assert broken_guarantee(old, new, old.linkage, TARGETS[ANDROID], trimmed=True) is None
-    assert judge(old, path, old.linkage, kept) is None
+    assert check_bytes_unchanged(old, new, old.linkage, TARGETS[ANDROID], trimmed=True) is None
+    assert check_with_lief(old, path, old.linkage, kept) is None
     offset = next(each.offset for each in new.image.sections if each.name == section) + at
     if section == ".hash":
         poke(path, offset, "4I", 0, 0, 0, 0)  # all its buckets: a loop would be found on reading
     else:
         poke(path, offset, "B", path.read_bytes()[offset] ^ 1)
-    problem = broken_guarantee(old, read_library(path), old.linkage, TARGETS[ANDROID], trimmed=True)
-    assert words in (problem or judge(old, path, old.linkage, kept))
+    problem = check_bytes_unchanged(
+        old, read_library(path), old.linkage, TARGETS[ANDROID], trimmed=True
+    )
+    assert words in (problem or check_with_lief(old, path, old.linkage, kept))
 
 
 @needs_linux

@@ -1,4 +1,4 @@
-"""Where the roots of Bionic are: the four files with which an Android program runs on Linux."""
+"""Finds Android sysroots. Each is the four files with which an Android program runs on Linux."""
 
 import os
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from . import files
 
 LINKER = "bin/linker64"
 LIBC = "lib64/libc.so"
-ROOT_FILES = (LINKER, LIBC, "lib64/libm.so", "lib64/libdl.so")
+SYSROOT_FILES = (LINKER, LIBC, "lib64/libm.so", "lib64/libdl.so")
 VARIABLE = "LITERT_BUNDLER_BIONIC"
 
 
@@ -29,7 +29,7 @@ _TERMUX = (
 
 
 def _pinned(folder: str, *sizes_and_digests: tuple[int, str]) -> dict[str, PinnedFile]:
-    pins = zip(ROOT_FILES, sizes_and_digests, strict=True)
+    pins = zip(SYSROOT_FILES, sizes_and_digests, strict=True)
     return {name: PinnedFile(f"{_TERMUX}/{folder}/{name}", *pin) for name, pin in pins}
 
 
@@ -52,39 +52,39 @@ BUILT_IN = {
 
 
 @dataclass(frozen=True)
-class RootFiles:
+class SysrootFiles:
     name: str  # for the user
     paths: dict[str, Path]  # by ROOT_FILES
 
     def is_intact(self) -> bool:
-        """For a root in the download cache, where a file's name is its digest."""
+        """For a sysroot in the download cache, where a file's name is its digest."""
         return all(
             path.is_file() and files.sha256(path) == path.name for path in self.paths.values()
         )
 
 
-def fetched_root(cpu: str, downloads: Path) -> RootFiles | None:
-    """The built-in root, or None before `fetch-bionic`. A part of one is an error."""
-    root = built_in_root(cpu, downloads)
-    if not any(map(os.path.lexists, root.paths.values())):
+def fetched_sysroot(cpu: str, downloads: Path) -> SysrootFiles | None:
+    """The built-in sysroot, or None before `fetch-bionic`. An incomplete one is an error."""
+    sysroot = built_in_sysroot(cpu, downloads)
+    if not any(map(os.path.lexists, sysroot.paths.values())):
         return None
-    if not root.is_intact():
+    if not sysroot.is_intact():
         raise ToolError(
             f"The Android sysroot for {cpu} in {downloads} has a damaged or missing file.",
             "Run `litert-bundler fetch-bionic`, which repairs it.",
         )
-    return root
+    return sysroot
 
 
-def built_in_root(cpu: str, downloads: Path) -> RootFiles:
+def built_in_sysroot(cpu: str, downloads: Path) -> SysrootFiles:
     """Its files are there only after `fetch-bionic`."""
     paths = {name: downloads / pin.sha256 for name, pin in BUILT_IN[cpu].items()}
-    return RootFiles(BUILT_IN_NAME, paths)
+    return SysrootFiles(BUILT_IN_NAME, paths)
 
 
-def roots_in_environment() -> list[RootFiles]:
-    roots = []
+def sysroots_in_environment() -> list[SysrootFiles]:
+    sysroots = []
     for entry in dict.fromkeys(filter(None, os.environ.get(VARIABLE, "").split(os.pathsep))):
         folder = Path(os.path.expanduser(entry)).absolute()
-        roots.append(RootFiles(entry, {name: folder / name for name in ROOT_FILES}))
-    return roots
+        sysroots.append(SysrootFiles(entry, {name: folder / name for name in SYSROOT_FILES}))
+    return sysroots

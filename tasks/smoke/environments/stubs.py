@@ -1,4 +1,4 @@
-"""Stand-ins for the system libraries that a root of Bionic lacks, such as libandroid.so.
+"""Stand-ins for the system libraries that an Android sysroot lacks, such as libandroid.so.
 
 Each has only what the bundle imports from it. A function that is called says so and exits.
 """

@@ -13,7 +13,7 @@ from ...host.process import Completed
 from ...host.toolchain.programs import find_adb
 from ...targets import Target
 from ...text import last_lines
-from .place import BUNDLE, MODEL, REQUEST, CannotRunError, Job, Place, cache_bytes
+from .base import BUNDLE, MODEL, REQUEST, CannotRunError, Job, RunEnvironment, cache_bytes
 
 ANSWER_SECONDS = 60  # for a command that does next to nothing
 
@@ -148,7 +148,7 @@ def _only_device(adb: Path, target: Target) -> AdbDevice:
 
 
 @dataclass(frozen=True)
-class Android(Place):
+class Android(RunEnvironment):
     device: AdbDevice
     has_gpu = True
 
@@ -240,11 +240,11 @@ class Android(Place):
         )
 
 
-def find_android(target: Target, serial: str | None) -> Place:
+def find_android(target: Target, serial: str | None) -> RunEnvironment:
     device = _choose_device(target, serial or os.environ.get("ANDROID_SERIAL"))
     if target.floor is not None and (device.api_level,) < target.floor:
         raise CannotRunError(
             f"device {device.serial} has API {device.api_level} "
-            f"(use one with {target.floor_text(target.floor)} or newer)"
+            f"(use one with {target.os_version_text(target.floor)} or newer)"
         )
     return Android(device)

@@ -17,7 +17,7 @@ from ...loader.linux import GLIBC_LIBRARIES
 from ...targets import Target
 from ...text import last_lines
 from . import local
-from .place import RUNNER_HAS_SPOKEN, CannotRunError, Job, Place
+from .base import RUNNER_HAS_SPOKEN, CannotRunError, Job, RunEnvironment
 from .qemu import Emulator, find_emulator
 
 _SYSROOT_PACKAGES = {"aarch64": "libc6-arm64-cross", "x86_64": "libc6-amd64-cross"}
@@ -71,7 +71,7 @@ def _run(emulator: process.Command, loader: Path, job: Job, remedy: str) -> proc
 
 
 @dataclass(frozen=True)
-class Host(Place):
+class Host(RunEnvironment):
     loader: Path
     cpu: str
     glibc: str
@@ -91,7 +91,7 @@ class Host(Place):
         return _run([], self.loader, job, remedy)
 
 
-def find_host(target: Target) -> Place:
+def find_host(target: Target) -> RunEnvironment:
     loader = Path("/", GLIBC_LOADERS[target.cpu])
     library, version = platform.libc_ver()
     if library != "glibc" or not loader.exists():
@@ -100,7 +100,7 @@ def find_host(target: Target) -> Place:
 
 
 @dataclass(frozen=True)
-class Qemu(Place):
+class Qemu(RunEnvironment):
     emulator: Emulator
     sysroot: Path
     name = "qemu"
@@ -149,7 +149,7 @@ class Qemu(Place):
         """qemu gives the guest the host's file wherever `root` has none.
 
         A multiarch host has its own libc for this CPU. So the loader must find the sysroot's in
-        the first two places where it looks: its cache, and /lib/CPU-linux-gnu.
+        the first two locations that it searches: its cache, and /lib/CPU-linux-gnu.
         """
         with os_errors(self.sysroot), files.scratch() as root:
             (root / "etc").mkdir()
@@ -166,7 +166,7 @@ class Qemu(Place):
             yield self.emulator.command(root)
 
 
-def find_qemu(target: Target) -> Place:
+def find_qemu(target: Target) -> RunEnvironment:
     package = _SYSROOT_PACKAGES[target.cpu]
     emulator = find_emulator(target, f"qemu-user {package}")
     sysroot = glibc_sysroot(target.cpu)

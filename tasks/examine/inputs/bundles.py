@@ -25,7 +25,6 @@ from ...manifests.archive import DEBUG_FOLDER
 from ...targets import Target, is_named_as_library
 from ...text import one_line
 from .app_manifest import read_app_manifest
-from .claims import Claim
 from .containers import (
     Container,
     check_packing,
@@ -35,6 +34,7 @@ from .containers import (
     unpack,
     why_unreadable,
 )
+from .metadata import DeclaredMetadata
 from .packages import dependency_folders, is_npm_package
 from .platforms import infer_target, unless_for_linux
 from .survey import A_PROGRAM, LibraryFolder, survey
@@ -43,17 +43,17 @@ _MOST_NESTED_ARCHIVES = 4
 
 
 @dataclass(frozen=True)
-class Subject:
+class AuditedBundle:
     """One bundle to examine, with what its surroundings say about it."""
 
     label: str
     folder: Path
     bundle: Bundle
-    claim: Claim = field(default_factory=Claim)
+    declared: DeclaredMetadata = field(default_factory=DeclaredMetadata)
     nearby: Nearby | None = None
     hosts: Mapping[Library, HostProgram] = field(default_factory=dict)
     container_findings: Sequence[Finding | Skipped] = ()
-    place: Path = Path()  # where it is within its input
+    relative_path: Path = Path()  # where it is within its input
     unopened: Sequence[Skipped] = ()  # what its input holds unseen; only the first bundle has these
     abi_folder: bool = False  # Gradle or Android's installer takes the libraries from its folder
     aar: Path | None = None  # the AAR of which it is an ABI folder
@@ -72,10 +72,10 @@ class Subject:
 
     @property
     def play_checks(self) -> bool:
-        """Whether it is one of our bundles, or a folder that Google Play would check."""
-        if self.claim.digests is not None:
+        """Whether litert-bundler made it, or it is a folder that Google Play would check."""
+        if self.declared.digests is not None:
             return True
-        names = self.place.parts
+        names = self.relative_path.parts
         if len(names) <= 1:  # the input is the ABI's folder or its parent, so its own path tells
             names = self.folder.absolute().parts[-2:]
         return google_play.is_library_folder(names, self.bundle.target)
@@ -99,11 +99,13 @@ class _Input:
 
 
 @contextmanager
-def open_inputs(paths: Sequence[Path], target: Target | None = None) -> Iterator[list[Subject]]:
+def open_inputs(
+    paths: Sequence[Path], target: Target | None = None
+) -> Iterator[list[AuditedBundle]]:
     """The bundles in `paths`. Archives stay unpacked until the end of the block."""
     with files.scratch() as scratch:
         reader = _Reader(scratch, target)
-        subjects: list[Subject] = []
+        bundles: list[AuditedBundle] = []
         loose_files: dict[Target | None, list[Path]] = {}  # by the target that their folder names
         programs = _Input(Path())
         for path in dict.fromkeys(paths):
@@ -112,7 +114,7 @@ def open_inputs(paths: Sequence[Path], target: Target | None = None) -> Iterator
             if is_program(path):
                 programs.skip(path, A_PROGRAM)
             elif _is_container(path):
-                subjects += reader.read_container(path)
+                bundles += reader.read_container(path)
             else:
                 names = path.absolute().parent.parts[-2:]
                 named_target = target_named_by(names)
@@ -120,24 +122,24 @@ def open_inputs(paths: Sequence[Path], target: Target | None = None) -> Iterator
                     named_target = unless_for_linux(named_target, names, [path])
                 loose_files.setdefault(named_target, []).append(path)
         for named_target, group in loose_files.items():
-            subjects.append(reader.read_loose_files(group, named_target))
-        if programs.unopened and not subjects:
+            bundles.append(reader.read_loose_files(group, named_target))
+        if programs.unopened and not bundles:
             raise BundlerError(f"{programs.unopened[0].reason}.", "Name its libraries.")
         if programs.unopened:
-            subjects[0] = replace(subjects[0], unopened=[*subjects[0].unopened, *programs.unopened])
-        if paths and not subjects:
+            bundles[0] = replace(bundles[0], unopened=[*bundles[0].unopened, *programs.unopened])
+        if paths and not bundles:
             raise BundlerError(
                 f"{paths[0]} holds only debug files.", "Name the archive that they belong to."
             )
-        yield _with_other_packages(subjects)
+        yield _with_other_packages(bundles)
 
 
-def _with_other_packages(subjects: Sequence[Subject]) -> list[Subject]:
+def _with_other_packages(bundles: Sequence[AuditedBundle]) -> list[AuditedBundle]:
     """The parts of one app get each other's libraries, except where two have the same name."""
     offered: dict[tuple[object, ...], list[Library]] = {}
-    for subject in subjects:
-        if subject.is_part_of_an_app:
-            offered.setdefault(subject.app_folder, []).extend(subject.bundle.libraries.values())
+    for audited in bundles:
+        if audited.is_part_of_an_app:
+            offered.setdefault(audited.app_folder, []).extend(audited.bundle.libraries.values())
     merged = {}
     for folder, libraries in offered.items():
         counts = Counter(library.name for library in libraries)
@@ -146,7 +148,7 @@ def _with_other_packages(subjects: Sequence[Subject]) -> list[Subject]:
         replace(each, bundle=replace(each.bundle, other_packages=merged[each.app_folder]))
         if each.is_part_of_an_app
         else each
-        for each in subjects
+        for each in bundles
     ]
 
 
@@ -168,7 +170,7 @@ class _Reader:
         self._unused_folders = (scratch / str(number) for number in count())
         self._chosen_target = target  # from --target
 
-    def read_loose_files(self, paths: Sequence[Path], named_target: Target | None) -> Subject:
+    def read_loose_files(self, paths: Sequence[Path], named_target: Target | None) -> AuditedBundle:
         """Files that were named one by one make one bundle, in a folder of links to them."""
         folder = next(self._unused_folders)
         folder.mkdir()
@@ -181,29 +183,29 @@ class _Reader:
                 )
             (folder / path.name).symlink_to(path.absolute())
         target = self._chosen_target or named_target or infer_target(paths)
-        bundle = read_bundle(folder, Claim().apply(target), every_file=True)
+        bundle = read_bundle(folder, DeclaredMetadata().apply(target), every_file=True)
         hosts = find_hosts(bundle.libraries.values(), in_wheel=False)
-        return Subject(_label_of_files(paths), folder, bundle, hosts=hosts)
+        return AuditedBundle(_label_of_files(paths), folder, bundle, hosts=hosts)
 
-    def read_container(self, path: Path) -> list[Subject]:
+    def read_container(self, path: Path) -> list[AuditedBundle]:
         source = _Input(path)
         if path.is_dir():
             container = Container(given=path, root=path, manifest=read_app_manifest(path))
-            subjects = self._subjects_in(container, source, depth=0)
+            bundles = self._bundles_in(container, source, depth=0)
         else:
             container = unpack(path, path, next(self._unused_folders), source.budget)
-            subjects = self._subjects_in(container, source, depth=1)
-        if not subjects and os.listdir(container.root) == [DEBUG_FOLDER]:
+            bundles = self._bundles_in(container, source, depth=1)
+        if not bundles and os.listdir(container.root) == [DEBUG_FOLDER]:
             return []  # an archive of debug files, as in `audit dist/*.tar.gz`
-        if not subjects:
+        if not bundles:
             problem = f"{path} holds no shared library."
             if source.unopened:
                 problem = f"{path} holds no shared library for a target that could be reached."
                 problem += "".join(f"\n  {each.reason}." for each in source.unopened)
             raise BundlerError(problem, "Name libraries, or a folder or archive of them.")
-        return [replace(subjects[0], unopened=source.unopened), *subjects[1:]]
+        return [replace(bundles[0], unopened=source.unopened), *bundles[1:]]
 
-    def _subjects_in(self, container: Container, source: _Input, depth: int) -> list[Subject]:
+    def _bundles_in(self, container: Container, source: _Input, depth: int) -> list[AuditedBundle]:
         """`depth` is the number of archives that were opened to reach the container's files."""
         found = survey(container)
         folders = self._chosen_folders(found.folders)
@@ -216,36 +218,36 @@ class _Reader:
             in_app = folder.is_abi_folder and folder.path.parent.name == "lib"
             hosts |= find_hosts(bundle.libraries.values(), in_wheel=in_wheel, in_app=in_app)
 
-        subjects = []
+        result = []
         for folder, bundle in zip(folders, bundles, strict=True):
             path = container.known_path(folder.path)
-            subject = Subject(
+            audited = AuditedBundle(
                 label=str(path if len(folders) > 1 else container.given),
                 folder=self._on_disk(folder),
                 bundle=bundle,
-                claim=folder.claim,
+                declared=folder.declared,
                 # Nothing else of its package is installed with an ABI folder.
                 nearby=None if folder.is_abi_folder else nearby[bundle.target.name],
-                # One of our bundles has to load in any program.
-                hosts=hosts if folder.claim.digests is None else {},
+                # A bundle that litert-bundler made has to load in any program.
+                hosts=hosts if folder.declared.digests is None else {},
                 container_findings=[
                     *check_packing(container, folder.libraries),
-                    *_unread_floor(folder, container),
+                    *_unknown_os_version(folder, container),
                 ],
-                place=path.relative_to(source.path),
+                relative_path=path.relative_to(source.path),
                 abi_folder=folder.is_abi_folder,
                 aar=_aar_of(folder, container),
                 shipped_in=container.within,
                 dependencies=dependencies,
             )
-            subjects.append(subject)
+            result.append(audited)
         for path, reason in found.unopened.items():
             source.skip(container.known_path(path), reason)
         for path, platform in found.foreign.items():
             source.skip_foreign(container.known_path(path), platform)
         for inner in self._inner_containers(found.archives, container, source, depth):
-            subjects += self._subjects_in(inner, source, depth + 1)
-        return subjects
+            result += self._bundles_in(inner, source, depth + 1)
+        return result
 
     def _read_folder(self, folder: LibraryFolder, container: Container) -> Bundle:
         target = self._target_of(folder, container)
@@ -254,8 +256,8 @@ class _Reader:
         if target.android and _is_part(folder, container):
             return replace(bundle, other_packages={})
         # The setting counts in an app's `lib` folder. An AAR's is the app's to override.
-        if folder.claim.app and folder.is_abi_folder and folder.path.parent.name == "lib":
-            return replace(bundle, extracted=folder.claim.app.extracted is not False)
+        if folder.declared.app and folder.is_abi_folder and folder.path.parent.name == "lib":
+            return replace(bundle, extracted=folder.declared.app.extracted is not False)
         return bundle
 
     def _inner_containers(
@@ -299,17 +301,20 @@ class _Reader:
         return matching or folders
 
     def _target_of(self, folder: LibraryFolder, container: Container) -> Target:
-        target = self._chosen_target or folder.claim.target or folder.named_target
+        target = self._chosen_target or folder.declared.target or folder.named_target
         if not target:
             target = infer_target(folder.libraries, known_android=container.is_android_package)
-        return folder.claim.apply(target)
+        return folder.declared.apply(target)
 
 
-def _unread_floor(folder: LibraryFolder, container: Container) -> list[Skipped]:
-    app = folder.claim.app
-    if not app or app.floor:
+def _unknown_os_version(folder: LibraryFolder, container: Container) -> list[Skipped]:
+    app = folder.declared.app
+    if not app or app.min_os_version:
         return []
-    text = one_line(f"{container.given} was held to no floor: {app.why_no_floor}")
+    text = one_line(
+        f"the minimum Android version of {container.given} is unknown, so it was not checked: "
+        f"{app.why_no_minimum}"
+    )
     return [Skipped.of(RuleId.API_LEVEL, text)]
 
 
@@ -320,11 +325,11 @@ def _aar_of(folder: LibraryFolder, container: Container) -> Path | None:
 
 
 def _is_part(folder: LibraryFolder, container: Container) -> bool:
-    if folder.claim.digests is not None:  # one of our bundles, which has to be whole
+    if folder.declared.digests is not None:  # litert-bundler made it, so it has to be whole
         return False
     if folder.is_abi_folder and folder.path.parent.name == "lib":
         return False
-    is_aar = container.given.suffix == ".aar" or (folder.is_abi_folder and folder.claim.app)
+    is_aar = container.given.suffix == ".aar" or (folder.is_abi_folder and folder.declared.app)
     return bool(is_aar) or is_npm_package(container.root)
 
 

@@ -1,4 +1,4 @@
-"""Starting the runner on this machine, for the places that are not a device."""
+"""Starting the runner on this machine, for every run environment but a device."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...errors import os_errors
 from ...host import files, process
-from .place import BUNDLE, MODEL, REQUEST, Job
+from .base import BUNDLE, MODEL, REQUEST, Job
 
 # With these the user's environment could supply a library that the bundle lacks.
 _WITHOUT_HELP = dict.fromkeys(

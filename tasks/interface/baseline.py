@@ -1,4 +1,4 @@
-"""The record of a bundle's interface, and its file: interface/<target>.json beside pins.yaml.
+"""A bundle's interface, and the file that saves it as the API baseline: interface/<target>.json.
 
 It has no path of this machine. Names are sorted, so that its diff shows the change to the API.
 """
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec import Struct, structs
 
-from ..engine.c_api import SHAPES, Shape
+from ..engine.c_api import API_REVISIONS, ApiRevision
 from ..errors import BundlerError, os_errors
 from ..host import files
 from ..targets import RUNTIME
@@ -65,7 +65,7 @@ class FileFacts(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=T
 class Facts(Struct, frozen=True, forbid_unknown_fields=True):
     """What a comparison shows beside the API. No rule depends on these."""
 
-    floor: dict[str, int | str]
+    floor: dict[str, int | str]  # the minimum OS version
     cpu_features: list[str]
     samplers: dict[str, str]
     gpu_backends: list[str]
@@ -76,8 +76,8 @@ class Interface(Struct, kw_only=True, forbid_unknown_fields=True):
     schema: int = _SCHEMA
     target: str
     runtime: str | None  # which of the files it is
-    c_abi: str | None  # the first release with the runtime's shape of the C API
-    c_abi_is_certain: bool  # or only the family of that shape
+    c_abi: str | None  # the first release with the runtime's API revision
+    c_abi_is_certain: bool  # if not, only the family of that revision is known
     files: dict[str, list[str]]  # each with the functions of its C API
     headers: Declarations
     wheel: Declarations  # from the Python bindings that came with the runtime
@@ -86,8 +86,8 @@ class Interface(Struct, kw_only=True, forbid_unknown_fields=True):
     facts: Facts | None = None
 
     @property
-    def shape(self) -> Shape | None:
-        return next((shape for shape in SHAPES if shape.since == self.c_abi), None)
+    def revision(self) -> ApiRevision | None:
+        return next((revision for revision in API_REVISIONS if revision.since == self.c_abi), None)
 
     def key_of(self, name: str) -> str:
         """What a file is compared by. The runtime is the same file under any name."""
@@ -112,7 +112,7 @@ class Interface(Struct, kw_only=True, forbid_unknown_fields=True):
         return files.json_bytes(msgspec.to_builtins(self))
 
 
-def read_record(path: Path) -> Interface | None:
+def read_baseline(path: Path) -> Interface | None:
     """None if there is no such file. Its name is its target's."""
     if not os.path.lexists(path):
         return None
@@ -121,12 +121,12 @@ def read_record(path: Path) -> Interface | None:
         with os_errors(path):
             content = json.loads(path.read_bytes(), object_pairs_hook=_without_repeats)
         _check_schema(path, content)  # first, since a later schema may have other keys
-        record = _with_c_names(msgspec.convert(content, Interface))
+        baseline = _with_c_names(msgspec.convert(content, Interface))
     except (ValueError, RecursionError) as error:
-        raise BundlerError(f"{path} is no record of an interface: {error}.", remedy) from None
-    if record.target != path.stem:
-        raise BundlerError(f"{path} is the record of {record.target}.", remedy)
-    return record
+        raise BundlerError(f"{path} is not an API baseline: {error}.", remedy) from None
+    if baseline.target != path.stem:
+        raise BundlerError(f"{path} is the API baseline of {baseline.target}.", remedy)
+    return baseline
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -145,9 +145,9 @@ def _check_schema(path: Path, content: object) -> None:
         )
 
 
-def _with_c_names(record: Interface) -> Interface:
+def _with_c_names(baseline: Interface) -> Interface:
     """The first baselines kept the two names that Google's bindings give to types in Python."""
-    record.wheel.typedefs.pop("c_string_p", None)
-    text = msgspec.json.encode(record.wheel).replace(b"c_string_p", b"const char *")
+    baseline.wheel.typedefs.pop("c_string_p", None)
+    text = msgspec.json.encode(baseline.wheel).replace(b"c_string_p", b"const char *")
     text = text.replace(b"STREAM_CALLBACK_TYPE", b"LiteRtLmStreamCallback")
-    return structs.replace(record, wheel=msgspec.json.decode(text, type=Declarations))
+    return structs.replace(baseline, wheel=msgspec.json.decode(text, type=Declarations))

@@ -11,68 +11,68 @@ from ...elf.image import Image, MalformedError, read_image
 from ...elf.notes import notes
 from ...errors import ToolError
 from ...host import files, process
-from ...host.bionic_roots import LIBC, LINKER, ROOT_FILES, VARIABLE, RootFiles
+from ...host.android_sysroots import LIBC, LINKER, SYSROOT_FILES, VARIABLE, SysrootFiles
 from ...host.toolchain.compiler import Compiler
 from ...targets import TARGETS, Target
 from ...text import last_lines
 from . import local
 from .app import App
-from .place import (
+from .base import (
     ANDROID_LOADER,
     BUNDLE,
     RUNNER_HAS_SPOKEN,
     CannotRunError,
     Job,
     NotStartedError,
-    Place,
+    RunEnvironment,
 )
 from .qemu import Emulator, find_emulator
 from .stubs import build_stub, stub_called
 
 _LARGE_PAGE = 16384
-# Older roots may be aligned for large pages too, and still take a page to be 4 KB.
+# Older sysroots may be aligned for large pages too, and still take a page to be 4 KB.
 _FIRST_API_WITH_LARGE_PAGES = 35
 _NT_ANDROID_TYPE_IDENT = 1
 _FATAL_SIGNAL = re.compile(r"Fatal signal (\d+) .*\n")
-_SYSTEM = "system"  # the root's place in the working directory
+_SYSTEM = "system"  # the sysroot's folder in the working directory
 _LIBRARIES = f"{_SYSTEM}/lib64"
 
 
 @dataclass(frozen=True)
-class Root:
-    files: RootFiles
+class Sysroot:
+    files: SysrootFiles
     machine: int
     api_level: int
     has_large_pages: bool
 
 
-def read_root(root: RootFiles) -> Root:
-    images = {name: _read(root, name) for name in ROOT_FILES}
+def read_sysroot(sysroot: SysrootFiles) -> Sysroot:
+    images = {name: _read(sysroot, name) for name in SYSROOT_FILES}
     machines = {image.machine_text for image in images.values()}
     if len(machines) > 1:
-        raise _not_a_root(root, f"its files are for {' and '.join(sorted(machines))}")
+        raise _not_a_sysroot(sysroot, f"its files are for {' and '.join(sorted(machines))}")
     api_level = _api_level(images[LIBC])
     if not api_level:
-        raise _not_a_root(root, f"{LIBC} has no note with an API level")
+        raise _not_a_sysroot(sysroot, f"{LIBC} has no note with an API level")
     alignments = [load.align for image in images.values() for load in image.loads]
     is_aligned = min(alignments, default=0) >= _LARGE_PAGE
     has_large_pages = is_aligned and api_level >= _FIRST_API_WITH_LARGE_PAGES
-    return Root(root, images[LIBC].machine, api_level, has_large_pages)
+    return Sysroot(sysroot, images[LIBC].machine, api_level, has_large_pages)
 
 
-def _read(root: RootFiles, name: str) -> Image:
-    if not os.path.isfile(root.paths[name]):
-        raise _not_a_root(root, f"{name} is missing, or is a link that leads nowhere")
+def _read(sysroot: SysrootFiles, name: str) -> Image:
+    if not os.path.isfile(sysroot.paths[name]):
+        raise _not_a_sysroot(sysroot, f"{name} is missing, or is a link that leads nowhere")
     try:
-        return read_image(root.paths[name])
+        return read_image(sysroot.paths[name])
     except MalformedError as error:
-        raise _not_a_root(root, f"{name}: {error}") from None
+        raise _not_a_sysroot(sysroot, f"{name}: {error}") from None
 
 
-def _not_a_root(root: RootFiles, cause: str) -> ToolError:
+def _not_a_sysroot(sysroot: SysrootFiles, cause: str) -> ToolError:
     return ToolError(
-        f"{VARIABLE} names {root.name}, which is not a root of Bionic: {cause}.",
-        f"Name folders that each have {', '.join(ROOT_FILES)}, from one Android system.",
+        f"{VARIABLE} names {sysroot.name}, which is not an Android sysroot: {cause}.",
+        f"Name folders that each have {', '.join(SYSROOT_FILES)}, from one Android system.",
     )
 
 
@@ -84,8 +84,8 @@ def _api_level(libc: Image) -> int | None:
 
 
 @dataclass(frozen=True)
-class Bionic(Place):
-    root: Root
+class Bionic(RunEnvironment):
+    sysroot: Sysroot
     target: Target
     emulator: Emulator | None
     asks_for_pages: bool = True  # whether to name the page size to the emulator
@@ -93,11 +93,11 @@ class Bionic(Place):
 
     @property
     def label(self) -> str:
-        return self.root.files.name
+        return self.sysroot.files.name
 
     @property
     def description(self) -> str:
-        clauses = [self.label, f"API {self.root.api_level}"]
+        clauses = [self.label, f"API {self.sysroot.api_level}"]
         if self.emulator:
             clauses.append(f"CPU model {self.emulator.cpu_model}")
         if self.page_size:
@@ -114,14 +114,14 @@ class Bionic(Place):
 
     @property
     def page_size(self) -> int | None:
-        return _LARGE_PAGE if self.root.has_large_pages else None
+        return _LARGE_PAGE if self.sysroot.has_large_pages else None
 
     def run(self, job: Job) -> process.Completed:
         assert job.app
-        if job.app.api_level > self.root.api_level:
+        if job.app.api_level > self.sysroot.api_level:
             raise CannotRunError(
-                f"{self.label} has API {self.root.api_level}, and API {job.app.api_level} is "
-                f"needed (name a newer root in {VARIABLE})"
+                f"{self.label} has API {self.sysroot.api_level}, and API {job.app.api_level} is "
+                f"needed (name a newer sysroot in {VARIABLE})"
             )
         with local.working_directory(job) as folder:
             self._install(job, folder)
@@ -138,20 +138,20 @@ class Bionic(Place):
         return ended
 
     def _not_started(self, ended: process.Completed) -> NotStartedError:
-        subject = "the runner"
+        program = "the runner"
         remedy = "Check that the sysroot's files are whole, and from one Android system."
         if self.emulator:
-            subject = f"the runner, under {self.emulator.program},"
+            program = f"the runner, under {self.emulator.program},"
             remedy = f"Check that {self.emulator.program} runs, with any QEMU_CPU. {remedy}"
-        problem = f"On {self.description}, {subject} does not start: it {ended.ending}."
+        problem = f"On {self.description}, {program} does not start: it {ended.ending}."
         return NotStartedError(
             f"{problem}\n{last_lines(ended.stderr, 3)}".strip(),
             f"The bundle is not at fault. {remedy}",
             self._fallback(ended),
         )
 
-    def _fallback(self, ended: process.Completed) -> Place | None:
-        """A phone's own root is built for the phone's CPU, and qemu 10.2 refuses a page size."""
+    def _fallback(self, ended: process.Completed) -> RunEnvironment | None:
+        """A phone's own sysroot is built for the phone's CPU, and qemu 10.2 refuses a page size."""
         if not self.emulator:
             return None
         if ended.status == -signal.SIGILL and (newer := self.emulator.with_every_feature()):
@@ -162,7 +162,7 @@ class Bionic(Place):
 
     def _install(self, job: Job, folder: Path) -> None:
         """These are copies, since the linker has to be executable and its original need not be."""
-        for name, path in self.root.files.paths.items():
+        for name, path in self.sysroot.files.paths.items():
             files.write(folder / _SYSTEM / name, path.read_bytes())
         # The kernel looks for a relative interpreter in the working directory, so no chroot is
         # needed. `linker64 PROGRAM` would not do: Android 9 prints a line and exits.
@@ -209,11 +209,11 @@ def _variables(app: App, *, isolated: bool) -> list[str]:
     ]
 
 
-def find_bionic(root: Root, target: Target) -> Place:
+def find_bionic(sysroot: Sysroot, target: Target) -> RunEnvironment:
     if os.uname().machine != target.cpu:
-        return Bionic(root, target, find_emulator(target))
+        return Bionic(sysroot, target, find_emulator(target))
     emulator = None
-    if root.has_large_pages and os.sysconf("SC_PAGE_SIZE") != _LARGE_PAGE:
+    if sysroot.has_large_pages and os.sysconf("SC_PAGE_SIZE") != _LARGE_PAGE:
         with suppress(CannotRunError):
             emulator = find_emulator(target)
-    return Bionic(root, target, emulator)
+    return Bionic(sysroot, target, emulator)

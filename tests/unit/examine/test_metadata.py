@@ -3,11 +3,11 @@ import json
 import pytest
 from elfkit import ANDROID
 from litert_bundler.examine.audit import audit
-from litert_bundler.examine.inputs.claims import wheel_claim
+from litert_bundler.examine.inputs.metadata import wheel_metadata
 
 
 @pytest.mark.parametrize(
-    ("platforms", "target", "floor"),
+    ("platforms", "target", "min_os_version"),
     [
         ("android_24_arm64_v8a", "android-arm64", (24,)),
         ("manylinux_2_28_x86_64", "linux-x86_64", (2, 28)),
@@ -15,21 +15,23 @@ from litert_bundler.examine.inputs.claims import wheel_claim
         ("manylinux1_x86_64", "linux-x86_64", (2, 17)),
     ],
 )
-def test_a_wheels_name_claims_a_target_and_its_oldest_floor(tmp_path, platforms, target, floor):
-    claim = wheel_claim(tmp_path, f"demo-1.0-py3-none-{platforms}.whl")
-    assert (claim.target.name, claim.floor) == (target, floor)
+def test_a_wheels_name_declares_a_target_and_its_oldest_os_version(
+    tmp_path, platforms, target, min_os_version
+):
+    declared = wheel_metadata(tmp_path, f"demo-1.0-py3-none-{platforms}.whl")
+    assert (declared.target.name, declared.min_os_version) == (target, min_os_version)
 
 
 def test_a_renamed_wheel_is_known_by_its_metadata(tmp_path):
     (tmp_path / "demo-1.0.dist-info").mkdir()
     metadata = "Tag: nonsense\nTag: py3-none-android_26_x86_64\n"
     (tmp_path / "demo-1.0.dist-info" / "WHEEL").write_text(metadata)
-    claim = wheel_claim(tmp_path, "download.whl")
-    assert (claim.target.name, claim.floor) == ("android-x86_64", (26,))
+    declared = wheel_metadata(tmp_path, "download.whl")
+    assert (declared.target.name, declared.min_os_version) == ("android-x86_64", (26,))
 
 
-def test_a_wheel_for_another_system_claims_nothing(tmp_path):
-    assert wheel_claim(tmp_path, "demo-1.0-py3-none-win_amd64.whl") is None
+def test_a_wheel_for_another_system_declares_nothing(tmp_path):
+    assert wheel_metadata(tmp_path, "demo-1.0-py3-none-win_amd64.whl") is None
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from litert_bundler.elf.records import RELA, SYMBOL
 from litert_bundler.errors import BundlerError
 from litert_bundler.loader.bundle import read_bundle
 from litert_bundler.patch import lief_process, patch_folder, write
-from litert_bundler.patch.judge import judge, judge_segments
+from litert_bundler.patch.lief_check import check_segments_with_lief, check_with_lief
 from litert_bundler.targets import TARGETS
 from litert_bundler.verify import Tools, verify_bundle
 from tampering import change_symbol, change_version, renumber_relocation, symbol_index, table_offset
@@ -98,24 +98,28 @@ def test_it_catches_what_readelf_and_the_rules_pass(tmp_path, name):
     target, link, damage, words = BROKEN[name]
     path = library(tmp_path, target, link)
     old = original_of(path)
-    assert judge(old, path, old.linkage, None) is None
+    assert check_with_lief(old, path, old.linkage, None) is None
     damage(path)
 
     readelf, new = program("readelf"), read_library(path)
     assert disagreement(readelf, new.image, new.dynamic) is None
     assert verify_bundle(read_bundle(path.parent, TARGETS[target]), Tools(readelf)).findings == []
-    assert re.search(words, judge(old, path, old.linkage, None))
+    assert re.search(words, check_with_lief(old, path, old.linkage, None))
 
 
 def test_it_wants_the_planned_linkage_and_only_the_kept_symbols(tmp_path):
     path = library(tmp_path)
     old = read_library(path)
     wanted = replace(old.linkage, needed=("libc.so", "libm.so"))
-    assert "has ['libc.so'], and not ['libc.so', 'libm.so']" in judge(old, path, wanted, None)
+    assert "has ['libc.so'], and not ['libc.so', 'libm.so']" in check_with_lief(
+        old, path, wanted, None
+    )
     needs = tuple(replace(need, file="libm.so") for need in old.linkage.version_needs)
-    assert "of 'libm.so'" in judge(old, path, replace(old.linkage, version_needs=needs), None)
+    assert "of 'libm.so'" in check_with_lief(
+        old, path, replace(old.linkage, version_needs=needs), None
+    )
     kept = set(range(old.symbols.count)) - {symbol_index(path, "second")}
-    assert "finds symbol 'second'" in judge(old, path, old.linkage, kept)
+    assert "finds symbol 'second'" in check_with_lief(old, path, old.linkage, kept)
 
 
 @pytest.mark.parametrize(("tag", "record"), [(Tag.SYMTAB, SYMBOL), (Tag.JMPREL, RELA)])
@@ -130,8 +134,8 @@ def test_it_counts_symbols_and_relocations(tmp_path, tag, record):
         entry = file.read_bytes()[first + repeated * record.size :][: record.size]
         poke(file, first + 2 * record.size, f"{record.size}s", entry)
     old = read_library(old_path)
-    assert judge(old, old_path, old.linkage, None) is None
-    assert "more often than was planned" in judge(old, path, old.linkage, None)
+    assert check_with_lief(old, old_path, old.linkage, None) is None
+    assert "more often than was planned" in check_with_lief(old, path, old.linkage, None)
 
 
 def test_it_counts_as_we_do_where_two_tables_share_relocations(tmp_path):
@@ -143,22 +147,24 @@ def test_it_counts_as_we_do_where_two_tables_share_relocations(tmp_path):
     both_sizes = values[Tag.RELASZ] + values[Tag.PLTRELSZ]
     poke(path, dynamic.segment.offset + 16 * position + 8, "Q", both_sizes)
     old = read_library(path)
-    assert judge(old, path, old.linkage, None) is None
+    assert check_with_lief(old, path, old.linkage, None) is None
 
 
 def test_it_wants_the_planned_alignment_of_a_hexagon_file(tmp_path):
     path = build(tmp_path / "libskel.so", triple="hexagon", page=4096)
     segments = read_image(path).segments
-    assert judge_segments(path, path, segments) is None
+    assert check_segments_with_lief(path, path, segments) is None
     wanted = [replace(each, align=16384) if each.align == 4096 else each for each in segments]
-    assert judge_segments(path, path, wanted).endswith("p_align 16384")
+    assert check_segments_with_lief(path, path, wanted).endswith("p_align 16384")
 
 
 def test_an_edit_that_only_lief_objects_to_is_not_kept(tmp_path, monkeypatch):
     path = library(tmp_path, link=PACKED, soname=False)
     before = path.read_bytes()
     # Damage that comes after our own checks stands for damage that they are blind to.
-    monkeypatch.setattr(write, "broken_guarantee", lambda old, new, *_, **__: swap_symbol(new.path))
+    monkeypatch.setattr(
+        write, "check_bytes_unchanged", lambda old, new, *_, **__: swap_symbol(new.path)
+    )
     with pytest.raises(BundlerError, match=r"liba\.so .* edited safely: LIEF finds .*'second'"):
         patch_folder(path.parent, TARGETS[ANDROID])
     assert path.read_bytes() == before
@@ -184,16 +190,16 @@ def test_one_child_serves_every_thread_and_outlives_a_file_that_it_cannot_read(t
     child = lief_process._child
     with ThreadPoolExecutor(4) as pool:
         paths = [path, tmp_path / "text"] * 4
-        verdicts = list(pool.map(lambda each: judge(old, each, old.linkage, None), paths))
+        verdicts = list(pool.map(lambda each: check_with_lief(old, each, old.linkage, None), paths))
     assert verdicts[0::2] == [None] * 4
     assert all("LIEF cannot read the result" in verdict for verdict in verdicts[1::2])
     assert lief_process._child is child
 
 
-def judge_while_lief_gets(number, folder):
+def check_while_lief_gets(number, folder):
     """LIEF waits to read a pipe, and gets the signal meanwhile."""
     old = read_library(library(folder))
-    assert judge(old, old.path, old.linkage, None) is None
+    assert check_with_lief(old, old.path, old.linkage, None) is None
     pid = lief_process._child.process.pid
     os.mkfifo(folder / "pipe")
 
@@ -204,14 +210,14 @@ def judge_while_lief_gets(number, folder):
         os.kill(int(children.read_text()), number)
 
     threading.Thread(target=send, daemon=True).start()
-    return judge(old, folder / "pipe", old.linkage, None)
+    return check_with_lief(old, folder / "pipe", old.linkage, None)
 
 
 @needs_linux
 def test_a_crash_is_the_fault_of_the_file_and_a_kill_that_of_the_host(tmp_path):
-    assert "signal 11" in judge_while_lief_gets(signal.SIGSEGV, tmp_path / "crash")
+    assert "signal 11" in check_while_lief_gets(signal.SIGSEGV, tmp_path / "crash")
     with pytest.raises(BundlerError, match=r"LIEF was killed by signal 9 .* could not be made"):
-        judge_while_lief_gets(signal.SIGKILL, tmp_path / "kill")
+        check_while_lief_gets(signal.SIGKILL, tmp_path / "kill")
 
 
 @pytest.mark.parametrize(
@@ -223,14 +229,14 @@ def test_a_lief_that_cannot_start_is_a_fault_of_the_host(tmp_path, monkeypatch, 
     monkeypatch.setattr(lief_process, "_child", None)
     monkeypatch.setattr(sys, "executable", python)
     with pytest.raises(BundlerError, match=words):
-        judge(old, old.path, old.linkage, None)
+        check_with_lief(old, old.path, old.linkage, None)
 
 
 def test_our_own_check_wants_the_planned_linkage_too(tmp_path):
     old = read_library(library(tmp_path))
     wanted = replace(old.linkage, soname="libb.so")
-    assert write.broken_guarantee(old, old, old.linkage, TARGETS[ANDROID]) is None
-    assert "linkage that was asked for" in write.broken_guarantee(
+    assert write.check_bytes_unchanged(old, old, old.linkage, TARGETS[ANDROID]) is None
+    assert "linkage that was asked for" in write.check_bytes_unchanged(
         old, old, wanted, TARGETS[ANDROID]
     )
 
@@ -271,7 +277,7 @@ def test_our_own_check_sees_segments_sections_and_mappings(tmp_path, damage, tri
 
     def problem():
         new = read_library(path)
-        return write.broken_guarantee(old, new, old.linkage, TARGETS[ANDROID], trimmed=trimmed)
+        return write.check_bytes_unchanged(old, new, old.linkage, TARGETS[ANDROID], trimmed=trimmed)
 
     assert problem() is None
     damage(path)

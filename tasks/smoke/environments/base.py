@@ -1,4 +1,4 @@
-"""What every place is asked to do, and what it promises."""
+"""The base class of the run environments, and the job that each is given."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
@@ -9,7 +9,7 @@ from ...errors import ToolError, os_errors
 from ...host.process import Completed
 from .app import App
 
-# Names in the runner's working directory. They are the same in every place, so arguments are too.
+# Names in the runner's working directory. They are the same everywhere, so arguments are too.
 BUNDLE = "bundle"
 MODEL = "model.litertlm"
 REQUEST = "request"
@@ -29,7 +29,7 @@ class Job:
     seconds: int  # the time limit
     app: App | None = None  # for Android
     isolated: bool = True  # whether to keep the app from the system's private libraries
-    cache: Path | None = None  # the compiler's, for a place that builds stubs
+    cache: Path | None = None  # the compiler's, for an environment that builds stubs
     request: bytes = b""  # the content of REQUEST
 
 
@@ -44,14 +44,14 @@ class CannotRunError(Exception):
 
 
 class NotStartedError(ToolError):
-    """The runner does not start in a place. It may in `fallback`, a less demanding form of that."""
+    """The runner does not start. It may start in `fallback`, a less demanding environment."""
 
-    def __init__(self, problem: str, remedy: str, fallback: "Place | None") -> None:
+    def __init__(self, problem: str, remedy: str, fallback: "RunEnvironment | None") -> None:
         super().__init__(problem, remedy)
         self.fallback = fallback
 
 
-class Place(ABC):
+class RunEnvironment(ABC):
     has_gpu = False
     """Whether the GPU backend is worth trying. Only a run shows that there is an adapter."""
 
@@ -67,7 +67,7 @@ class Place(ABC):
 
     @property
     def label(self) -> str:
-        """What tells it from the target's other places, in a message."""
+        """What tells it from the target's other environments, in a message."""
         return self.name
 
     @property
@@ -76,7 +76,7 @@ class Place(ABC):
 
     @property
     def page_size(self) -> int | None:
-        """The size that the place is built for, which an emulator may not give it."""
+        """The size that the environment is built for, which an emulator may not give it."""
         return None
 
     @property
@@ -96,6 +96,6 @@ class Place(ABC):
         """Run the runner in a private working directory that holds BUNDLE, MODEL and REQUEST.
 
         The status is the runner's own: negative for a signal, and None past the time limit.
-        A failure of the place itself raises a ToolError, and a run that turns out to say
+        A failure of the environment itself raises a ToolError, and a run that turns out to say
         nothing of the bundle raises a CannotRunError.
         """

@@ -1,8 +1,7 @@
-"""Where the runner can run: this machine, qemu-user, a root of Bionic, and an Android device."""
+"""Run environments: this machine, qemu-user, an Android sysroot, and an Android device."""
 
 from .app import app_for
-from .choice import find_places
-from .place import (
+from .base import (
     ANDROID_LOADER,
     BUNDLE,
     MODEL,
@@ -10,9 +9,10 @@ from .place import (
     CannotRunError,
     Job,
     NotStartedError,
-    Place,
+    RunEnvironment,
     cache_bytes,
 )
+from .choice import find_environments
 
 __all__ = [
     "ANDROID_LOADER",
@@ -22,8 +22,8 @@ __all__ = [
     "CannotRunError",
     "Job",
     "NotStartedError",
-    "Place",
+    "RunEnvironment",
     "app_for",
     "cache_bytes",
-    "find_places",
+    "find_environments",
 ]

@@ -1,4 +1,4 @@
-"""Which files in dist/ are ours. Only those are ever replaced or removed."""
+"""The list of files in dist/ that litert-bundler wrote. No other is ever replaced or removed."""
 
 import os
 from collections.abc import Callable, Collection, Sequence
@@ -11,20 +11,22 @@ from ..manifests.index import Artifact, ArtifactFile, encode_index, read_index
 from .digests import Digests
 
 
-class Ledger:
-    """A file is ours if we have a record of its name and its bytes.
+class GeneratedFiles:
+    """A file counts as generated if the list has its name and its digest.
 
-    A file is recorded before it is written, so a killed run leaves none of ours unrecorded.
+    A file is listed before it is written, so a killed run leaves no generated file unlisted.
 
-    One with a recorded name and other bytes is an edited or damaged file of ours, provided that
-    another of ours is still beside it. It can be replaced, and a copy is kept in `edited_folder`.
+    A file with a listed name and other bytes counts as edited or damaged, provided that an intact
+    generated file is beside it. It can be replaced, and a copy is kept in `edited_folder`.
     """
 
-    def __init__(self, record: Path, folder: Path, edited_folder: Path, digests: Digests) -> None:
-        self._record, self._folder, self._digests = record, folder, digests
+    def __init__(
+        self, list_file: Path, folder: Path, edited_folder: Path, digests: Digests
+    ) -> None:
+        self._list_file, self._folder, self._digests = list_file, folder, digests
         self._edited_folder = edited_folder
-        self._entries = read_index(record)
-        if listed := read_index(folder / MANIFEST):  # a dist/ from another machine has no ledger
+        self._entries = read_index(list_file)
+        if listed := read_index(folder / MANIFEST):  # a dist/ from another machine has no list
             if MANIFEST not in [entry.name for entry in self._entries]:
                 path = folder / MANIFEST
                 listed.append(Artifact(MANIFEST, digests.of_file(path), path.stat().st_size, ""))
@@ -32,8 +34,10 @@ class Ledger:
         self._intact = {entry.name for entry in self._entries if self.is_published(entry)}
         self._edited = set()
         if self._intact:
-            recorded = {entry.name for entry in self._entries}
-            self._edited = {name for name in recorded - self._intact if (folder / name).is_file()}
+            listed_names = {entry.name for entry in self._entries}
+            self._edited = {
+                name for name in listed_names - self._intact if (folder / name).is_file()
+            }
 
     def is_published(self, artifact: Artifact) -> bool:
         """Whether dist/ has these very bytes under this name."""
@@ -55,7 +59,7 @@ class Ledger:
         artifact = file.artifact
         if not self.is_published(artifact):
             self.refuse_if_foreign(artifact.name)
-            files.write(self._record, encode_index([*self._entries, artifact]))
+            files.write(self._list_file, encode_index([*self._entries, artifact]))
             self._keep_if_edited(artifact.name)
             files.copy(file.path, self._folder / artifact.name)
             self._digests.note_copy(file.path, self._folder / artifact.name)
@@ -68,17 +72,17 @@ class Ledger:
         pinned_names: Collection[str],
         is_last_copy: Callable[[Artifact], bool],
     ) -> None:
-        """Remove our other files. An edited one stays, unless the pins use its name."""
+        """Remove the other generated files. An edited one stays, unless the pins use its name."""
         removable = self._intact | self._edited.intersection(pinned_names)
         for name in sorted(removable - {artifact.name for artifact in current}):
             self._keep_if_edited(name)
             entries = [each for each in self._entries if each.name == name]
             if any(self.is_published(each) and is_last_copy(each) for each in entries):
-                self._keep(name, "is not ours, and the project has no other copy")
+                self._keep(name, "is your extra file, and the project has no other copy")
             (self._folder / name).unlink(missing_ok=True)
             log.info("removed from dist", file=name)
-        if current or self._record.exists():
-            files.write(self._record, encode_index(current))
+        if current or self._list_file.exists():
+            files.write(self._list_file, encode_index(current))
 
     def _keep_if_edited(self, name: str) -> None:
         if name in self._edited:

@@ -1,4 +1,4 @@
-"""What every place promises, and what is particular to this machine and to qemu."""
+"""What every run environment does, and what is particular to this machine and to qemu."""
 
 import os
 import resource
@@ -10,10 +10,10 @@ from pathlib import Path
 import elfkit
 import pytest
 from elfkit import HOST, ZIG, need, needs_linux, program
-from engine import find_place, why_no_place
+from engine import find_environment, why_no_environment
 from fake_adb import FakeAdb
 from litert_bundler.errors import BundlerError
-from litert_bundler.smoke.places import BUNDLE, MODEL, Job
+from litert_bundler.smoke.environments import BUNDLE, MODEL, Job
 from litert_bundler.targets import TARGETS
 from workspace import CHECKOUT
 
@@ -73,7 +73,7 @@ def runner_for(tmp_path_factory):
 
 @pytest.fixture
 def target(request, tmp_path, monkeypatch):
-    """A target that the kind of place in the parameter can run."""
+    """A target that the kind of environment in the parameter can run."""
     monkeypatch.delenv("QEMU_CPU", raising=False)
     monkeypatch.delenv("QEMU_LD_PREFIX", raising=False)
     if request.param == "qemu":
@@ -106,7 +106,7 @@ def job(target, runner_for, tmp_path, monkeypatch):
 @pytest.fixture
 def run(target, job):
     def run(*arguments, **changes):
-        return find_place(target).run(replace(job, arguments=arguments, **changes))
+        return find_environment(target).run(replace(job, arguments=arguments, **changes))
 
     return run
 
@@ -124,11 +124,11 @@ def test_the_bundle_and_the_model_have_the_same_names_everywhere(run, job, tmp_p
 
 @everywhere
 def test_arguments_stay_text(run):
-    words = ["", "a  b", "it's", '"', "$(echo x)", "`echo x`", "; exit 9", "*", "\\", "a\nb"]
-    words += ["-L", "{folder}", "日本語", "/data/local/tmp", "long " * 2000]
-    result = run("echo", *words)
+    arguments = ["", "a  b", "it's", '"', "$(echo x)", "`echo x`", "; exit 9", "*", "\\", "a\nb"]
+    arguments += ["-L", "{folder}", "日本語", "/data/local/tmp", "long " * 2000]
+    result = run("echo", *arguments)
     assert (result.status, result.stderr) == (0, "the log\n")
-    assert result.stdout == "".join(f"[{word}]" for word in words)
+    assert result.stdout == "".join(f"[{word}]" for word in arguments)
 
 
 @everywhere
@@ -198,7 +198,7 @@ def test_the_users_environment_supplies_no_library(
     monkeypatch.setenv(variable, values[variable])
     assert run("open", str(helper)).status == 0
     assert run("open", f"{BUNDLE}/libneedy.so").status == 1
-    assert find_place(target).missing_libraries(["libm.so.6", helper.name]) == [helper.name]
+    assert find_environment(target).missing_libraries(["libm.so.6", helper.name]) == [helper.name]
 
 
 @on_linux
@@ -215,23 +215,23 @@ def test_a_runner_that_cannot_start_is_an_error(run, job, tmp_path, fault):
 
 @on_qemu
 def test_a_library_of_the_hosts_cpu_is_missing_under_qemu(target):
-    assert find_place(TARGETS[HOST]).missing_libraries(["libz.so.1"]) == []
+    assert find_environment(TARGETS[HOST]).missing_libraries(["libz.so.1"]) == []
     if Path("/usr/lib/aarch64-linux-gnu").exists() or (SYSROOT / "lib" / "libz.so.1").exists():
         pytest.skip("this machine may have an arm64 zlib")
-    assert find_place(target).missing_libraries(["libz.so.1", "libc.so.6"]) == ["libz.so.1"]
+    assert find_environment(target).missing_libraries(["libz.so.1", "libc.so.6"]) == ["libz.so.1"]
 
 
 def test_the_host_is_native():
-    place = find_place(TARGETS[HOST], usual_only=True)
-    assert (place.name, place.has_gpu) == ("host", True)
+    environment = find_environment(TARGETS[HOST], usual_only=True)
+    assert (environment.name, environment.has_gpu) == ("host", True)
 
 
 @on_qemu
 def test_qemu_is_not_native(target):
-    place = find_place(target)
-    assert (place.name, place.has_gpu) == ("qemu", False)
-    assert place.description == "aarch64, CPU model max"
-    assert find_place(target, usual_only=True) == place
+    environment = find_environment(target)
+    assert (environment.name, environment.has_gpu) == ("qemu", False)
+    assert environment.description == "aarch64, CPU model max"
+    assert find_environment(target, usual_only=True) == environment
 
 
 @on_qemu
@@ -246,7 +246,7 @@ def test_qemu_shows_an_arm_cpuinfo_that_promises_no_optional_feature(run):
 @pytest.mark.parametrize(("model", "status"), [("cortex-a76", 0), ("cortex-a72", -signal.SIGILL)])
 def test_qemu_cpu_chooses_the_instructions(run, target, monkeypatch, model, status):
     monkeypatch.setenv("QEMU_CPU", model)
-    assert model in find_place(target).description
+    assert model in find_environment(target).description
     assert run("dotprod").status == status
 
 
@@ -256,13 +256,13 @@ def test_an_unknown_cpu_model_is_an_error(run, target, monkeypatch):
     with pytest.raises(BundlerError, match=r"lists cortex-z9 \(QEMU_CPU\)"):
         run("echo")
     with pytest.raises(BundlerError, match=r"lists cortex-z9 \(QEMU_CPU\)"):
-        find_place(target).missing_libraries(["libm.so.6"])
+        find_environment(target).missing_libraries(["libm.so.6"])
 
 
 @on_qemu
 def test_the_sysroot_can_be_anywhere(run, target, tmp_path, monkeypatch):
     monkeypatch.setenv("QEMU_LD_PREFIX", "sysroot")
-    assert "sysroot holds no glibc for aarch64" in why_no_place(target)
+    assert "sysroot holds no glibc for aarch64" in why_no_environment(target)
     (tmp_path / "sysroot").mkdir()
     (tmp_path / "sysroot" / "lib").symlink_to(SYSROOT / "lib")
     (tmp_path / "sysroot" / "marker").write_text("mine")
@@ -274,6 +274,6 @@ def test_qemu_is_found_under_either_name(run, target, tmp_path, monkeypatch):
     qemu = program("qemu-aarch64")
     monkeypatch.setenv("PATH", str(tmp_path))
     reason = "qemu-aarch64 is not on PATH (apt install qemu-user libc6-arm64-cross)"
-    assert why_no_place(target) == reason
+    assert why_no_environment(target) == reason
     (tmp_path / "qemu-aarch64-static").symlink_to(qemu)
     assert run("echo", "x").stdout == "[x]"

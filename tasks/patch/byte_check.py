@@ -1,7 +1,7 @@
 """What must hold between a library and its edited copy before the copy is kept.
 
-This judges bytes, pages and hash tables. judge.py has LIEF judge symbols, versions and relocations.
-The copy is read afresh from disk, so that nothing rests on what the editor believes it wrote.
+This checks bytes, pages and hash tables. lief_check.py checks symbols, versions and relocations.
+The copy is read afresh from disk, so that nothing depends on the editor's own account.
 """
 
 from collections.abc import Collection, Iterator
@@ -51,7 +51,7 @@ class _Span(NamedTuple):
     size: int
 
 
-def broken_guarantee(
+def check_bytes_unchanged(
     old: Library, new: Library, wanted: Linkage, target: Target, *, trimmed: bool = False
 ) -> str | None:
     """The first way in which `new` is not just `old` with the wanted linkage."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...host import files, process
 from ...host.toolchain.programs import find_qemu_program
 from ...targets import TARGETS, Target, guaranteed
-from .place import CannotRunError
+from .base import CannotRunError
 
 # qemu's CPU models, oldest first, each with the features that the one before it lacks.
 _MODELS: dict[str, dict[str, tuple[str, ...]]] = {

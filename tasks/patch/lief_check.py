@@ -20,7 +20,7 @@ from . import lief_child as wording
 from .lief_process import UnreadableError, facts_of
 
 
-def judge(
+def check_with_lief(
     old: Library, new_path: Path, wanted: Linkage, kept: Collection[int] | None
 ) -> str | None:
     """The first way in which LIEF finds that the file is not `old` with the planned edits.
@@ -38,7 +38,9 @@ def judge(
         return f"LIEF cannot read the result: it {error}"
 
 
-def judge_segments(old_path: Path, new_path: Path, wanted: Sequence[Segment]) -> str | None:
+def check_segments_with_lief(
+    old_path: Path, new_path: Path, wanted: Sequence[Segment]
+) -> str | None:
     """The same for an edit of only the program headers, in a file of any class and machine."""
     try:
         with facts_of(old_path) as found:
@@ -112,19 +114,19 @@ def _difference(expected: Counter[str], found: Iterable[str]) -> str | None:
             stray = fact
     missing = sorted(fact for fact, count in expected.items() if count)
     if stray:
-        subject, details = _parts(stray)
+        item, details = _parts(stray)
         if stray in expected:
-            return f"LIEF finds {subject} ({details}) more often than was planned"
+            return f"LIEF finds {item} ({details}) more often than was planned"
         for fact in missing:
-            if _parts(fact)[0] == subject:
-                return f"LIEF finds that {subject} has {details}, and not {_parts(fact)[1]}"
-        return f"LIEF finds {subject} ({details}), which was not planned"
+            if _parts(fact)[0] == item:
+                return f"LIEF finds that {item} has {details}, and not {_parts(fact)[1]}"
+        return f"LIEF finds {item} ({details}), which was not planned"
     if missing:
-        subject, details = _parts(missing[0])
-        return f"LIEF does not find {subject} ({details})"
+        item, details = _parts(missing[0])
+        return f"LIEF does not find {item} ({details})"
     return None
 
 
 def _parts(fact: str) -> tuple[str, str]:
-    subject, _, details = fact.rstrip("\n").partition("\t")
-    return subject, details
+    item, _, details = fact.rstrip("\n").partition("\t")
+    return item, details

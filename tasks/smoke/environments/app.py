@@ -38,18 +38,18 @@ def app_for(resolver: Resolver, opened: Iterable[Library]) -> App | None:
 def _imports(resolver: Resolver) -> dict[str, list[Symbol]]:
     """All of the bundle counts, since the runtime opens its plug-ins by itself.
 
-    What is optional counts only if every device that the target claims has it.
+    What is optional counts only if every device that the target supports has it.
     """
-    system, floor = resolver.system, resolver.target.floor or resolver.system.baseline
+    system, minimum = resolver.system, resolver.target.floor or resolver.system.oldest_version
     imports: dict[str, list[Symbol]] = {}
     for library in resolver.libraries.values():
         named = sorted(libraries_named_by(library) & PUBLIC_LIBRARIES.keys())
-        certain = [name for name in named if (PUBLIC_LIBRARIES[name],) <= floor]
+        certain = [name for name in named if (PUBLIC_LIBRARIES[name],) <= minimum]
         for name in (*resolver.closure(library).system, *certain):
             imports.setdefault(name, [])
         for binding in resolver.bindings(library):
             provider = (binding.provider or "").partition(" or ")[0]
-            if provider in imports and (not binding.symbol.weak or binding.since <= floor):
+            if provider in imports and (not binding.symbol.weak or binding.since <= minimum):
                 imports[provider].append(binding.symbol)
     for name, symbols in imports.items():  # A stub has no dependencies to pass them on from.
         for dependency in system.dependencies(name):
