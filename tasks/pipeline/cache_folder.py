@@ -11,16 +11,19 @@ EDITED = "edited-in-dist"
 
 _GENERATED = ("work", "reports")
 _MARK = ".litert-bundler"
+_COMPILER_CACHE = "zig"  # CI may restore this folder alone
 _IGNORE_HEADING = b"# Written by litert-bundler, for its own files.\n"
 
 
 def take_folders(cache: Path) -> None:
     """`clean` removes these folders whole, so they must not be the user's."""
-    if not any((cache / "work" / name).exists() for name in (_MARK, "digests.json")):
-        for folder in (cache / name for name in _GENERATED):
-            if any(folder.glob("*")):
-                raise InTheWayError(folder)
-    files.write(cache / "work" / _MARK, b"")
+    is_from_an_earlier_release = (cache / "work" / "digests.json").exists()
+    for folder in (cache / name for name in _GENERATED):
+        names = {path.name for path in folder.glob("*")} - {_COMPILER_CACHE}
+        if names and _MARK not in names and not is_from_an_earlier_release:
+            raise InTheWayError(folder)
+    for name in _GENERATED:
+        files.write(cache / name / _MARK, b"")
 
 
 def hide_from_git(cache: Path) -> None:

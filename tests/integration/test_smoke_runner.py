@@ -61,7 +61,7 @@ int litert_lm_session_get_benchmark_info(void *session, void **out) GIVE("")
 int litert_lm_benchmark_info_get_decode_tokens_per_sec_at(void *info, long i, double *out)
   GIVE(12.5)
 """
-STRUCTS, _, HANDLES, _, STATUSES = API_REVISIONS
+STRUCTS, _, HANDLES, _, STATUSES, *_ = API_REVISIONS
 ECHOED = RunnerOutput(
     started=True,
     loaded=True,
@@ -130,8 +130,8 @@ def test_the_listed_functions_are_those_that_the_runner_calls_without_asking():
     macro = r"\b(?:(?:CALL|GET|CREATE|DELETE)\(|(?:FUNCTION|VALUE)\([\w *]+, )(\w+)[,)]"
     called = set(re.findall(macro, source)) - set(re.findall(r"HAS\((\w+)\)", source))
     called.remove("name")  # a macro's own parameter
-    listed = functions_needed(STATUSES, sessions=True)
-    listed += functions_needed(STATUSES, conversations=True)
+    listed = functions_needed(API_REVISIONS[-1], sessions=True)
+    listed += functions_needed(API_REVISIONS[-1], conversations=True)
     assert {f"litert_lm_{name}" for name in called} == set(listed)
 
 

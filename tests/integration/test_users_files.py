@@ -142,3 +142,11 @@ def test_a_yaml_error_names_the_line_at_fault(project):
 def test_merge_refuses_a_folder_that_is_not_there(project):
     project.write({ANDROID: project.sound_pair()}).run()
     assert "absent is not a folder" in project.run("merge", "dist", "absent", ok=False).stderr
+
+
+def test_a_part_of_the_cache_may_be_removed_or_restored(built):
+    work = built.root / "cache" / "work"
+    shutil.rmtree(work)
+    (work / "zig").mkdir(parents=True)
+    built.run()
+    assert (built.root / "cache" / "reports" / f"{ANDROID}.json").exists()
