@@ -229,8 +229,8 @@ _TABLE = (
         "`cpu_features`, nor implied by one that is, nor part of the target's ABI.",
         "Add the feature to `cpu_features` if all your devices have it, or build the library "
         "for an older CPU (`-march`).",
-        audit_remedy="Build the library for an older CPU (`-march`), or package it again with "
-        "that feature in `cpu_features`.",
+        audit_remedy="Build the library for an older CPU (`-march`), or package it again and "
+        "declare that it needs the feature.",
     ),
     Rule(
         RuleId.ANDROID_FILE_NAME,
