@@ -108,7 +108,7 @@ def test_a_whole_release_its_shared_cache_and_its_bumps(tmp_path, bazel, server)
     header = ("flags: [", "flags: [--bes_header, token=hunter3, ")
     edit(project.pins, *header)
     said = project.run(command=["./release.sh"], env=shared).stderr
-    assert "occurs nowhere" not in said
+    assert not [line for line in said.splitlines() if "warning" in line and "--define" in line]
     assert_the_first_release(project)
     assert processes_in(project.root) == []
 

@@ -105,7 +105,9 @@ def test_a_project_with_pins_gets_only_the_workflows(project):
     ]
     assert (project.pins.read_bytes(), theirs.read_text()) == (pins, "mine")
     assert not (project.root / ".gitignore").exists()
-    assert "Wrote" not in project.run("init", "--ci").stdout
+    written = {path: path.stat().st_mtime_ns for path in project.root.glob(".github/**/*")}
+    project.run("init", "--ci")
+    assert {path: path.stat().st_mtime_ns for path in project.root.glob(".github/**/*")} == written
 
 
 @pytest.mark.parametrize(

@@ -115,10 +115,10 @@ def test_a_bump_needs_only_the_baseline_and_rewrites_it(project, baseline):
     (project.root / "1.0.whl").unlink()
     release(project, "1.1", CHANGED, CODE + "void litert_lm_c(void) {}")
     before = project.pins.read_bytes(), baseline.read_bytes()
-    refused = project.run("bump", "1.1", ok=False)
+    log = project.log("bump", "1.1", ok=False)
     assert project.changes()["ADDED"] == ["litert_lm_c"]
     assert project.changes()["SIZE"]
-    assert "pins=old" not in refused.stderr
+    assert {entry["pins"] for entry in log if "pins" in entry} == {"new"}
     project.run("bump", "--accept", "--dry-run", "1.1")
     assert (project.pins.read_bytes(), baseline.read_bytes()) == before
 
@@ -160,7 +160,7 @@ def test_a_target_with_a_baseline_that_is_gone_is_a_loss(project, baseline, reme
     gone.write_text(baseline.read_text().replace(ANDROID, OTHER))
     release(project, "1.1", HEADER + " ")
     for arguments in (["verify"], ["bump", "1.1"]):
-        assert f"interface/{OTHER}.json" in project.run(*arguments, ok=False).stdout
+        assert f"error dropped-file  {ANDROID}  {OTHER}" in project.run(*arguments, ok=False).stdout
     project.run(*remedy)
     assert not gone.exists()
     project.run("verify")

@@ -46,7 +46,8 @@ def test_a_run_patches_verifies_and_packages(pair):
         ["added DT_NEEDED libLiteRtLm.so"],
     )
     assert f"{SAMPLER}\n  - added DT_NEEDED" in (folder / "NOTICE").read_text()
-    assert "libLiteRtLm.so\n  -" not in (folder / "NOTICE").read_text()
+    assert manifest["files"][0]["edits"] == []
+    assert (folder / "NOTICE").read_text().count("\n  - ") == 1
     assert "Apache License" in (folder / "LICENSE").read_text()
     assert (
         pair.run(

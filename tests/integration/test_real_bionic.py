@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 import shutil
 from dataclasses import replace
 
@@ -53,7 +54,8 @@ def test_the_default_bundle_generates(project, sysroot, target):
     assert {each["rule"] for each in report["skipped"]} == {"sampler-fallback", *BUMP_RULES}
     run = report["runs"][-1]
     assert (run["on"], run["text"], run["ok"]) == ("bionic", "4156178538", True)
-    assert "more than an app" not in run["machine"]
+    # A run that was not isolated like an app would have a further clause.
+    assert re.search(r"(API \d+|CPU model \S+|KB pages|KB)$", run["machine"])
     if "no qemu here" not in run["machine"]:
         assert run["page_size"] == (16384 if sysroot.has_large_pages else 4096)
 

@@ -136,9 +136,10 @@ def test_another_commits_archive_is_not_the_old_bundle(project, commit):
     script = f'{SCRIPT}; [ $1 != {second} ] || touch "$LITERT_BUNDLER_OUT/added.txt"'
     pin(project, {"commit": first, "derived": None}, "{commit}", script=script).run()
     project.pins.write_text(project.pins.read_text().replace(first, second))
-    said = project.run("bump", "--commit", last, "1.1.0", ok=False).stdout
-    assert "dropped-file" in said
-    assert "no source of this target moved" not in said
+    project.run("bump", "--commit", last, "1.1.0", ok=False)
+    assert project.rules("bump") == ["dropped-file"]
+    [note] = project.changes()["NOTES"]
+    assert "the runtime has the same bytes" in note  # so the sources are known to have moved
 
 
 def test_output_takes_names_and_globs(project):

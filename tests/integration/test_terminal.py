@@ -198,7 +198,7 @@ def test_under_doit_the_users_own_tasks_keep_their_options(clone):
 
 def test_another_system_in_the_pins(pair):
     said = pair.write({"ios-arm64": pair.targets[ANDROID]}).run(ok=False).stderr
-    assert ("Only Android and Linux" in said, "Did you mean" in said) == (True, False)
+    assert ("package.extra" in said, ANDROID in said) == (True, False)
 
 
 def test_each_step_has_its_own_help(project):
@@ -214,9 +214,9 @@ def test_a_bump_says_whose_steps_run_and_invents_no_history(project):
     runtime(project.root / "1", code=BUILT_IN_CODE + functions)
     runtime(project.root / "2", code=BUILT_IN_CODE)
     project.write({ANDROID: {"sources": [{"path": "{version}/libLiteRtLm.so"}]}}, "1")
-    done = project.run("bump", "1")
+    log = project.log("bump", "1")
     assert project.changes() == {"NOTES": ["digest filled in: 1/libLiteRtLm.so"]}
-    assert "pins=old" not in done.stderr
+    assert {entry["pins"] for entry in log if "pins" in entry} == {"new"}
     done = project.run("bump", "2", ok=False)
     assert f"patch:{ANDROID} pins=new" in done.stderr
     assert "20 functions are gone" in done.stdout

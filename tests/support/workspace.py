@@ -160,12 +160,14 @@ class Workspace:
             stderr.seek(0)
             return status, stdout.read(), stderr.read()
 
+    def log(self, *arguments, **options):
+        """The entries of a run's JSON log."""
+        done = self.run(*arguments, env={"LITERT_BUNDLER_LOG": "json"}, **options)
+        return [json.loads(line) for line in done.stderr.splitlines()]
+
     def steps(self, *arguments, **options):
         """The steps that a run carries out."""
-        lines = self.run(
-            *arguments, env={"LITERT_BUNDLER_LOG": "json"}, **options
-        ).stderr.splitlines()
-        events = (json.loads(line)["event"] for line in lines)
+        events = (entry["event"] for entry in self.log(*arguments, **options))
         return sorted(event for event in events if ":" in event.split()[0])
 
     def published(self):
