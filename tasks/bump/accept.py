@@ -27,7 +27,7 @@ def accept(project: Project) -> Acceptance:
     """A target that fails another rule keeps its old baseline."""
     pins = load_pins(project.pins)
     outcome = Acceptance()
-    baselines = {
+    saved = {
         name: read_baseline(project.baseline(name)) for name in project.targets_with_baseline()
     }
     with project.exclusive():
@@ -36,10 +36,10 @@ def accept(project: Project) -> Acceptance:
             target.check_ready("verify")
         with ThreadPoolExecutor(len(targets)) as pool:
             results = dict(zip(targets, pool.map(take_snapshot, targets.values()), strict=True))
-        for name in dict.fromkeys([*targets, *baselines]):
+        for name in dict.fromkeys([*targets, *saved]):
             path = project.baseline(name)
             if name in targets:
-                fate = _write_baseline(path, baselines.get(name), results[name], outcome)
+                fate = _update(path, saved.get(name), results[name], outcome)
             else:
                 path.unlink()
                 fate = "removed, since the pins no longer have this target"
@@ -47,9 +47,7 @@ def accept(project: Project) -> Acceptance:
     return outcome
 
 
-def _write_baseline(
-    path: Path, old: Interface | None, bundle: Snapshot, outcome: Acceptance
-) -> str:
+def _update(path: Path, old: Interface | None, bundle: Snapshot, outcome: Acceptance) -> str:
     outcome.report.extend(replace(bundle.report, skipped=[], runs=[]))
     if not bundle.report.ok:
         return "not written, since the bundle does not pass"

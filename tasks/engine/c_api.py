@@ -36,11 +36,7 @@ class ApiRevision:
 
     @property
     def known_prototypes(self) -> dict[str, str]:
-        return {
-            PREFIX + name: text
-            for revision in self.with_earlier
-            for name, text in revision.prototypes
-        }
+        return {PREFIX + name: text for each in self.with_earlier for name, text in each.prototypes}
 
     @property
     def traits(self) -> list[str]:

@@ -110,12 +110,9 @@ def _remarks(library: Library, resolver: Resolver) -> Iterator[str]:
         yield f"searches {':'.join(library.linkage.search_path)}"
     if features := needed_features(library):
         yield f"CPU features {', '.join(sorted(features))}"
+    minimums = resolver.minimum_versions(library)
     # Of several causes that need the same version, name the first, as the report does.
-    minimum, cause = max(
-        resolver.minimum_versions(library),
-        key=lambda each: each.since,
-        default=MinimumVersion((), ""),
-    )
+    minimum, cause = max(minimums, key=lambda each: each.since, default=MinimumVersion((), ""))
     if minimum == NEVER:
         yield f"loads on no release: {cause} is not available"
     elif minimum > resolver.system.oldest_version:

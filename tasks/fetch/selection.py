@@ -33,11 +33,8 @@ def select(
         found = matches(members, pattern, top_folder)
         if not found:
             raise _no_member(owner, members, label, pattern)
-        if (
-            destination
-            and not destination.endswith("/")
-            and (len(found) > 1 or pattern.endswith("/"))
-        ):
+        names_a_file = destination and not destination.endswith("/")
+        if names_a_file and (len(found) > 1 or pattern.endswith("/")):
             raise owner.entry.error(
                 f"{pattern} matches {listing(found)}, which cannot all be named {destination}.",
                 'Narrow the glob, or write "*" or a folder/ to keep each member\'s own name.',

@@ -95,9 +95,7 @@ class Graph:
     def _get_ready(self, selected: Sequence[TaskInfo]) -> None:
         """Fail for a missing tool before any work starts, and clear away a killed run's files."""
         for info in selected:
-            if (
-                info.stage == _EXTRA and self.line.needs_bundler
-            ):  # Otherwise a task may yet make them.
+            if info.stage == _EXTRA and self.line.needs_bundler:  # Else a task may yet make them.
                 self.pipeline.dist.require_extra_files()
             elif info.target:
                 self.pipeline.targets[info.target].check_ready(info.stage)

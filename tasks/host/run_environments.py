@@ -7,7 +7,7 @@ from ..targets import Target
 from .android_sysroots import built_in_sysroot, sysroots_in_environment
 from .toolchain import programs
 
-# The dynamic loader's path for each CPU, relative to the sysroot. The ABI fixes it.
+# The dynamic loader's path for each CPU, relative to / or a sysroot. The ABI fixes it.
 GLIBC_LOADERS = {"aarch64": "lib/ld-linux-aarch64.so.1", "x86_64": "lib64/ld-linux-x86-64.so.2"}
 
 
@@ -17,7 +17,7 @@ def glibc_sysroot(cpu: str) -> Path:
 
 
 def library_folders(cpu: str) -> list[str]:
-    """Where distributions keep their libraries, relative to the sysroot."""
+    """Where distributions keep their libraries, relative to / or a sysroot."""
     folders = ["lib", "lib64", f"lib/{cpu}-linux-gnu"]
     return [*folders, *(f"usr/{folder}" for folder in folders)]
 
@@ -28,10 +28,8 @@ def identity(target: Target, downloads: Path) -> object:
         sysroots = [built_in_sysroot(target.cpu, downloads), *sysroots_in_environment()]
         paths = [path for sysroot in sysroots for path in sysroot.paths.values()]
     else:  # A folder's time changes when a library is installed in it.
-        sysroot = Path("/") if target.runs_here else glibc_sysroot(target.cpu)
-        paths = [
-            sysroot / name for name in (GLIBC_LOADERS[target.cpu], *library_folders(target.cpu))
-        ]
+        root = Path("/") if target.runs_here else glibc_sysroot(target.cpu)
+        paths = [root / name for name in (GLIBC_LOADERS[target.cpu], *library_folders(target.cpu))]
     qemu = None if target.runs_here else programs.find_qemu_program(target.cpu)
     present = [path for path in (*paths, qemu) if path and os.path.exists(path)]
     return list(map(programs.identity, present)), os.environ.get("QEMU_CPU"), _host_cpu_features()

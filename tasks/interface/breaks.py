@@ -66,14 +66,10 @@ def _offered(interface: Interface) -> set[tuple[str, str]]:
     return offered
 
 
-def check_targets_remain(
-    with_baseline: Iterable[str], pinned: Collection[str]
-) -> Iterator[Finding]:
-    for target in with_baseline:
+def check_targets_remain(expected: Iterable[str], pinned: Collection[str]) -> Iterator[Finding]:
+    for target in expected:
         if target not in pinned:
-            message = (
-                f"This target has the API baseline interface/{target}.json, but is not pinned."
-            )
+            message = f"The pins lack this target, whose baseline is interface/{target}.json."
             yield Finding.of(RuleId.DROPPED_FILE, target, message)
 
 

@@ -162,10 +162,9 @@ def convention_changes(old: Interface, new: Interface) -> list[str]:
         return []
     before, after = map(API_REVISIONS.index, revisions)
     if before < after:
-        return [f"Now {revision.change}." for revision in API_REVISIONS[before + 1 : after + 1]]
+        return [f"Now {each.change}." for each in API_REVISIONS[before + 1 : after + 1]]
     return [
-        f"It is no longer so that {revision.change}."
-        for revision in API_REVISIONS[after + 1 : before + 1]
+        f"It is no longer so that {each.change}." for each in API_REVISIONS[after + 1 : before + 1]
     ]
 
 

@@ -25,7 +25,7 @@ _FIRST_ERROR = re.compile(r"error: (.*)")
 # As in `union Outer::(anonymous at api.h:3:24)`, with any number of outer scopes.
 _UNNAMED = re.compile(
     r"(?P<keyword>struct|union|enum) "
-    r"([\w$]+::|\((unnamed|anonymous)( \w+)? at (?P<location>.*?:\d+:\d+)\)(::)?)+(?<=\))"
+    r"([\w$]+::|\((unnamed|anonymous)( \w+)? at (?P<site>.*?:\d+:\d+)\)(::)?)+(?<=\))"
 )
 _TAGS = ("RecordDecl", "EnumDecl")
 _BOOLEANS = {"true": "1", "false": "0"}
@@ -185,10 +185,8 @@ class _Reader:
                 continue
             name, text = node.get("name") or str(len(fields)), node["type"]["qualType"]
             if unnamed and (mention := _UNNAMED.search(text)):
-                self._given_names[mention["location"]] = (
-                    f"{owner}.{name}" if owner else f"{name}.type"
-                )
-                self._add_tag(unnamed, self._given_names[mention["location"]])
+                self._given_names[mention["site"]] = f"{owner}.{name}" if owner else f"{name}.type"
+                self._add_tag(unnamed, self._given_names[mention["site"]])
                 unnamed = None
             text = self._text(node)
             if unnamed and text.endswith(f"{_keyword(unnamed)} {name}"):  # a typedef's own tag
@@ -205,7 +203,7 @@ class _Reader:
 
     def _text(self, node: Node) -> str:
         def named(mention: re.Match[str]) -> str:
-            return f"{mention['keyword']} {self._given_names.get(mention['location'], 'unnamed')}"
+            return f"{mention['keyword']} {self._given_names.get(mention['site'], 'unnamed')}"
 
         return _UNNAMED.sub(named, node["type"]["qualType"])
 

@@ -378,11 +378,7 @@ class Resolver:
         needed = self.system.oldest_version
         for library in self.closure(root).libraries:
             with suppress(MalformedError):  # `malformed-elf` reports that, and a load is still due
-                minimums = [
-                    minimum.since
-                    for minimum in self.minimum_versions(library)
-                    if minimum.since != NEVER
-                ]
+                minimums = [since for since, _ in self.minimum_versions(library) if since != NEVER]
                 needed = max([needed, *minimums])
         return needed
 

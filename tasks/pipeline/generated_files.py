@@ -34,10 +34,8 @@ class GeneratedFiles:
         self._intact = {entry.name for entry in self._entries if self.is_published(entry)}
         self._edited = set()
         if self._intact:
-            listed_names = {entry.name for entry in self._entries}
-            self._edited = {
-                name for name in listed_names - self._intact if (folder / name).is_file()
-            }
+            names = {entry.name for entry in self._entries}
+            self._edited = {name for name in names - self._intact if (folder / name).is_file()}
 
     def is_published(self, artifact: Artifact) -> bool:
         """Whether dist/ has these very bytes under this name."""

@@ -90,16 +90,14 @@ class Project:
         """The files at or below a path of pins.yaml, without those that running us changes."""
         baselines = [Project(self.root).baseline(target) for target in TARGETS]
         generated = [self.cache, self.dist, self.downloads, *baselines, *filter(None, [self.index])]
-        names, real_paths = {path.name for path in generated}, set(map(os.path.realpath, generated))
+        names, real = {path.name for path in generated}, set(map(os.path.realpath, generated))
 
         def is_generated(path: Path) -> bool:
             if path.name in _WRITTEN_BY_TOOLS or path.name.startswith(".doit.db"):
                 return True
             if path.name in ("cache", "dist") and Project(path.parent).pins.exists():
                 return True  # as of a project beside this one
-            return (path.name in names or path.is_symlink()) and os.path.realpath(
-                path
-            ) in real_paths
+            return (path.name in names or path.is_symlink()) and os.path.realpath(path) in real
 
         return files.files_under(self.root / name, skip=is_generated)
 

@@ -74,18 +74,15 @@ def _outputs(build: CommandBuild, out: Path, description: str, log_path: Path) -
     return sorted(taken)
 
 
-def _take(relative_path: Path, out: Path, folder: Path, build: CommandBuild) -> None:
+def _take(name: Path, out: Path, folder: Path, build: CommandBuild) -> None:
     """A glob can match a name that could not have been written out."""
-    if (
-        not all(map(files.is_plain_name, relative_path.parts))
-        or str(relative_path) in RESERVED_NAMES
-    ):
+    if not all(map(files.is_plain_name, name.parts)) or str(name) in RESERVED_NAMES:
         raise BundlerError(
-            f"Build {build.name} left {relative_path}, which cannot have that name in a bundle.",
+            f"Build {build.name} left {name}, which cannot have that name in a bundle.",
             "Rename it, or narrow the glob under `output`.",
         )
-    (folder / relative_path).parent.mkdir(parents=True, exist_ok=True)
-    files.copy_with_execute_bit(out / relative_path, folder / relative_path)
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    files.copy_with_execute_bit(out / name, folder / name)
 
 
 def _environment(context: BuildContext, sources: Path, out: Path) -> dict[str, str | None]:

@@ -96,9 +96,7 @@ def generate(trial: Trial, backend: str) -> Generation:
         if not trial.environment.has_gpu:
             raise CannotRunError(f"there is no GPU under {trial.environment.name}")
         if lacking := trial.environment.missing_libraries(trial.bundle.target.system_libraries):
-            raise trial.environment.lacks(
-                lacking
-            )  # The engine may open a driver only as it starts.
+            raise trial.environment.lacks(lacking)  # The engine may open a driver only at start.
     if trial.environment.is_emulated and trial.users_model:
         raise CannotRunError("a real model is too slow under qemu")
     outcome = _start_runner(trial, backend)

@@ -44,9 +44,8 @@ def _check_system_libraries(
     environment: RunEnvironment, resolver: Resolver, opened: Sequence[Library], error: str
 ) -> None:
     needed = {name for library in opened for name in resolver.closure(library).system}
-    if lacking := environment.missing_libraries(
-        sorted(needed - set(resolver.system.always_loaded))
-    ):
+    needed -= set(resolver.system.always_loaded)
+    if lacking := environment.missing_libraries(sorted(needed)):
         raise environment.lacks(lacking)
     glibc = max(map(resolver.oldest_release, opened))
     if environment.uses_host_cpu and glibc > targets.parse_version(platform.libc_ver()[1]):

@@ -30,7 +30,7 @@ def _pair_bundles(old: Bundles, new: Bundles) -> Iterator[Pair]:
 
 
 def _of_target(bundles: Bundles, target: str) -> Bundles:
-    return {relative_path: each for relative_path, each in bundles.items() if each.target == target}
+    return {subpath: each for subpath, each in bundles.items() if each.target == target}
 
 
 def _pair_by_path(target: str, old: Bundles, new: Bundles) -> Iterator[Pair]:
@@ -40,29 +40,25 @@ def _pair_by_path(target: str, old: Bundles, new: Bundles) -> Iterator[Pair]:
     dropped, added = dict(old), dict(new)
     for key_of in _KEYS:
         old_paths = _by_unique_key(dropped, old, key_of)
-        for key, relative_path in _by_unique_key(added, new, key_of).items():
+        for key, subpath in _by_unique_key(added, new, key_of).items():
             if key in old_paths:
-                yield Pair(
-                    f"{target} {relative_path}",
-                    dropped.pop(old_paths[key]),
-                    added.pop(relative_path),
-                )
-    for relative_path, snapshot in dropped.items():
-        yield Pair(f"{target} {relative_path}", snapshot, None)
-    for relative_path, snapshot in added.items():
-        yield Pair(f"{target} {relative_path}", None, snapshot)
+                yield Pair(f"{target} {subpath}", dropped.pop(old_paths[key]), added.pop(subpath))
+    for subpath, snapshot in dropped.items():
+        yield Pair(f"{target} {subpath}", snapshot, None)
+    for subpath, snapshot in added.items():
+        yield Pair(f"{target} {subpath}", None, snapshot)
 
 
-def _whole_path(relative_path: PurePath, _side: Bundles) -> str:
-    return str(relative_path)
+def _whole_path(subpath: PurePath, _side: Bundles) -> str:
+    return str(subpath)
 
 
-def _without_versions(relative_path: PurePath, _side: Bundles) -> str:
-    return _VERSION.sub("*", str(relative_path))
+def _without_versions(subpath: PurePath, _side: Bundles) -> str:
+    return _VERSION.sub("*", str(subpath))
 
 
-def _below_shared_folder(relative_path: PurePath, side: Bundles) -> str:
-    return _without_versions(relative_path.relative_to(os.path.commonpath(list(side))), side)
+def _below_shared_folder(subpath: PurePath, side: Bundles) -> str:
+    return _without_versions(subpath.relative_to(os.path.commonpath(list(side))), side)
 
 
 _Key = Callable[[PurePath, Bundles], str]
@@ -71,10 +67,10 @@ _KEYS: tuple[_Key, ...] = (_whole_path, _without_versions, _below_shared_folder)
 
 
 def _by_unique_key(unpaired: Bundles, side: Bundles, key_of: _Key) -> dict[str, PurePath]:
-    relative_paths: dict[str, list[PurePath]] = {}
-    for relative_path in unpaired:
-        relative_paths.setdefault(key_of(relative_path, side), []).append(relative_path)
-    return {key: group[0] for key, group in relative_paths.items() if len(group) == 1}
+    subpaths: dict[str, list[PurePath]] = {}
+    for subpath in unpaired:
+        subpaths.setdefault(key_of(subpath, side), []).append(subpath)
+    return {key: group[0] for key, group in subpaths.items() if len(group) == 1}
 
 
 def pair_inputs(old_path: Path, new_path: Path) -> list[Pair]:
@@ -88,11 +84,11 @@ def lost_files(old: Path, new: Path, pairs: Iterable[Pair]) -> list[str]:
     """Of two releases' folders: what only the old one has, beside bundles and their archives."""
     if not (old.is_dir() and new.is_dir()):
         return []
-    relative_paths = [pair.old.relative_path for pair in pairs if pair.old]
+    subpaths = [pair.old.relative_path for pair in pairs if pair.old]
     candidates = []
     for path in map(PurePath, files.names_under(old)):
         is_hidden = any(part.startswith(".") for part in path.parts)
-        in_bundle = any(path.is_relative_to(at) or at.is_relative_to(path) for at in relative_paths)
+        in_bundle = any(path.is_relative_to(at) or at.is_relative_to(path) for at in subpaths)
         if not is_hidden and not in_bundle:
             candidates.append(path)
     # Each new file stands for one old file of its name, in whatever folder.

@@ -44,9 +44,7 @@ def source_files(build: BazelBuild, tree: Path) -> Results:
 
 def built_files(build: BazelBuild, events: BuildEvents) -> Results:
     found: Results = []
-    for top in dict.fromkeys(
-        filter(None, (tree_of(pattern) for pattern, _destination in build.files))
-    ):
+    for top in dict.fromkeys(filter(None, (tree_of(pattern) for pattern, _ in build.files))):
         folder = events.bazel_bin if top == BAZEL_BIN else events.repository_in_use(top.lstrip("@"))
         if not folder:
             raise build.entry.error(
