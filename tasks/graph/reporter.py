@@ -46,7 +46,7 @@ class Reporter(ConsoleReporter):  # type: ignore[misc]
                 info.prints_findings = False
 
     def execute_task(self, task: Any) -> None:
-        if not info_of(task):  # ours log their steps
+        if not info_of(task):  # litert-bundler's tasks log their own steps
             super().execute_task(task)
 
     def skip_uptodate(self, task: Any) -> None:
@@ -69,7 +69,7 @@ class Reporter(ConsoleReporter):  # type: ignore[misc]
             self._progress(info).failed_stage = info.stage
             if isinstance(fail, TaskFailed):
                 log.error(fail.message)
-            else:  # a bug of ours, with its traceback
+            else:  # a bug in litert-bundler, with its traceback
                 log.error(f"{task.name}: {fail.get_msg()}")
 
     def _progress(self, info: TaskInfo) -> _Progress:

@@ -50,7 +50,7 @@ runs:
       env:
         TARGET: ${{ inputs.target }}
       run: python -m litert_bundler.ci needs "$TARGET" >>"$GITHUB_OUTPUT"
-    - name: Fetch the roots on which Android bundles run
+    - name: Fetch the Android sysroots on which Android bundles run
       if: steps.needs.outputs.bionic
       shell: bash
       working-directory: "@PROJECT@"
