@@ -1,4 +1,5 @@
-# What goes into each bundle. Every key is described in docs/pins.md of litert-bundler.
+# yaml-language-server: $schema=pins.schema.json
+# What goes into each bundle. Every key is described in docs/keys.md of litert-bundler.
 schema: 1
 version: 0.20.1
 

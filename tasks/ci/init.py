@@ -7,7 +7,7 @@ from pathlib import Path
 from ..errors import BundlerError, os_errors
 from ..fetch.store import Store
 from ..host import files, log
-from ..pins import Pins, load_pins
+from ..pins import Pins, load_pins, schema
 from ..pins.document import Document
 from ..pins.parse import parse_pins
 from ..pipeline.project import Project
@@ -63,7 +63,11 @@ def _write_new_project(project: Project, version: str | None, planned: dict[Path
         if version:
             document = pins_for_release(document, version, store)
         pins = parse_pins(document)
-        _write_absent({**planned, project.pins: document.encode()}, project.root)
+        starter = {
+            project.pins: document.encode(),
+            project.root / schema.FILE_NAME: schema.schema_text().encode(),
+        }
+        _write_absent(planned | starter, project.root)
         _ignore_dist(project.root / ".gitignore")
         if store.folder.exists():
             _keep_downloads(project, pins, store)

@@ -18,6 +18,7 @@ STAGES = {
 # Each has a module of its name in cli/commands/.
 COMMANDS = {
     "init": "write a starter pins.yaml and, with --ci, GitHub workflows",
+    "schema": "print the JSON Schema of pins.yaml, for editors",
     "audit": "apply the rules to anyone's libraries, folders, archives, wheels, AARs and APKs",
     "smoke": "generate text with the bundles, or with anyone's, wherever this host can",
     "fetch-bionic": "download Android's C library and linker, to run Android bundles on this host",

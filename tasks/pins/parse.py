@@ -43,6 +43,7 @@ _BUILT_IN_PLACEHOLDERS = (
 )
 _GENERATED_FOLDERS = ("dist", "cache", "interface")
 _UNWAIVABLE = (RuleId.STALE_WAIVER, RuleId.CHECKSUM_MISMATCH)
+WAIVABLE_RULES = [rule.value for rule in RuleId if rule not in _UNWAIVABLE]
 
 
 def load_pins(path: str | Path) -> Pins:
@@ -260,7 +261,7 @@ def _edits(name: Value, entry: Value) -> Edits:
 
 def _waiver(entry: Value) -> Waiver:
     fields = entry.fields(["rule", "reason"], ["file", "symbol"])
-    rule = fields["rule"].choice(rule.value for rule in RuleId if rule not in _UNWAIVABLE)
+    rule = fields["rule"].choice(WAIVABLE_RULES)
     file = fields["file"].text() if "file" in fields else None
     symbol = fields["symbol"].text() if "symbol" in fields else None
     return Waiver(rule, file, fields["reason"].text(), symbol)
