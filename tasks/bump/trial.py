@@ -139,7 +139,8 @@ def _choose_release(
             return repin(document, old, candidate, tagged_commit(old, candidate, tagged), store)
         except NotPublishedError as error:
             outcome.note(f"passed over {candidate}: {error.problem}")
-            log.info("passing over", version=candidate)
+            text = f"Skipping {candidate}, which is not published for every target."
+            log.info("passing over", says=text, version=candidate)
     if old.commit == UNKNOWN_COMMIT or old.version in tagged:
         return repin(document, old, old.version, tagged_commit(old, old.version, tagged), store)
     if old.repository:  # as after --commit, which must not fail every week

@@ -5,8 +5,10 @@ import io
 import os
 import signal
 import sys
+from argparse import HelpFormatter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout, suppress
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 
@@ -22,7 +24,7 @@ from ..graph.command_line import CommandLine, Parser, add_common_options, read_d
 from ..graph.creators import pipeline_tasks
 from ..graph.reporter import JsonReporter
 from ..graph.usage import COMMANDS, DOITS_COMMANDS, STAGES, suggestion, usage
-from ..host import cleanup, log, signals
+from ..host import cleanup, log, signals, terminal
 
 # The steps have receipts, and under `litert-bundler` there are no tasks that need a database.
 _NO_DATABASE = {"backend": "sqlite3", "dep_file": ":memory:"}
@@ -85,7 +87,12 @@ def _run_and_report(line: CommandLine, typed_in: Path) -> int:
 def _run_command(line: CommandLine, typed_in: Path) -> int:
     name = line.command
     module = import_module(f".commands.{name.replace('-', '_')}", __package__)
-    parser = Parser(f"litert-bundler {name}", description=COMMANDS[name], allow_abbrev=False)
+    parser = Parser(
+        f"litert-bundler {name}",
+        description=COMMANDS[name],
+        allow_abbrev=False,
+        formatter_class=partial(HelpFormatter, width=terminal.width()),
+    )
     module.add_arguments(parser)
     add_common_options(parser)
     options = parser.read(line.arguments)
@@ -111,7 +118,13 @@ def _run_doits_command(line: CommandLine, typed_in: Path) -> int:
     line = CommandLine(True, line.command, others)
     _check_task_names(line.tasks)
     with _running_in(typed_in, options.directory), log.quiet(options.quiet):
-        return _run_doit(line, ["help", line.command] if options.help else [line.command, *others])
+        arguments = ["help", line.command] if options.help else [line.command, *others]
+        said = io.StringIO()
+        try:
+            with redirect_stdout(said):
+                return _run_doit(line, arguments)
+        finally:
+            log.result(said.getvalue().strip("\n").expandtabs())  # which fits it to the terminal
 
 
 def _run_steps(line: CommandLine, typed_in: Path) -> int:

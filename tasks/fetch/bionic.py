@@ -23,7 +23,7 @@ def fetch_sysroots(store: Store) -> None:
 
 
 def _receive(pin: PinnedFile, path: Path, stream: IO[bytes]) -> None:
-    log.info("fetching", source=pin.url)
+    log.fetching(pin.url)
     try:
         http.download(pin.url, stream, pin.size, http.Request(has_digest=True))
     except BundlerError as error:

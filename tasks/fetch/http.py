@@ -11,18 +11,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from http import HTTPStatus
-from typing import IO, Never
+from typing import IO
 from urllib.parse import urlsplit
 
 import requests
 import urllib3
-from tqdm import tqdm
 
 from .. import __version__
 from ..addresses import public_address
 from ..errors import BundlerError, NotPublishedError
-from ..host import files, log, settings
-from ..text import one_line
+from ..host import files, log, settings, terminal
+from ..text import one_line, size_text
 
 _MAX_ATTEMPTS = 50
 _MAX_ATTEMPTS_WITHOUT_PROGRESS = 5
@@ -127,17 +126,13 @@ def download(url: str, stream: IO[bytes], max_bytes: int, request: Request | Non
     """Write the body to the empty file `stream`. Stop once that holds more than `max_bytes`."""
     most_received = failures = 0
     waited = 0.0  # at the server's request, since the last progress
-    _, _, name = public_address(url).rpartition("/")
     request = request or Request()
     with suppress(ValueError):  # The attempt reports an address that cannot be read.
         request = _for_its_host(url, request)
-    with (
-        _Session(request) as session,
-        tqdm(desc=name, unit="B", unit_scale=True, leave=False, disable=None) as bar,
-    ):
+    with _Session(request) as session, log.live_line("downloading"):
         for attempt in range(1, _MAX_ATTEMPTS + 1):
             try:
-                _attempt(session, url, stream, max_bytes, bar)
+                _attempt(session, url, stream, max_bytes)
                 return
             except _Retry as retry:
                 if stream.tell() > most_received:
@@ -158,13 +153,12 @@ def download(url: str, stream: IO[bytes], max_bytes: int, request: Request | Non
                 action = (
                     "waiting as long as the server asks" if retry.pause > backoff else "retrying"
                 )
-                log.warning(action, url=url, reason=str(retry), seconds=round(pause, 1))
+                text = f"{url}: {retry}; {action} ({pause:.1f} s)."
+                log.warning(action, says=text, url=url, reason=str(retry), seconds=round(pause, 1))
                 time.sleep(pause)
 
 
-def _attempt(
-    session: _Session, url: str, stream: IO[bytes], max_bytes: int, bar: "tqdm[Never]"
-) -> None:
+def _attempt(session: _Session, url: str, stream: IO[bytes], max_bytes: int) -> None:
     """Make one request, for the part of the body that `stream` still lacks."""
     timeout = settings.number_from_environment("LITERT_BUNDLER_TIMEOUT", _DEFAULT_TIMEOUT_SECONDS)
     headers = dict(session.wanted.headers)
@@ -188,7 +182,7 @@ def _attempt(
             _accept(url, response, stream)
             if (size := _total_size(response) or 0) > max_bytes:
                 raise TooLargeError(url, size, max_bytes)
-            _copy_body(response, stream, max_bytes, bar)
+            _copy_body(url, response, stream, max_bytes)
     except _TRANSIENT_ERRORS as error:
         raise _connection_failure(url, error) from None
     except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError) as error:
@@ -208,18 +202,17 @@ def _accept(url: str, response: requests.Response, stream: IO[bytes]) -> None:
         raise _refusal(url, response)
 
 
-def _copy_body(
-    response: requests.Response, stream: IO[bytes], max_bytes: int, bar: "tqdm[Never]"
-) -> None:
+def _copy_body(url: str, response: requests.Response, stream: IO[bytes], max_bytes: int) -> None:
     total = _total_size(response)
-    bar.reset(total)
-    bar.update(stream.tell())
+    _, _, name = public_address(url).rpartition("/")
+    of_total = f" of {size_text(total)}" if total else ""
+    terminal.show_progress(f"{size_text(stream.tell())}{of_total} {name}", at_once=True)
     while stream.tell() <= max_bytes:
         chunk = response.raw.read1(files.CHUNK, decode_content=False)
         if not chunk:
             break
         stream.write(chunk)
-        bar.update(len(chunk))
+        terminal.show_progress(f"{size_text(stream.tell())}{of_total} {name}")
     if total and stream.tell() < min(total, max_bytes):
         raise _Retry("the answer ended early")
 

@@ -71,7 +71,7 @@ def _receive(pointer: Pointer, repository: Repository, path: Path, stream: IO[by
             f"It is larger than {settings.size_limit()} bytes.",
             "If that is right, raise LITERT_BUNDLER_MAX_BYTES.",
         )
-    log.info("fetching", source=repository.source.label, file=pointer.path)
+    log.fetching(repository.source.label, file=pointer.path)
     endpoint = _find_endpoint(repository)
     if is_http(endpoint):
         from . import lfs_batch  # It imports requests, which a local repository does not need.

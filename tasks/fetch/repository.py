@@ -103,7 +103,7 @@ def cached_repository(source: GitSource, store: Store) -> Repository:
     cached = Repository(source, store, store.folder / f"git-{source.commit}")
     if _is_intact(cached):
         return cached
-    log.info("fetching", source=public_remote(source.repository), commit=source.commit)
+    log.fetching(public_remote(source.repository), commit=source.commit)
     with files.scratch(store.scratch) as fresh:
         _fetch(Repository(source, store, fresh))
         with files.locked(store.folder / "git.lock"):

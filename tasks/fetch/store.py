@@ -156,7 +156,7 @@ class Store:
         for location in source.locations:
             label = source.behaviour.label(source, location)
             if not source.local_path:
-                log.info("fetching", source=label)
+                log.fetching(label)
             stream.seek(0)
             stream.truncate()
             try:

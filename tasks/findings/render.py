@@ -10,14 +10,16 @@ from typing import TextIO
 
 from .. import targets
 from ..errors import BundlerError, os_errors
-from ..host import log
+from ..host import log, terminal
 from ..targets import TARGETS
-from ..text import one_line
+from ..text import listing, one_line
 from . import verdicts
 from .report import Finding, Outcome, Report, Skipped, Summary
 from .rules import RUNNING_RULES, RuleId
 
 _EFFECTS_OF_ALIGNMENT = (RuleId.PAGE_OFFSET, RuleId.PAGE_OVERLAP, RuleId.RELRO_OVERRUN)
+
+_NARROWEST_LAST_COLUMN = 16
 
 _MARKDOWN_SPECIAL = re.compile(
     r"[\\`*\[\]<>|&~@$#]"
@@ -33,19 +35,26 @@ def print_report(
 ) -> None:
     """Print the findings and what was skipped, and then the table of `rows` under their heading.
 
-    Where `reasons_in` names a file that has all that was skipped, only the gaps are printed.
+    Where `reasons_in` names a file that has all that was skipped, only the gaps are printed. They
+    follow the table, each with the command that closes it.
     """
     log.result(findings_text(report))
     annotate_findings(report, sys.stdout)
     if not reasons_in:
         log.result(skipped_text(report.skipped))
-    elif not log.is_quiet():
-        log.result(what_was_run_text(report))
-        if any(not each.gap and each.rule not in RUNNING_RULES for each in report.skipped):
-            log.result(f"Some other checks were made only in part. See {reasons_in}.")
     if rows[1:]:
         log.result("\n" + table_text(rows))
+    if reasons_in and not log.is_quiet() and (steps := _next_steps_text(report, reasons_in)):
+        log.result("\n" + steps)
     _summarise_step(rows)
+
+
+def _next_steps_text(report: Report, reasons_in: str) -> str:
+    lines = what_was_run_text(report).splitlines()
+    partial = [each for each in report.skipped if not each.gap and each.rule not in RUNNING_RULES]
+    if rules := dict.fromkeys(each.rule for each in partial):
+        lines.append(f"Checked only in part: {listing(rules)}. The reasons are in {reasons_in}.")
+    return "\n".join(lines)
 
 
 def print_json_report(report: Report, rows: Sequence[Sequence[str]], *, done: bool = True) -> None:
@@ -198,15 +207,21 @@ def cpu_text(summary: Summary) -> str:
 
 
 def table_text(rows: Sequence[Sequence[str]]) -> str:
+    """The last column is wrapped. If the terminal has no room for it, nothing is aligned."""
     printable_rows = [list(map(one_line, row)) for row in rows]
     widths = []
     for column in zip(*printable_rows, strict=True):
         widths.append(max(len(cell) for cell in column))
+    indent = "".join(" " * (width + 2) for width in widths[:-1])
+    room = terminal.width() - len(indent)
     lines = []
-    for row in printable_rows:
-        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
-        lines.append("  ".join(cells).rstrip())
-    return "\n".join(lines)
+    for *first_cells, last_cell in printable_rows:
+        if room < min(widths[-1], _NARROWEST_LAST_COLUMN):
+            lines.append("  ".join([*first_cells, last_cell]))
+        else:
+            start = "".join(map(str.ljust, first_cells, [width + 2 for width in widths]))
+            lines.append(start + f"\n{indent}".join(terminal.wrapped(last_cell, room, "")))
+    return "\n".join(line.rstrip() for line in lines)
 
 
 def markdown_escape(text: str) -> str:

@@ -16,7 +16,7 @@ from ..host import log
 from ..text import size_text
 from .adapters import REPORTS, TaskInfo, info_of, read_report
 
-_HEADINGS = ("target", "archive", "size", "CPU", "samplers", "result")
+_HEADINGS = ("target", "archive", "size", "result")
 
 
 @dataclass
@@ -110,14 +110,11 @@ class JsonReporter(Reporter):
 
 
 def _row(target: str, progress: _Progress, report: Report | None) -> tuple[str, ...]:
-    archive = size = cpu = samplers = "-"
+    archive = size = "-"
     if progress.archive and progress.archive.exists() and not progress.failed_stage:
         archive = f"dist/{progress.archive.name}"
         size = size_text(progress.archive.stat().st_size)
-    if report:
-        cpu = render.cpu_text(report.bundles[0])
-        samplers = render.samplers_text(report.bundles[0].samplers)
-    return target, archive, size, cpu, samplers, _result(progress, report)
+    return target, archive, size, _result(progress, report)
 
 
 def _result(progress: _Progress, report: Report | None) -> str:

@@ -225,8 +225,8 @@ class Graph:
                 self._update_dist()
 
     def _verify(self, target: TargetPipeline) -> None:
-        log.info(f"verify:{target.target.name}")
-        target.verify(self.pipeline.dist.check(target.target.name), with_index=True)
+        with log.step(f"verify:{target.target.name}"):
+            target.verify(self.pipeline.dist.check(target.target.name), with_index=True)
         self._require_checked(target)
 
     def _require_checked(self, target: TargetPipeline) -> None:

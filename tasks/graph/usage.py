@@ -1,9 +1,9 @@
 """What can be asked for, for `--help` and `list`."""
 
-import textwrap
 from collections.abc import Sequence
 
 from ..findings import render
+from ..host import terminal
 from ..targets import TARGETS
 from ..text import nearest
 
@@ -82,7 +82,7 @@ def _stage_usage(stage: str) -> str:
     text += f" Earlier steps run first if they are stale. A TARGET is one of {', '.join(TARGETS)}."
     return (
         f"usage: litert-bundler {stage}[:TARGET]... [OPTION...]\n\n"
-        f"{textwrap.fill(text, 100, break_on_hyphens=False)}\n\n{render.table_text(options)}"
+        f"{terminal.paragraph(text)}\n\n{render.table_text(options)}"
     )
 
 

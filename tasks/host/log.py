@@ -1,43 +1,54 @@
 """Logs go to stderr, and results to stdout.
 
-structlog is imported on first use, so that a run with nothing to do does not pay for it.
+structlog writes the JSON log. It is imported on first use, so that other runs do not pay for it.
 """
 
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, TextIO
 
 from ..addresses import redact
 from ..text import one_line, printable
+from . import terminal
 
 _labels: ContextVar[tuple[tuple[str, str], ...]] = ContextVar("labels", default=())
+_is_in_step: ContextVar[bool] = ContextVar("is_in_step", default=False)
 _quiet = False
 _warned: dict[str, object] = {}
 
 
-def _logger() -> Any:
-    import structlog
+def _is_json() -> bool:
+    return os.environ.get("LITERT_BUNDLER_LOG") == "json"
 
-    processors: list[Any] = [structlog.processors.add_log_level, _add_labels, _redact]
-    if os.environ.get("LITERT_BUNDLER_LOG") == "json":
+
+def _is_live() -> bool:
+    return sys.stderr.isatty() and not _is_json() and not _quiet
+
+
+def _emit(level: str, event: str, fields: dict[str, object], text: str) -> None:
+    """A JSON log gets the event and its fields. A reader gets the text, if there is any."""
+    if _is_json():
+        import structlog
+
+        processors: list[Any] = [structlog.processors.add_log_level, _add_labels, _redact]
         processors += [structlog.processors.TimeStamper("iso"), structlog.processors.JSONRenderer()]
-    else:
-        processors.append(_readable)
-    return structlog.wrap_logger(structlog.WriteLogger(sys.stderr), processors=processors)
+        logger = structlog.wrap_logger(structlog.WriteLogger(sys.stderr), processors=processors)
+        getattr(logger, level)(event, **fields)
+    elif text:
+        prefix = "" if level == "info" else f"{level}: "
+        _write(redact(prefix + _with_labels(text)).replace("\n", "\n  "), sys.stderr)
 
 
-def _readable(_logger: object, _method: str, entry: dict[str, Any]) -> str:
-    level = entry.pop("level")
-    words = [entry.pop("event")]
-    if level != "info":
-        words.insert(0, f"{level}:")
-    for key, value in entry.items():
-        text = f"[{', '.join(value)}]" if isinstance(value, tuple) else value
-        words.append(one_line(f"{key}={text}"))
-    return printable(" ".join(words)).replace("\n", "\n  ")
+def _write(text: str, stream: TextIO) -> None:
+    fitted = terminal.fitted(printable(text))
+    terminal.write(printable(fitted) + "\n", stream)  # again, since a new line may start with "::"
+
+
+def _with_labels(text: str) -> str:
+    return text + "".join(f" ({value} {name})" for name, value in _labels.get())
 
 
 def _add_labels(_logger: object, _method: str, entry: dict[str, Any]) -> dict[str, Any]:
@@ -74,13 +85,41 @@ def is_quiet() -> bool:
     return _quiet
 
 
-def info(event: str, **fields: object) -> None:
+@contextmanager
+def step(name: str) -> Iterator[None]:
+    """A step such as "patch:android-arm64": a live line on a terminal, or a line in a log."""
+    info(name, says="" if _is_live() else name)
+    _, _, target = name.split()[0].partition(":")
+    token = _is_in_step.set(True)
+    try:
+        with live_line(_with_labels(name), row=target):
+            yield
+    finally:
+        _is_in_step.reset(token)
+
+
+def live_line(title: str, row: str = "") -> AbstractContextManager[None]:
+    """On a terminal, give this thread a line for `terminal.show_progress`, unless it has one."""
+    if _is_live() and not terminal.has_live_line():
+        return terminal.live_line(title, row)
+    return nullcontext()
+
+
+def fetching(source: str, **fields: object) -> None:
+    """Inside a step, a download is shown as progress and adds no line to a log."""
+    text = "" if _is_in_step.get() else f"Fetching {one_line(source)}"
+    info("fetching", says=text, source=source, **fields)
+    terminal.show_progress(source, at_once=True)
+
+
+def info(event: str, *, says: str | None = None, **fields: object) -> None:
+    """`says` is what a reader sees in place of the event. If it is empty, they see nothing."""
     if not _quiet:
-        _logger().info(event, **fields)
+        _emit("info", event, fields, event if says is None else says)
 
 
-def warning(event: str, **fields: object) -> None:
-    _logger().warning(event, **fields)
+def warning(event: str, *, says: str | None = None, **fields: object) -> None:
+    _emit("warning", event, fields, says or event)
 
 
 def warning_once(event: str) -> None:
@@ -89,15 +128,14 @@ def warning_once(event: str) -> None:
         warning(event)
 
 
-def error(event: str, **fields: object) -> None:
-    _logger().error(event, **fields)
+def error(event: str) -> None:
+    _emit("error", event, {}, event)
 
 
 def result(text: str) -> None:
-    """Print a result in one write, so that parallel targets do not interleave."""
     try:
         if text:
-            sys.stdout.write(printable(text) + "\n")
+            _write(text, sys.stdout)
         sys.stdout.flush()
     except BrokenPipeError:  # as under `| head`; the exit status must still tell the verdict
         discard_results()

@@ -33,7 +33,9 @@ def plan_bundle(
     for name, library in bundle.libraries.items():
         linkage = _apply_user_edits(library.linkage, user_edits[name], bundle.target)
         plan[name] = replace(_rename_dependencies(linkage, renames), soname=name)
+    before = dict(plan)
     _add_missing_dependencies(bundle, plan, user_edits)
+    _report_repairs(bundle.target, before, plan)
     if not bundle.target.android:  # Bionic finds an app's libraries without a search path
         _set_search_paths(bundle, plan)
 
@@ -42,6 +44,18 @@ def plan_bundle(
         if plan[name] != library.linkage:
             changed[name] = plan[name]
     return changed
+
+
+def _report_repairs(
+    target: Target, before: Mapping[str, Linkage], after: Mapping[str, Linkage]
+) -> None:
+    for name, linkage in after.items():
+        for added in linkage.needed:
+            if added not in before[name].needed:
+                log.info(
+                    f"{target.name}: {name} uses {added} without linking it, "
+                    "so a DT_NEEDED entry is added."
+                )
 
 
 def _check_edits_name_libraries(bundle: Bundle, edits: Sequence[Edits]) -> None:

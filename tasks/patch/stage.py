@@ -59,7 +59,8 @@ def _align_dsp_files(bundle: Bundle, scratch: Path | None) -> dict[str, list[str
         if can_raise_alignment(image, bundle.target):
             with _replacement(image.path, scratch) as destination:
                 made[name] = [write_aligned(image, bundle.target, destination)]
-            log.info("patched", target=bundle.target.name, file=name, edits=tuple(made[name]))
+            text = f"{bundle.target.name}: raised the alignment of {name}, as Google Play requires."
+            log.info("patched", says=text, target=bundle.target.name, file=name, edits=made[name])
     return made
 
 
@@ -78,12 +79,7 @@ def _apply(
         made[name] = describe(library.linkage, wanted)
         if name in kept:
             made[name].append(describe_trimming(library, kept[name]))
-        log.info(
-            "patched",
-            target=target.name,
-            file=name,
-            edits=tuple(made[name]),
-        )
+        log.info("patched", says="", target=target.name, file=name, edits=made[name])
     return made
 
 

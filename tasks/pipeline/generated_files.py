@@ -78,7 +78,7 @@ class GeneratedFiles:
             if any(self.is_published(each) and is_last_copy(each) for each in entries):
                 self._keep(name, "is your extra file, and the project has no other copy")
             (self._folder / name).unlink(missing_ok=True)
-            log.info("removed from dist", file=name)
+            log.info("removed from dist", says=f"Removed dist/{name}", file=name)
         if current or self._list_file.exists():
             files.write(self._list_file, encode_index(current))
 

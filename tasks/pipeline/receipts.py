@@ -9,6 +9,7 @@ import functools
 import os
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -123,9 +124,7 @@ class Step(Generic[Result]):
         )
 
     def _run(self) -> None:
-        if not self.quiet:
-            log.info(self.name)
-        with os_errors(self.folder):
+        with nullcontext() if self.quiet else log.step(self.name), os_errors(self.folder):
             for step in self._earlier_steps_to_check():
                 if reason := self._why_outdated([step]):
                     raise step._stale_error(reason)

@@ -106,9 +106,10 @@ def _run_script(
     build: CommandBuild, context: BuildContext, env: dict[str, str | None], log_path: Path
 ) -> None:
     program, target = Path(build.run[0]).name, context.target.name
-    log.info(f"running {program}", target=target, log=str(log_path))
+    text = f"Running {program} for {target}. Its output goes to {log_path}"
+    log.info(f"running {program}", says=text, target=target, log=str(log_path))
     title = f"{build.name} for {target}"
-    ended = run_logged(build.run, title=title, cwd=context.root, env=env, log_path=log_path)
+    ended = run_logged(build.run, cwd=context.root, env=env, log_path=log_path)
     description = f"{program}, building {title},"
     if ended.status != 0:
         raise failure(description, ended, log_path)

@@ -2,22 +2,22 @@
 
 import re
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
-
-from tqdm import tqdm
 
 from ..addresses import redact
 from ..errors import BundlerError
 from ..fetch.store import Store
-from ..host import process
+from ..host import process, terminal
 from ..host.toolchain.compiler import Compiler
 from ..host.toolchain.programs import Ndk
 from ..manifests.archive import BuildInputs, Origin
 from ..targets import Target
-from ..text import last_lines, listing, one_line
+from ..text import last_lines, listing
 
 _LOG_LIMIT = 16 * 1024 * 1024  # of its start, and again of its end
 _SHOWN = 200  # characters of the latest line
@@ -62,13 +62,13 @@ class BuildResult(NamedTuple):
 def run_logged(
     command: process.Command,
     *,
-    title: str,
     cwd: Path,
     env: Mapping[str, str | None],
     log_path: Path,
     append: bool = False,
 ) -> process.Completed:
     """Run `command`, and write what it prints to `log_path`."""
+    started = time.monotonic()
     unfinished: list[str] = []  # An address is recognised only in a whole line.
 
     def write(text: str) -> None:
@@ -78,13 +78,11 @@ def run_logged(
             unfinished.clear()
             log_file.write(f"{lines}\n")
             latest = lines.rpartition("\n")[2]
-            bar.set_postfix_str(one_line(latest[:_SHOWN].strip()))
+            elapsed = timedelta(seconds=round(time.monotonic() - started))
+            terminal.show_progress(f"{elapsed} {latest[:_SHOWN].strip()}")
         unfinished.append(rest)
 
-    with (
-        log_path.open("a" if append else "w", encoding="utf-8", buffering=1) as log_file,
-        tqdm(desc=title, bar_format="{desc} {elapsed}{postfix}", leave=False, disable=None) as bar,
-    ):
+    with log_path.open("a" if append else "w", encoding="utf-8", buffering=1) as log_file:
         ended = process.run(
             command,
             remedy=_START_REMEDY,

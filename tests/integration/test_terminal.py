@@ -2,16 +2,22 @@
 
 import json
 import os
+import pty
+import re
 import shutil
 import signal
 import sys
+import termios
 import threading
 import zipfile
+from contextlib import suppress
 from pathlib import Path
 
+import pyte
 import pytest
 from elfkit import ANDROID, BUILT_IN_CODE, SAMPLER, build, calling, runtime
 from litert_bundler import cli
+from litert_bundler.graph.usage import COMMANDS, STAGES
 from litert_bundler.host import log
 from litert_bundler.patch import lief_process
 from workspace import CHECKOUT, Workspace, processes_in, zip_of
@@ -32,14 +38,15 @@ def test_a_healthy_run_prints_a_line_a_step_and_the_table(pair):
     assert done.stderr.splitlines() == [
         f"fetch:{ANDROID}",
         f"patch:{ANDROID}",
-        f"patched target={ANDROID} file={SAMPLER} edits=[added DT_NEEDED libLiteRtLm.so]",
+        f"{ANDROID}: {SAMPLER} uses libLiteRtLm.so without linking it, "
+        "so a DT_NEEDED entry is added.",
         f"package:{ANDROID}",
     ]
-    not_run, no_baseline, partly, empty, *table = pair.run().stdout.splitlines()
+    *table, empty, not_run, no_baseline, partly = pair.run().stdout.splitlines()
     assert not_run.startswith(f"{ANDROID}, {OTHER}: not run here: ")
     assert not_run.endswith("(run `litert-bundler fetch-bionic`).")
     assert "run `litert-bundler accept`" in no_baseline
-    assert (partly.endswith("cache/reports/."), empty, len(table)) == (True, "", 3)
+    assert (partly.endswith("cache/reports/."), empty, len(table)) == (True, "", 4)
 
 
 @pytest.mark.parametrize(("target", "page"), [(ANDROID, 16384), ("linux-arm64", 65536)])
@@ -218,11 +225,11 @@ def test_a_bump_says_whose_steps_run_and_invents_no_history(project):
     assert project.changes() == {"NOTES": ["digest filled in: 1/libLiteRtLm.so"]}
     assert {entry["pins"] for entry in log if "pins" in entry} == {"new"}
     done = project.run("bump", "2", ok=False)
-    assert f"patch:{ANDROID} pins=new" in done.stderr
+    assert f"patch:{ANDROID} (new pins)" in done.stderr
     assert "20 functions are gone" in done.stdout
     assert len(project.report("bump")["findings"][0]["symbols"]) == 20
     project.run("clean")  # so that the old bundle has to be made
-    assert f"patch:{ANDROID} pins=old" in project.run("bump", "2", ok=False).stderr
+    assert f"patch:{ANDROID} (old pins)" in project.run("bump", "2", ok=False).stderr
 
 
 def test_a_mistyped_step_is_reported_like_any_other_error(pair):
@@ -244,3 +251,44 @@ def test_a_librarys_offset_in_an_apk_is_a_fault_of_its_own(project):
     relink, offset = project.run("audit", "a.apk", ok=False).stdout.split("error page-")[1:]
     assert ("It also fails" in relink, "max-page-size" in relink) == (True, True)
     assert ("It also fails" in offset, "zipalign" in offset) == (False, True)
+
+
+def test_on_a_terminal_the_steps_are_shown_live_and_only_the_result_stays(pair):
+    pair.write(pair.targets | {ANDROID: pair.faulty_pair()})
+    master, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (50, 100))
+    screen = pyte.Screen(100, 50)
+    feed = pyte.ByteStream(screen).feed
+    drawn = b""
+    with pair.start(stdout=terminal, stderr=terminal):
+        os.close(terminal)
+        with suppress(OSError):  # the end of the output
+            while chunk := os.read(master, 4096):
+                drawn += chunk
+    os.close(master)
+    feed(drawn)
+    assert all(f"patch:{target}".encode() in drawn for target in (ANDROID, OTHER))
+    repair, table, next_steps = "\n".join(map(str.rstrip, screen.display)).strip().split("\n\n")
+    assert repair.split()[:2] == [f"{ANDROID}:", SAMPLER]
+    assert [row.split(" ")[0] for row in table.splitlines() if row[0] != " "] == [
+        "target",
+        ANDROID,
+        OTHER,
+    ]
+    assert not re.search(r"(fetch|patch|package):", repair + table + next_steps)
+
+
+@pytest.mark.wrapped
+@pytest.mark.parametrize(("columns", "widest"), [(60, 60), (80, 80), (300, 120)])
+def test_no_line_is_wider_than_the_terminal(pair, columns, widest):
+    small = pair.source(build(pair.root / "libsmall.so", page=4096))
+    pair.targets[ANDROID]["sources"].append(small)
+    pair.write(pair.targets)
+    lines = [[], ["show"], ["audit", "vendor"], ["accept"], ["explain"], ["explain", "slow"]]
+    lines += [["bump", "1.0.0"], ["--help"], ["list"], ["verfy"]]
+    lines += [[name, "--help"] for name in (*STAGES, *COMMANDS)]
+    for arguments in lines:
+        done = pair.run(*arguments, ok=None, env={"COLUMNS": columns})
+        for line in (done.stdout + done.stderr).splitlines():
+            is_one_piece = re.fullmatch(r" *(\S*`[^`]+`\S*|\S+)", line)
+            assert len(line) <= widest or is_one_piece, (arguments, line)

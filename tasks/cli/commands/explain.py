@@ -8,7 +8,7 @@ from ...errors import BundlerError
 from ...findings import render
 from ...findings.rules import RULES, Rule
 from ...findings.symptoms import SYMPTOMS, Symptom, symptoms_in
-from ...host import log
+from ...host import log, terminal
 from ...text import suggest
 
 _SYMPTOM_WORDS = ", ".join(symptom.words[0] for symptom in SYMPTOMS)
@@ -57,4 +57,4 @@ def _symptom_text(symptom: Symptom) -> str:
 
 
 def _filled(paragraphs: list[str]) -> str:
-    return "\n\n".join(textwrap.fill(text, 100, break_on_hyphens=False) for text in paragraphs)
+    return "\n\n".join(map(terminal.paragraph, paragraphs))

@@ -1,17 +1,16 @@
 """A comparison and its checks as text for a terminal, or as Markdown for a pull request."""
 
-import shutil
 import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from ...findings import Finding, Report, render
 from ...findings.rules import BUMP_RULES
+from ...host import terminal
 from ...text import listing, one_line
 from .comparing import Change, Comparison, Topic
 
 _MOST_LINES = 40
-_WIDEST = 120
 _LONGEST_BODY = 65_536  # of a pull request on GitHub
 _URGENT = (
     Topic.USED,
@@ -81,7 +80,7 @@ def _checks(report: Report) -> list[str]:
 
 def as_text(sections: Sequence[Section], closing: Callable[[bool], str]) -> str:
     """At most 40 lines. `closing` gives the last ones, and is told whether anything is left out."""
-    width = min(shutil.get_terminal_size((_WIDEST, 0)).columns, _WIDEST)
+    width = terminal.width()
 
     def lines_of(section: Section, shown: int) -> list[str]:
         items = section.items[:shown]
@@ -105,9 +104,7 @@ def _wrapped(text: str, width: int) -> list[str]:
     lines = []
     for line in map(one_line, text.splitlines()):
         indent = " " * (len(line) - len(line.lstrip()) + 4)
-        lines += textwrap.wrap(
-            line, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
-        )
+        lines += terminal.wrapped(line, width, indent) if line else []
     return lines
 
 

@@ -206,7 +206,7 @@ class Compiler:
         if self.ndk:
             return [*_NDK_STATIC_CXX, *hide]
         log.info(
-            "linking C++; the first time for a target, libc++ is compiled, which can take minutes",
+            f"Linking C++ for {self.target.name}. The first link also compiles libc++.",
             target=self.target.name,
         )
         return hide

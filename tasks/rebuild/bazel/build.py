@@ -53,7 +53,14 @@ def run(build: BazelBuild, context: BuildContext) -> BuildResult:
         if context.ndk:
             android.check_platform_is_chosen(build, context.target, tree)
             api_level = set_api_level(tree, context.target, context.ndk)
-        log.info("running Bazel", target=context.target.name, label=build.label, log=str(log_path))
+        text = f"Running Bazel for {context.target.name}. Its output goes to {log_path}"
+        log.info(
+            "running Bazel",
+            says=text,
+            target=context.target.name,
+            label=build.label,
+            log=str(log_path),
+        )
         log_path.touch()
         started_ns = log_path.stat().st_ctime_ns
         events = _run_bazel(build, context, tree, log_path)
@@ -138,8 +145,7 @@ def _run_bazel(build: BazelBuild, context: BuildContext, tree: Path, log_path: P
     if any(results.tree_of(pattern) == results.BAZEL_BIN for pattern, _destination in build.files):
         # With a cache, Bazel otherwise leaves there all but the labels' own outputs.
         command.append("--remote_download_outputs=all")
-    title = f"{build.name} for {target.name}"
-    ended = run_logged(command, title=title, cwd=tree, env=env, log_path=log_path, append=True)
+    ended = run_logged(command, cwd=tree, env=env, log_path=log_path, append=True)
     if ended.status != 0:
         description = f"Bazel, building {build.label} for {target.name},"
         raise failure(description, ended, log_path, _lfs_advice(tree, log_path), _FIRST_ERROR)

@@ -16,6 +16,7 @@ from litert_bundler.errors import BundlerError
 from litert_bundler.fetch import http
 from litert_bundler.fetch.store import Store
 from litert_bundler.pins import load_pins
+from litert_bundler.text import size_text
 from server import cut_short, endless, serving, stalling, status
 from workspace import LFS_POINTER, digest, zip_of
 
@@ -255,7 +256,7 @@ def test_a_proxys_password_reaches_no_log_and_no_error(server, get, monkeypatch,
 def test_progress_shows_on_a_terminal_only(project, server):
     server.routes["/a"] = BODY
     project.write({ANDROID: {"sources": [{"url": f"{server.url}/a", "sha256": digest(BODY)}]}})
-    assert "B/s" not in project.run("fetch").stderr
+    assert project.run("fetch").stderr == f"fetch:{ANDROID}\n"
     master, terminal = pty.openpty()
     termios.tcsetwinsize(terminal, (24, 100))
     with project.start("fetch", env={"LITERT_BUNDLER_DOWNLOADS": "elsewhere"}, stderr=terminal):
@@ -264,7 +265,7 @@ def test_progress_shows_on_a_terminal_only(project, server):
         with suppress(OSError):
             while chunk := os.read(master, 4096):
                 shown += chunk
-    assert b"B/s" in shown
+    assert f"0 B of {size_text(len(BODY))} a".encode() in shown
 
 
 def test_a_wheel_comes_through_the_users_index(project, server):

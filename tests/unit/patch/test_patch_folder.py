@@ -84,5 +84,4 @@ def test_entries_with_an_effect_give_no_warning(tmp_path, capsys):
     )
     patch_folder(folder, TARGET, [edits])
     assert dynamic(library, "NEEDED") == ["libz.so", "liblog.so"]
-    said = capsys.readouterr().err
-    assert [line.split()[0] for line in said.splitlines()] == ["patched"]
+    assert capsys.readouterr().err == ""
