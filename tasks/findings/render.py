@@ -43,7 +43,7 @@ def print_report(
     if not reasons_in:
         log.result(skipped_text(report.skipped))
     if rows[1:]:
-        log.result("\n" + table_text(rows))
+        log.result("\n" + _results_text(rows))
     if reasons_in and not log.is_quiet() and (steps := _next_steps_text(report, reasons_in)):
         log.result("\n" + steps)
     _summarise_step(rows)
@@ -206,22 +206,35 @@ def cpu_text(summary: Summary) -> str:
     return ", ".join(names) or "baseline"
 
 
-def table_text(rows: Sequence[Sequence[str]]) -> str:
-    """The last column is wrapped. If the terminal has no room for it, nothing is aligned."""
-    printable_rows = [list(map(one_line, row)) for row in rows]
-    widths = []
-    for column in zip(*printable_rows, strict=True):
-        widths.append(max(len(cell) for cell in column))
-    indent = "".join(" " * (width + 2) for width in widths[:-1])
-    room = terminal.width() - len(indent)
+def _results_text(rows: Sequence[Sequence[str]]) -> str:
+    """A table, or a block for each row if the terminal is too narrow for that."""
+    *first_widths, last_width = _column_widths(rows)
+    if sum(first_widths) + min(last_width, _NARROWEST_LAST_COLUMN) <= terminal.width():
+        return table_text(rows)
+    headings, *body = rows
     lines = []
-    for *first_cells, last_cell in printable_rows:
-        if room < min(widths[-1], _NARROWEST_LAST_COLUMN):
-            lines.append("  ".join([*first_cells, last_cell]))
-        else:
-            start = "".join(map(str.ljust, first_cells, [width + 2 for width in widths]))
-            lines.append(start + f"\n{indent}".join(terminal.wrapped(last_cell, room, "")))
+    for name, *cells in body:
+        lines.append(name)
+        lines += [f"  {heading}: {cell}" for heading, cell in zip(headings[1:], cells, strict=True)]
+    return "\n".join(map(one_line, lines))
+
+
+def table_text(rows: Sequence[Sequence[str]]) -> str:
+    """The last column is wrapped to the terminal's width."""
+    widths = _column_widths(rows)
+    indent = " " * sum(widths[:-1])
+    room = max(terminal.width() - len(indent), _NARROWEST_LAST_COLUMN)
+    lines = []
+    for row in rows:
+        *first_cells, last_cell = map(one_line, row)
+        start = "".join(map(str.ljust, first_cells, widths))
+        lines.append(start + f"\n{indent}".join(terminal.wrapped(last_cell, room, "")))
     return "\n".join(line.rstrip() for line in lines)
+
+
+def _column_widths(rows: Sequence[Sequence[str]]) -> list[int]:
+    """Each includes the two spaces that follow the column."""
+    return [max(len(one_line(cell)) for cell in column) + 2 for column in zip(*rows, strict=True)]
 
 
 def markdown_escape(text: str) -> str:

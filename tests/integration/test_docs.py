@@ -23,16 +23,17 @@ def yaml_blocks(name):
 
 
 @pytest.mark.parametrize(
-    ("index", "pages"), [("README.md", "docs/*.md"), ("CONTRIBUTING.md", "docs/contributing/*.md")]
+    ("index", "pages"),
+    [("docs/README.md", "docs/[a-z]*.md"), ("CONTRIBUTING.md", "docs/contributing/*.md")],
 )
 def test_every_page_is_listed(index, pages):
-    listed = re.findall(r"^\| \[.*?\]\((docs/.*?)\)", page(index), re.MULTILINE)
-    assert {CHECKOUT / name for name in listed} == set(CHECKOUT.glob(pages))
+    listed = re.findall(r"^\| \[.*?\]\((.*?)\)", page(index), re.MULTILINE)
+    assert {(CHECKOUT / index).parent / name for name in listed} == set(CHECKOUT.glob(pages))
 
 
 def test_the_generated_pages_are_their_tables():
     for path, text in runpy.run_path(CHECKOUT / "tests/regenerate.py")["pages"]():
-        assert PAGES[path] == text, "run `python tests/regenerate.py`"
+        assert path.read_text() == text, "run `python tests/regenerate.py`"
 
 
 def test_every_command_and_variable_is_documented():

@@ -31,7 +31,7 @@ class _Section:
 
 
 def write_model(
-    path: Path, embedding: DataType = DataType.INT8, template: str = chat.TEMPLATE
+    path: str | Path, embedding: DataType = DataType.INT8, template: str = chat.TEMPLATE
 ) -> None:
     """Write the tiny model. Its bytes are the same every time."""
     graphs = tflite.serialize([network.prefill_graph(embedding), network.decode_graph(embedding)])
@@ -40,7 +40,7 @@ def write_model(
         _Section(_SECTION_SENTENCEPIECE, protobufs.tokenizer()),
         _Section(_SECTION_TFLITE_MODEL, graphs, {"model_type": "tf_lite_prefill_decode"}),
     ]
-    path.write_bytes(_container(sections))
+    Path(path).write_bytes(_container(sections))
 
 
 def _container(sections: list[_Section]) -> bytes:
