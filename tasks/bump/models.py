@@ -47,7 +47,7 @@ def try_models(new: Pipeline, old_bundles: Mapping[str, Path]) -> tuple[list[Cha
                     lines = _compare(run, plan, target, old_bundles.get(name))
                     changes += [Change(Topic.MODELS, line) for line in lines]
         if not has_run:
-            text = f"{model.name} was run on no target, so it is untried; the report says why"
+            text = f"{model.name} was not run on any target; the report says why"
             changes.append(Change(Topic.MODELS, f"WARNING: {text}"))
             report.add(
                 "any target", [Skipped.of(RuleId.GENERATE_FAILED, text, model.name, gap=True)]
@@ -65,9 +65,9 @@ def _compare(
         old = next((run for run in runs if run.machine == new.machine), None)
     figures = "; ".join(_figures(old, new))
     if not old or not old.ok:
-        why = "the old bundle could not run it" if old_bundle else "the old bundle is not at hand"
+        why = "the old bundle could not run it" if old_bundle else "the old bundle is not available"
         if not old_bundle and target.entry.is_slow_to_build:
-            why = "the old bundle would take a source build"
+            why = "the old bundle would have to be built from source"
         figures += f". There is no old figure: {why}"
     lines = [f"{heading}: {figures}"]
     if old and old.text is not None and old.text != new.text:

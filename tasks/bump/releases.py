@@ -44,9 +44,10 @@ def tagged_commit(pins: Pins, version: str, tagged: dict[str, str]) -> str | Non
     if version == pins.version and pins.commit not in (UNKNOWN_COMMIT, tagged[version]):
         raise BundlerError(
             f"pins.yaml has the commit {pins.commit}, so the tag v{version} has moved or was "
-            f"never pinned: it is {tagged[version]}.",
-            f"To take the tag, run `bump --commit {tagged[version]} {version}`. To stay, choose a "
-            f"version that has no tag, as in `bump --commit {pins.commit} {version}.post1`.",
+            f"never pinned. The tag points to {tagged[version]}.",
+            f"To take the tag, run `bump --commit {tagged[version]} {version}`. To keep the "
+            f"pinned commit, choose a version that has no tag, as in `bump --commit {pins.commit} "
+            f"{version}.post1`.",
         )
     return tagged[version]
 
@@ -100,6 +101,6 @@ def _comparable(version: str) -> Version:
     if number := _RELEASE.match(version):  # "0.19.0-mine" may well be later than 0.19.0
         return Version(number[0])
     raise BundlerError(
-        f"pins.yaml: `version` is {version}, so no release can be told to be newer.",
+        f"pins.yaml: `version` is {version}, which cannot be compared with release numbers.",
         "Name the version, as in `litert-bundler bump 0.20.1`.",
     )

@@ -150,8 +150,8 @@ def _notes(
         notes += [f"digest filled in: {label}" for label in filled]
     elif _same_contents(old.entry, new.entry):
         notes.append(
-            "WARNING: no source of this target moved, "
-            f"so its old files are now named {new.pins.version}"
+            "WARNING: no source of this target changed, so its old files are now named "
+            f"{new.pins.version}"
         )
     elif before and _runtime_digest(before) and _runtime_digest(before) == _runtime_digest(after):
         notes.append(
@@ -160,8 +160,8 @@ def _notes(
         )
     if before and old.pins.release == new.pins.release and old.pins.commit != new.pins.commit:
         notes.append(
-            f"WARNING: another commit is published as {new.pins.release}; "
-            "raise `revision` if that is out"
+            f"WARNING: another commit is published as {new.pins.release}; raise `revision` if "
+            "that release is already public"
         )
     if last and last.archive:
         notes.append(f"compared with the archive of {version} in dist/")
@@ -214,12 +214,18 @@ def _losses(
 
 def _no_old_bundle(target: str, last: OldBundle) -> Finding:
     """Where the old files can be had, it is the user's edits that hide the comparison."""
-    message = f"There is no bundle of {last.version} to compare with, so a break would go unseen."
+    message = (
+        f"There is no bundle of {last.version} to compare with, so an API break would not be "
+        "detected."
+    )
     remedy = (
         "Run `litert-bundler accept` with the old pins, or put the last release into dist/ with "
         "its manifest.json, and bump again."
     )
     if last.is_withdrawn:
         return Finding.of(RuleId.ABI_BREAK, target, message, remedy, "warning")
-    message += f"\nIts files can be had, but the pins as they are now give none: {last.problem}"
+    message += (
+        "\nThe old release's files are available, but the current pins cannot make a bundle from "
+        f"them: {last.problem}"
+    )
     return Finding.of(RuleId.ABI_BREAK, target, message, f"{remedy} Or add `--accept`.")

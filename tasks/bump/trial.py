@@ -133,12 +133,12 @@ def _choose_release(
     newer = newer_releases(old, tagged, store, pre=pre)
     on_track = [each for each in newer if SpecifierSet(old.track).contains(each, prereleases=True)]
     if newer[:1] != on_track[:1]:
-        outcome.note(f"passed over {newer[0]}: it is outside `track: {old.track}`")
+        outcome.note(f"skipped {newer[0]}: it is outside `track: {old.track}`")
     for candidate in on_track:
         try:
             return repin(document, old, candidate, tagged_commit(old, candidate, tagged), store)
         except NotPublishedError as error:
-            outcome.note(f"passed over {candidate}: {error.problem}")
+            outcome.note(f"skipped {candidate}: {error.problem}")
             text = f"Skipping {candidate}, which is not published for every target."
             log.info("passing over", says=text, version=candidate)
     if old.commit == UNKNOWN_COMMIT or old.version in tagged:

@@ -50,8 +50,8 @@ def start_project(project: Project, version: str | None, *, ci: bool) -> None:
         log.result(f"The pins are for LiteRT-LM {pins.version}. Run `litert-bundler` to build it.")
     if not project.targets_with_baseline():
         log.result(
-            "Run `litert-bundler accept` and commit interface/, so that no break of the C API "
-            "gets past `verify`. The workflows and `--strict` fail without it."
+            "Run `litert-bundler accept` and commit interface/, so that `verify` catches breaks "
+            "of the C API. The workflows and `--strict` fail without that baseline."
         )
 
 

@@ -50,7 +50,7 @@ def find_installation(folder: str) -> Installation:
     name = f"{_PACKAGE}-{__version__}-py3-none-any.whl"
     return Installation(
         f"./{folder}/{name}",
-        f"{folder}/{name}, a copy of this installation. Commit it with them",
+        f"{folder}/{name}, a copy of this installation. Commit it with the workflows",
         # Many repositories ignore wheels.
         {name: _wheel(distribution), ".gitignore": b"!*.whl\n"},
     )

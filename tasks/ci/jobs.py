@@ -76,7 +76,8 @@ def obstacles(pins: Pins) -> list[str]:
         if name == "linux-arm64" and entry.target.system_libraries and entry.smoke != ():
             found.append(
                 f"{name} has `system_libraries`, which qemu's sysroot may lack. If the bundle "
-                "links one, the weekly bump cannot run it, and fails until you drop its `--strict`."
+                "links such a library, the weekly bump cannot run the bundle, and fails until you "
+                "drop its `--strict`."
             )
     for path in pins.package.extra:
         found.append(f"`extra` names {path}. Commit it, or add a step that builds it to the jobs.")

@@ -53,7 +53,7 @@ def _parse_version(text: str) -> Version:
         return Version(text)
     except InvalidVersion:
         raise BundlerError(
-            f"'{text}' is not a version.", "Write one such as 0.18.1, or leave it out."
+            f"'{text}' is not a version.", "Give a version such as 0.18.1, or leave it out."
         ) from None
 
 

@@ -137,7 +137,7 @@ def _run_steps(line: CommandLine, typed_in: Path) -> int:
     for option, is_given in (("--json", options.json), ("--strict", options.strict)):
         if is_given and not gives_report:
             raise BundlerError(
-                f"{option} needs a step that gives a report.", f"Use `verify {option}`."
+                f"{option} works only with the steps verify and package.", f"Use `verify {option}`."
             )
     for_doit = ["-a"] if options.always else []
     if options.jobs is not None:

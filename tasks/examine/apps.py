@@ -69,9 +69,9 @@ def _check_declarations(audited: AuditedBundle) -> Iterator[Finding | Skipped]:
         yield Finding.of(
             RuleId.VENDOR_UNDECLARED,
             "AndroidManifest.xml",
-            f"It does not declare {names}, for {users}.\n"
-            f"On Android 12 and later, an app that targets API {_MUST_DECLARE_FROM} or later then "
-            f"has no {'GPU' if _OPENCL in openers else 'NPU'}.",
+            f"It does not declare {names}, needed by {users}.\nOn Android 12 and later, an app "
+            f"that targets API {_MUST_DECLARE_FROM} or later then has no "
+            f"{'GPU' if _OPENCL in openers else 'NPU'}.",
             "\n".join(["Add this inside <application>:", *lines]),
         )
 

@@ -38,5 +38,5 @@ def check_derived(derived: Derived, store: Store) -> None:
         raise derived.entry.error(
             f"{derived.name} is pinned to {derived.value}, "
             f"but {derived.file} of {derived.source.label} says {value}.",
-            "Write that here, or run `litert-bundler bump` with the pinned version.",
+            "Pin the value from that file, or run `litert-bundler bump` with the pinned version.",
         )

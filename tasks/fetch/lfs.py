@@ -87,7 +87,8 @@ def _receive(pointer: Pointer, repository: Repository, path: Path, stream: IO[by
             f"{endpoint} gave other bytes than the pointer names.\n"
             f"  pointer  sha256 {pointer.sha256}, {pointer.size} bytes\n"
             f"  received sha256 {digest}, {path.stat().st_size} bytes",
-            "Try again. If it stays so, the object is damaged there: tell the repository's owner.",
+            "Try again. If the error repeats, the object is damaged on the server: tell the "
+            "repository's owner.",
         )
 
 

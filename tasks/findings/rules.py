@@ -82,21 +82,24 @@ def link_for_pages(size: int) -> str:
     )
 
 
-BUILD_IT = "A `bazel` or `cc` entry under `builds:` in pins.yaml does that (docs/builds.md)."
-_LINK_FOR_PAGES = f"{link_for_pages(16384)} For linux-arm64, write 65536."
+BUILD_IT = (
+    "To link it from source, add a `bazel` or `cc` entry under `builds:` in pins.yaml "
+    "(docs/builds.md)."
+)
+_LINK_FOR_PAGES = f"{link_for_pages(16384)} For linux-arm64, use 65536 in both flags."
 _RELINK = f"{_LINK_FOR_PAGES} {BUILD_IT}"
-_RUNTIME_API = "For the LiteRT-LM runtime, that is `litert_lm_*`, `LiteRt*` and `kLiteRt*`."
+_RUNTIME_API = "The API of the LiteRT-LM runtime is `litert_lm_*`, `LiteRt*` and `kLiteRt*`."
 _KEEP_EXPORTS = f"List its API in `keep_exports`, under `patch:` in pins.yaml. {_RUNTIME_API}"
 _VERSION_SCRIPT = f"Link it with a version script that exports only its API. {_RUNTIME_API}"
-_ACCEPT = "Then add `--accept` to a bump, or outside one run `litert-bundler accept`."
+_ACCEPT = "Then run `litert-bundler accept`, or pass `--accept` to `bump`."
 _WAIVE = "Then waive this rule for the file or the `symbol` in pins.yaml, and package again."
-_UNEDITED = "Start from the file as the linker wrote it, and let the patch step make the edits"
+_UNEDITED = "Start from the linker's unedited output, and let the patch step make the edits"
 
 _TABLE = (
     Rule(
         RuleId.NOT_ELF,
-        "A file that is named as a library is something else: empty, a Git LFS "
-        "pointer, a web page.",
+        "A file is named like a library but is not an ELF file. It may be empty, a Git LFS "
+        "pointer or a web page.",
         "Pin the library itself. For a Git LFS file, use a `git` source.",
         audit_remedy="Use the library itself. For a Git LFS file, run `git lfs pull`.",
     ),
@@ -108,16 +111,16 @@ _TABLE = (
     ),
     Rule(
         RuleId.MALFORMED_ELF,
-        "A library is cut short, its tables contradict each other or readelf, "
-        "it lacks a header or table that the loader insists on, "
-        "or it has a relocation that Android refuses.",
-        "Get a whole copy, or link it again. Do not remove its section headers.",
+        "A library is truncated, lacks a header or table that the loader requires, or has a "
+        "relocation that Android refuses. The rule also fails if the library's tables contradict "
+        "each other or readelf's output.",
+        "Get a complete copy of the library, or link it again. Do not remove its section headers.",
     ),
     Rule(
         RuleId.TEXT_RELOCATIONS,
         "The loader would have to write into a library's code. Android refuses that, and "
         "so does SELinux.",
-        "Compile all of it, assembly included, as position-independent code (`-fPIC`).",
+        "Compile the whole library, assembly included, as position-independent code (`-fPIC`).",
     ),
     Rule(
         RuleId.WRITABLE_CODE,
@@ -141,13 +144,13 @@ _TABLE = (
         RuleId.PAGE_OFFSET,
         "A segment's file offset and address differ modulo the page size. "
         "glibc refuses the file; Android maps the wrong bytes.",
-        f"{_UNEDITED}. If the linker wrote it so, link it again for this page size.",
+        f"{_UNEDITED}. If the unedited file also fails, link it again for this page size.",
     ),
     Rule(
         RuleId.PAGE_OVERLAP,
         "Two segments share a page, so the later one replaces the end of the earlier one. "
         "ELF editors that shift a file by 4 KB cause this while every alignment still looks right.",
-        f"{_UNEDITED}. If the linker wrote it so, link it again for this page size.",
+        f"{_UNEDITED}. If the unedited file also fails, link it again for this page size.",
     ),
     Rule(
         RuleId.RELRO_OVERRUN,
@@ -159,18 +162,19 @@ _TABLE = (
     ),
     Rule(
         RuleId.MISSING_DEPENDENCY,
-        "A library needs one that the loader will not find: it is neither in the bundle nor part "
-        "of the system, or on Linux no `$ORIGIN` leads to it, or the version-needs table calls it "
-        "by another name. For Android, it is a warning in someone else's AAR or npm package.",
-        "Add it to the bundle, point to another with `replace_needed` under `patch:`, "
-        "or list it under `system_libraries` if every device has it.",
-        audit_remedy="Add it to the bundle, or pass `--system-library NAME` if every device has "
-        "it. An app or an AAR declares a vendor's library with `uses-native-library`.",
+        "The loader will not find a dependency of a library. Either the dependency is in neither "
+        "the bundle nor the system, or no `$ORIGIN` search path leads to it (Linux), or the "
+        "version-needs table calls it by another name. For Android, this is only a warning in a "
+        "third-party AAR or npm package.",
+        "Add the dependency to the bundle, replace it with `replace_needed` under `patch:`, or "
+        "list it under `system_libraries` if every device has it.",
+        audit_remedy="Add the dependency to the bundle, or pass `--system-library NAME` if every "
+        "device has it. An app or an AAR declares a vendor's library with `uses-native-library`.",
     ),
     Rule(
         RuleId.UNRESOLVED_SYMBOL,
-        "No library that the loader will search defines an import in the version asked for, "
-        "so `dlopen` fails. The library that calls `dlopen` is not searched.",
+        "A library imports a symbol that the loader cannot find, or cannot find in the required "
+        "version, so `dlopen` fails. The loader does not search the library that calls `dlopen`.",
         "Pin the file from the same upstream commit as the library that should "
         "provide the symbols.",
         audit_remedy="Take the file from the same release as the library that should provide the "
@@ -181,30 +185,33 @@ _TABLE = (
         RuleId.WEAK_UNRESOLVED,
         "A weak import belongs to a public Android library that is not among the dependencies. "
         "The file loads, the symbol is null on every device, and a call to it crashes.",
-        "Add that library to DT_NEEDED. The patch step does so where it exists at `min_api`.",
-        audit_remedy="Link it against that library, so that DT_NEEDED names it.",
+        "Add the Android library to DT_NEEDED. The patch step adds it if the library exists at "
+        "`min_api`.",
+        audit_remedy="Link against the Android library, so that it is listed in DT_NEEDED.",
     ),
     Rule(
         RuleId.SONAME,
-        "A library's SONAME is not its file name, so what depends on it looks for another file. "
-        "It is a warning if the SONAME is absent, or if no library asks for it.",
-        "Link with `-Wl,-soname,NAME`. The patch step sets it for every library in a bundle.",
+        "A library's SONAME is not its file name, so libraries that depend on it look for another "
+        "file. This is only a warning if there is no SONAME, or if no library depends on that "
+        "name.",
+        "Link with `-Wl,-soname,NAME`. The patch step sets the SONAME of every library in a "
+        "bundle.",
         audit_remedy="Link with `-Wl,-soname,NAME`.",
     ),
     Rule(
         RuleId.SYSTEM_NAME,
         "An Android library has the name of a public system library. An app gets the system's "
-        "copy, so what only the bundled one defines is not found.",
-        "Leave the file out, or give it another name and point its users to that with "
+        "copy, so symbols that only the bundled copy defines are not found.",
+        "Leave the file out, or rename it and update the libraries that need it with "
         "`replace_needed` under `patch:`.",
         "warning",
-        audit_remedy="Leave the file out, or give it another name and link its users against that.",
+        audit_remedy="Leave the file out, or rename it and relink the libraries that need it.",
     ),
     Rule(
         RuleId.UNSAFE_RUNPATH,
-        "A Linux search path is relative or names a build folder, "
-        "so libraries can be picked up from the working directory or from a stranger's folder. "
-        "A build folder under `$ORIGIN` is a warning.",
+        "A Linux search path is relative or names a build folder, so libraries can be picked up "
+        "from the working directory or from a folder that someone else controls. A build folder "
+        "under `$ORIGIN` is a warning.",
         "Use RUNPATH `$ORIGIN`. The patch step sets it for every such library in a bundle.",
         audit_remedy="Link with `-Wl,-rpath,'$ORIGIN'` and no other search path.",
     ),
@@ -225,8 +232,9 @@ _TABLE = (
     ),
     Rule(
         RuleId.CPU_FEATURES,
-        "A library's start-up check or x86 ISA note names a CPU feature that is neither in "
-        "`cpu_features`, nor implied by one that is, nor part of the target's ABI.",
+        "A library needs a CPU feature that the target does not allow. A target allows the "
+        "features of its ABI, those in `cpu_features`, and any that they imply. The library's "
+        "needs are read from its start-up check or x86 ISA note.",
         "Add the feature to `cpu_features` if all your devices have it, or build the library "
         "for an older CPU (`-march`).",
         audit_remedy="Build the library for an older CPU (`-march`), or package it again and "
@@ -235,21 +243,22 @@ _TABLE = (
     Rule(
         RuleId.ANDROID_FILE_NAME,
         "An Android library is not named `lib*.so`, so Gradle or the installer leaves it out. "
-        "Files that an app unpacks by itself, such as assets and a wheel's, are exempt.",
-        "Name it `lib*.so`, with no version after that, and link what needs it against that name.",
+        "Files that an app unpacks by itself, such as assets and the files of a wheel, are exempt.",
+        "Name the library `lib*.so`, with no version suffix. Relink the libraries that need it "
+        "against the new name.",
     ),
     Rule(
         RuleId.ABI_GAP,
-        "One ABI folder of an app or an AAR lacks a library that another has. "
-        "Android installs one folder only, so those devices go without the library. "
-        "A file that is named for one CPU is exempt.",
+        "One ABI folder of an app or an AAR lacks a library that another ABI folder has. Android "
+        "installs only one folder, so devices of that ABI do not get the library. A file that is "
+        "named for one CPU is exempt.",
         "Add the library for that ABI, or leave the ABI out with Gradle's `abiFilters`.",
         "warning",
     ),
     Rule(
         RuleId.NAME_COLLISION,
-        "Two AARs for one app carry different libraries of one name. "
-        "Gradle refuses to merge them, and with `pickFirst` one AAR gets the other's library.",
+        "Two AARs for one app carry different libraries with the same file name. Gradle refuses "
+        "to merge them, and with `pickFirst` one AAR gets the other's library.",
         "Use releases that carry the same file, or rename the library in one of them.",
         "warning",
     ),
@@ -275,22 +284,24 @@ _TABLE = (
     ),
     Rule(
         RuleId.HEADER_MISMATCH,
-        "A header in the bundle gives a function other arguments than the runtime's bindings, its "
-        "API revision or another header do. A program that is built on it links, and then crashes.",
+        "A header in the bundle declares a function with arguments that disagree with the "
+        "runtime's bindings, the runtime's API revision or another header. A program that is "
+        "built with the header links, and then crashes.",
         "Take the header from the same release as the runtime.",
     ),
     Rule(
         RuleId.SAMPLER_EXPORTS,
-        "A sampler plug-in lacks a function that this runtime will look up, so the "
-        "engine passes it over.",
+        "A sampler plug-in lacks a function that this runtime will look up, so the engine does "
+        "not use the plug-in.",
         "Pin the sampler from the same upstream commit as the runtime.",
     ),
     Rule(
         RuleId.SAMPLER_MISSING,
-        "There is no GPU sampler, as a plug-in or built in, or none for the GPU API of an "
-        "accelerator in the bundle. Decoding runs at about a third of its speed.",
-        "Add upstream's sampler plug-in for this version, or waive this for a bundle "
-        "that is CPU only.",
+        "The bundle has no GPU sampler, or has an accelerator with no sampler for the same GPU "
+        "API. A sampler can be a plug-in or built in. Without it, decoding runs at about a third "
+        "of the speed.",
+        "Add upstream's sampler plug-in for this version, or waive this rule for a CPU-only "
+        "bundle.",
         "warning",
     ),
     Rule(
@@ -301,23 +312,23 @@ _TABLE = (
     ),
     Rule(
         RuleId.PLUGIN_UNUSED,
-        "The runtime has a GPU accelerator or a sampler built in, and tries that first. So it "
-        "will never call this plug-in.",
+        "The runtime has a GPU accelerator or a sampler built in, and tries the built-in version "
+        "first. The plug-in is never called.",
         "Leave the file out of the bundle.",
         "warning",
     ),
     Rule(
         RuleId.PLUGIN_UNREACHABLE,
-        "A plug-in is opened by name or found by a folder scan, and will not be found, so the "
-        "GPU or NPU goes unused. It is a warning where the app or the device could still supply "
-        "the file.",
+        "A library looks for a plug-in, by name or by scanning a folder, and will not find it. "
+        "The GPU or NPU goes unused. This is only a warning if the app or the device could still "
+        "supply the file.",
         "Put the plug-in beside the library that opens it. On Linux that library needs `$ORIGIN` "
         "in its search path, which the patch step adds.",
     ),
     Rule(
         RuleId.DUPLICATE_LITERT,
-        "LiteRT is linked into the runtime, and a plug-in takes it from a separate libLiteRt.so. "
-        "Each copy has its own state, so the plug-in works on objects of the other copy.",
+        "LiteRT is linked into the runtime, but a plug-in uses a separate libLiteRt.so. Each copy "
+        "has its own state, so the plug-in works on objects of the other copy.",
         "Link the runtime against libLiteRt.so, or point the plug-in to the runtime with "
         "`replace_needed` under `patch:`.",
         audit_remedy="Use a runtime and plug-ins that share one copy of LiteRT.",
@@ -326,7 +337,8 @@ _TABLE = (
         RuleId.CXX_MISMATCH,
         "Two libraries pass C++ objects to each other, but were built on different standard "
         "libraries, which lay out strings and containers differently.",
-        "Take both from one upstream release, or build both with one standard library.",
+        "Take both libraries from the same upstream release, or build both with the same C++ "
+        "standard library.",
         "warning",
     ),
     Rule(
@@ -338,8 +350,9 @@ _TABLE = (
     ),
     Rule(
         RuleId.SHADOWS_SYSTEM,
-        "A Linux library exports names of libc, libstdc++, libgcc_s or zlib. A program that links "
-        "it gets those in place of the system's, and so do the program's other libraries.",
+        "A Linux library exports symbols of libc, libstdc++, libgcc_s or zlib. A program that "
+        "links the library gets those symbols instead of the system's, and so do the program's "
+        "other libraries.",
         _KEEP_EXPORTS,
         "warning",
         audit_remedy=_VERSION_SCRIPT,
@@ -349,22 +362,22 @@ _TABLE = (
         "A plug-in and the runtime are pinned to different upstream versions. "
         "They may link, and still disagree about the structures that they share. "
         "It is only a warning if the bundle generated text on the GPU in the same run.",
-        "Pin both to one version, or show that they work together with `smoke: [cpu, gpu]`. "
-        "If you have tried them on a device, or the library is not upstream's, waive this.",
-        audit_remedy="Take both from one release.",
+        "Pin both to one version, or show that they work together with `smoke: [cpu, gpu]`. If "
+        "you have tried them on a device, or the library is not upstream's, waive this rule.",
+        audit_remedy="Take the plug-in and the runtime from the same release.",
     ),
     Rule(
         RuleId.STRIP_DAMAGE,
         "A library passes as it is, but not after `llvm-strip`, which Gradle runs on every "
-        "Android library. A Linux library is tried if the patch step gave it a new segment.",
-        f"{_UNEDITED}. patchelf up to 0.17 causes this.",
+        "Android library. A Linux library is checked only if the patch step gave it a new segment.",
+        f"{_UNEDITED}. patchelf 0.17 and older cause this damage.",
     ),
     Rule(
         RuleId.LOAD_FAILED,
         "A real `dlopen` with RTLD_NOW failed, crashed or hung, or the process did not "
         "then exit cleanly.",
-        "Fix the file's other findings first. If it has none, debug its "
-        "initialisers and finalisers.",
+        "Fix the file's other findings first. If there are none, debug the library's initialisers "
+        "and finalisers.",
     ),
     Rule(
         RuleId.GENERATE_FAILED,
@@ -384,8 +397,8 @@ _TABLE = (
         RuleId.SAMPLER_TYPE,
         "The runtime refuses a sampler type, as releases before 0.20 refuse greedy and top-k on "
         "the CPU. An app that asks for that type gets no answer.",
-        "Have your wrapper ask for top-p instead. With `top_k` 1 that is greedy, and with `top_p` "
-        "1 it is top-k. Then waive this rule.",
+        "Have your wrapper ask for top-p instead. Top-p with `top_k` 1 equals greedy, and top-p "
+        "with `top_p` 1 equals top-k. Then waive this rule.",
         "warning",
     ),
     Rule(
@@ -396,33 +409,34 @@ _TABLE = (
     ),
     Rule(
         RuleId.CHECK_FAILED,
-        "One of the target's own checks failed on a copy of the bundle.",
+        "A command under the target's `checks` in pins.yaml failed on a copy of the bundle.",
         "Fix what the check reports, or the check itself.",
     ),
     Rule(
         RuleId.CHECKSUM_MISMATCH,
-        "A file differs from the digest in its checksum file or manifest, or is in one "
-        "and not the other.",
+        "A file differs from the digest in its checksum file or manifest, or is present but not "
+        "listed, or is listed but missing.",
         "Build the archives again, or download them again.",
     ),
     Rule(
         RuleId.DROPPED_FILE,
         "A file, a C API function or a target of the last release is gone. The bundle is compared "
-        "with the API baseline in interface/, or else with a bump's old bundle.",
-        f"Check that no wrapper uses it. {_ACCEPT}",
-        audit_remedy=f"Check that no wrapper uses it. {_WAIVE}",
+        "with the API baseline in interface/. If there is no baseline, `bump` compares it with "
+        "the old bundle.",
+        f"Check that no wrapper uses what was removed. {_ACCEPT}",
+        audit_remedy=f"Check that no wrapper uses what was removed. {_WAIVE}",
     ),
     Rule(
         RuleId.ABI_BREAK,
         "Since the last release, a C function kept its name but changed its arguments, its result "
-        "or a type that they use. Code that was built for the old one still links, and then "
+        "or a type that they use. Code that was built for the old prototype still links, and then "
         "crashes.",
-        f"Port the code that calls it. {_ACCEPT}",
-        audit_remedy=f"Port the code that calls it. {_WAIVE}",
+        f"Port the code that calls the changed functions. {_ACCEPT}",
+        audit_remedy=f"Port the code that calls the changed functions. {_WAIVE}",
     ),
     Rule(
         RuleId.STALE_WAIVER,
-        "A waiver matches no finding, so it could only hide a future one.",
+        "A waiver matches no finding, so it could only hide a future finding.",
         "Remove the waiver from pins.yaml.",
     ),
 )

@@ -44,10 +44,11 @@ SYMPTOMS = (
         "SIGILL on a Raspberry Pi",
         ("SIGILL", "illegal instruction", "raspberry", "avx"),
         "litert-bundler show dist/",
-        "The library needs a newer CPU, and `show` lists the features. Google's Linux runtimes do "
-        "not run on a Raspberry Pi 3 or 4, or on x86-64 without AVX. Build the runtime for your "
-        "CPU, and state `cpu_features` in pins.yaml. `litert-bundler smoke` then emulates the "
-        "oldest such CPU for a target that is not the host's.",
+        "The library needs a newer CPU. `show` lists the CPU features that it needs. Google's "
+        "Linux runtimes do not run on a Raspberry Pi 3 or 4, or on x86-64 without AVX. Build the "
+        "runtime for your CPU, and state `cpu_features` in pins.yaml. For any target other than "
+        "the host's own, `litert-bundler smoke` then emulates the oldest CPU that has those "
+        "features.",
         (RuleId.CPU_FEATURES,),
     ),
     Symptom(
@@ -55,17 +56,17 @@ SYMPTOMS = (
         ("16kb", "16k", "page size", "google play", "zipalign"),
         "litert-bundler audit app-release.apk",
         "The audit names each library that was linked for 4 KB pages, with the flags to link it "
-        "again, and each that lies unaligned in the APK. It also finds a library that an ELF "
-        "editor has shifted, which looks aligned and still crashes.",
+        "again. It names each library that is stored unaligned in the APK. It also finds a "
+        "library that an ELF editor has shifted, which looks aligned and still crashes.",
         (RuleId.PAGE_ALIGNMENT, RuleId.PAGE_OVERLAP, RuleId.RELRO_OVERRUN, RuleId.APK_PACKING),
     ),
     Symptom(
         "dlopen failed",
         ("dlopen", "UnsatisfiedLinkError", "cannot locate symbol", "undefined symbol", "not found"),
         "litert-bundler audit --load app-release.apk",
-        "A library or a symbol is missing, or the system is older than the library needs. Name the "
-        "APK or the folder that you ship, since a build can drop files. `--load` also asks the "
-        "real linker, which for Android takes `litert-bundler fetch-bionic` first.",
+        "A library or a symbol is missing, or the system is older than the library needs. Name "
+        "the APK or the folder that you ship, since a build can drop files. `--load` also loads "
+        "each library with the real linker. For Android, run `litert-bundler fetch-bionic` first.",
         (
             RuleId.MISSING_DEPENDENCY,
             RuleId.UNRESOLVED_SYMBOL,

@@ -82,7 +82,7 @@ def require_checked(report: Report) -> None:
     """For --strict: raise if the report has a gap that the pins do not accept."""
     if lines := gap_lines(gap for gap in report.gaps if not gap.accepted):
         raise NotCheckedError(
-            "\n".join(["--strict needs checks that were not made.", *lines]),
-            "Supply what is missing. To go without a run, waive `load-failed` for that library, "
-            "or set `smoke: []` for the target.",
+            "\n".join(["--strict fails, because some checks could not be made.", *lines]),
+            "Supply what is missing. To allow a bundle that is not run, waive `load-failed` for "
+            "that library, or set `smoke: []` for the target.",
         )

@@ -54,7 +54,7 @@ class Parser(ArgumentParser):
 
 def add_common_options(parser: ArgumentParser) -> None:
     parser.add_argument("-q", "--quiet", action="store_true", help="print only the results")
-    parser.add_argument("-C", "--directory", type=Path, metavar="DIR", help="run in that folder")
+    parser.add_argument("-C", "--directory", type=Path, metavar="DIR", help="run in the folder DIR")
 
 
 def _parser(*, with_doits_options: bool = False) -> Parser:

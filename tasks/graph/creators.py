@@ -39,7 +39,7 @@ def task_commands() -> Iterator[Task]:
     """Shows the commands in `doit list`. It is `cli.take_over_from_doit` that runs them."""
     for name, summary in COMMANDS.items():
         error = BundlerError(
-            f"{name} is a command of its own.",
+            f"{name} is a command, and cannot be combined with steps.",
             f"Put it first and alone, as in `litert-bundler {name}`.",
         )
         yield new_task(name, partial(_raise, error), doc=summary)

@@ -40,7 +40,9 @@ class Reporter(ConsoleReporter):  # type: ignore[misc]
 
     def initialize(self, tasks: dict[str, Any], selected: list[str]) -> None:
         if not selected:  # doit would exit with 0
-            raise InvalidCommand("The pattern selects no task. `list --all` shows them.")
+            raise InvalidCommand(
+                "The pattern selects no task. `litert-bundler list --all` lists the tasks."
+            )
         for task in tasks.values():
             if info := info_of(task):
                 info.prints_findings = False

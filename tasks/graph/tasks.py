@@ -22,7 +22,7 @@ from .adapters import META_KEY, Cleaner, MakersOf, Task, TaskInfo, UpToDate, new
 from .command_line import CommandLine
 from .usage import STAGES
 
-_NEVER_UP_TO_DATE = UpToDate(lambda: "verify looks afresh on every run")
+_NEVER_UP_TO_DATE = UpToDate(lambda: "verify repeats its checks on every run")
 _EXTRA = "extra"
 _EXTRA_MAKERS = "_extra_makers"
 

@@ -11,7 +11,7 @@ STAGES = {
     "fetch": "download the pinned sources and unpack their files",
     "rebuild": "compile and link for the target's page size",
     "patch": "repair DT_NEEDED, SONAME and RUNPATH, and trim exports",
-    "verify": "bring the bundles up to date, then check them and dist/ afresh",
+    "verify": "bring the bundles up to date, then check the bundles and dist/",
     "package": "verify each bundle, and pack those that pass into dist/ (the default)",
 }
 
@@ -19,8 +19,8 @@ STAGES = {
 COMMANDS = {
     "init": "write a starter pins.yaml and, with --ci, GitHub workflows",
     "schema": "print the JSON Schema of pins.yaml, for editors",
-    "audit": "apply the rules to anyone's libraries, folders, archives, wheels, AARs and APKs",
-    "smoke": "generate text with the bundles, or with anyone's, wherever this host can",
+    "audit": "check any libraries, folders, archives, wheels, AARs and APKs",
+    "smoke": "generate text with this project's bundles, or others, on this host or a device",
     "fetch-bionic": "download Android's C library and linker, to run Android bundles on this host",
     "show": "print each library's dependencies and minimum OS version, and the GPU samplers",
     "explain": "explain a rule, or a symptom such as slow or SIGILL",
@@ -35,20 +35,20 @@ DOITS_COMMANDS = ("list", "info", "clean")
 _STAGE_DETAILS = {
     "fetch": "Each download is checked against its sha256, and kept in cache/downloads. "
     "A warm cache needs no network.",
-    "rebuild": "It runs the entries under each target's `build`, and only those whose sources, "
-    "flags or tools have changed. Logs are in cache/work.",
-    "patch": "The edits are worked out from the symbols, and `patch:` in pins.yaml adds to them. "
-    "The patched bundle is in cache/work/TARGET/bundle.",
-    "verify": "It is never up to date, and it leaves dist/ as it is. Each target's report is in "
+    "rebuild": "This step runs the entries under each target's `build`. An entry runs again only "
+    "if its sources, flags or tools have changed. Logs are in cache/work.",
+    "patch": "The edits are worked out from the symbols, and you can add more under `patch:` in "
+    "pins.yaml. The patched bundle is in cache/work/TARGET/bundle.",
+    "verify": "The checks run every time, and do not change dist/. Each target's report is in "
     "cache/reports. `explain RULE` says more about a finding.",
-    "package": "A bundle that fails is not packaged, and its old archive is removed. "
-    "The checksum file and manifest.json follow the archives.",
+    "package": "A bundle that fails is not packaged, and its old archive is removed. The checksum "
+    "file and manifest.json are updated to match the archives.",
 }
 _OPTIONS = [
-    ("  -a", "run even what is up to date"),
+    ("  -a", "run steps even if they are up to date"),
     ("  -n JOBS", "how many targets to work on at once"),
     ("  -q", "print only the findings and the table"),
-    ("  -C DIR", "run in that folder"),
+    ("  -C DIR", "run in the folder DIR"),
 ]
 _REPORT_OPTIONS = [
     ("  --json", "print the report as JSON, in place of the findings and the table"),
@@ -64,7 +64,9 @@ def usage(arguments: Sequence[str] = ()) -> str:
             return _stage_usage(stage)
     steps = [(f"  {stage}[:TARGET]", doc) for stage, doc in STAGES.items()]
     commands = [(f"  {name}", summary) for name, summary in COMMANDS.items()]
-    commands.append((f"  {', '.join(DOITS_COMMANDS)}", "doit's own; clean keeps the downloads"))
+    commands.append(
+        (f"  {', '.join(DOITS_COMMANDS)}", "doit's built-in commands; clean keeps the downloads")
+    )
     rows = [("steps", ""), *steps, ("", ""), ("commands", ""), *commands]
     rows += [("", ""), ("options", ""), *_OPTIONS]
     return (
@@ -91,4 +93,4 @@ def suggestion(argument: str, names: Sequence[str], program: str = "litert-bundl
     close = nearest(argument, names)
     if close and close != argument:
         return f"Did you mean '{close}'?"
-    return f"`{program} --help` lists what there is."
+    return f"Run `{program} --help` to see the valid arguments."

@@ -28,10 +28,10 @@ def check_compatibility(old: Interface, new: Interface) -> Iterator[Finding | Sk
 
 
 def missing_baseline(target: str) -> Finding:
-    message = "Other targets have an API baseline, and this one has none."
+    message = "This target has no API baseline, although other targets do."
     remedy = (
-        "Restore it from version control. For a new target, add `--accept` to a bump, "
-        "or outside one run `litert-bundler accept`."
+        "Restore the baseline from version control. For a new target, run `litert-bundler "
+        "accept`, or pass `--accept` to `bump`."
     )
     return Finding.of(RuleId.ABI_BREAK, f"interface/{target}.json", message, remedy)
 
@@ -69,7 +69,10 @@ def _offered(interface: Interface) -> set[tuple[str, str]]:
 def check_targets_remain(expected: Iterable[str], pinned: Collection[str]) -> Iterator[Finding]:
     for target in expected:
         if target not in pinned:
-            message = f"The pins lack this target, whose baseline is interface/{target}.json."
+            message = (
+                f"This target has an API baseline, interface/{target}.json, but is not in "
+                "pins.yaml."
+            )
             yield Finding.of(RuleId.DROPPED_FILE, target, message)
 
 
@@ -87,7 +90,8 @@ def _dropped(old: Interface, new: Interface) -> Iterator[Finding]:
             continue
         if new_name != name:
             message = (
-                f"It is now named {new_name}, and a program that is linked needs the old name."
+                f"It is now named {new_name}, but programs that are already linked need the old "
+                "name."
             )
             yield Finding.of(RuleId.DROPPED_FILE, name, message)
         if gone := sorted(set(old.files[name]) - set(new.files[new_name])):
@@ -122,7 +126,9 @@ def _check_conventions(old: Interface, new: Interface) -> Iterator[Finding]:
 
 
 def _conventions_message(sentences: Sequence[str], names: Sequence[str]) -> str:
-    opening = f"Functions whose prototypes are not known may take other arguments ({len(names)})."
+    opening = (
+        f"The arguments of {_counted(names, 'function')} with no known prototype may have changed."
+    )
     return "\n".join([opening, *sentences, f"Check {listing(names)}."])
 
 
@@ -141,7 +147,7 @@ def _check_prototypes(old: Interface, new: Interface) -> Iterator[Finding]:
             lines_by_file.setdefault(homes.get(change.name, BINDINGS), {})[change.name] = line
     for file, lines in lines_by_file.items():
         describe = partial(
-            _listed, "Functions kept their names, and their prototypes changed", lines
+            _listed, "{} kept the same name but changed prototype.", "function", lines
         )
         yield Finding.about(RuleId.ABI_BREAK, file, list(lines), describe)
 
@@ -153,15 +159,19 @@ def _check_enumerators(old: Interface, new: Interface) -> Iterator[Finding]:
         if not change.is_in_a_prototype
     }
     if lines:
-        describe = partial(_listed, "Enum values changed", lines)
+        describe = partial(_listed, "{} changed.", "enum value", lines)
         yield Finding.about(RuleId.ABI_BREAK, new.runtime or new.target, list(lines), describe)
 
 
-def _listed(opening: str, lines: Mapping[str, str], names: Sequence[str]) -> str:
+def _counted(names: Sequence[str], noun: str) -> str:
+    return f"1 {noun}" if len(names) == 1 else f"{len(names)} {noun}s"
+
+
+def _listed(opening: str, noun: str, lines: Mapping[str, str], names: Sequence[str]) -> str:
     shown = [one_line(f"  {lines[name]}") for name in names[:_MOST_SHOWN]]
     if len(names) > _MOST_SHOWN:
         shown.append(f"  and {len(names) - _MOST_SHOWN} more")
-    return "\n".join([f"{opening} ({len(names)}).", *shown])
+    return "\n".join([opening.format(_counted(names, noun)), *shown])
 
 
 def _check_declared(old: Interface, new: Interface) -> Iterator[Finding]:
@@ -174,8 +184,8 @@ def _check_declared(old: Interface, new: Interface) -> Iterator[Finding]:
     if not new.wheel.functions and not is_out_of_sight:
         undeclared |= old.wheel.functions.keys()
     remedy = (
-        "Add any headers that are missing to `files`. Or compare by hand, and then add `--accept` "
-        "to a bump, or outside one run `litert-bundler accept`."
+        "Add any headers that are missing to `files`. Or compare the functions by hand. Then run "
+        "`litert-bundler accept`, or pass `--accept` to `bump`."
     )
     for file, functions in new.files.items():
         if names := sorted(undeclared.intersection(functions)):
@@ -184,8 +194,8 @@ def _check_declared(old: Interface, new: Interface) -> Iterator[Finding]:
 
 def _undeclared_message(names: Sequence[str]) -> str:
     return (
-        "These functions had prototypes, and now have none that can be read, "
-        f"so they cannot be compared ({len(names)}): {listing(names)}."
+        f"{_counted(names, 'function')} cannot be compared, because the old bundle had prototypes "
+        f"and the new bundle has none that can be read: {listing(names)}."
     )
 
 

@@ -163,9 +163,7 @@ def convention_changes(old: Interface, new: Interface) -> list[str]:
     before, after = map(API_REVISIONS.index, revisions)
     if before < after:
         return [f"Now {each.change}." for each in API_REVISIONS[before + 1 : after + 1]]
-    return [
-        f"It is no longer so that {each.change}." for each in API_REVISIONS[after + 1 : before + 1]
-    ]
+    return [f"No longer true: {each.change}." for each in API_REVISIONS[after + 1 : before + 1]]
 
 
 def suspect_functions(old: Interface, new: Interface) -> list[str]:

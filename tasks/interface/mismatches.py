@@ -108,7 +108,7 @@ def _contradictions(
 
 
 def _message(contradictions: Mapping[str, str], names: Sequence[str]) -> str:
-    lines = [f"It declares other arguments for {len(names)} of the bundle's functions:"]
+    lines = [f"It declares different arguments for {len(names)} of the bundle's functions:"]
     lines += [one_line(f"  {name}: {contradictions[name]}") for name in names[:_MOST_SHOWN]]
     if len(names) > _MOST_SHOWN:
         lines.append(f"  and {len(names) - _MOST_SHOWN} more")

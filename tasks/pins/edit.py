@@ -84,7 +84,7 @@ class Editor:
             raise value.error(
                 f"this {value.name} is shared through an anchor, "
                 "and its users now need different values.",
-                "Write it out in each of them.",
+                "Replace each alias with its own copy of the value.",
             )
 
     def _insert(self, mapping: Value, key: str, text: str) -> None:

@@ -34,7 +34,7 @@ class RequiredExports:
             without_comment, _, _ = line.partition("#")
             names += without_comment.split()
         if not names:
-            raise BundlerError(f"{path} lists no name.", "Write one exported name a line.")
+            raise BundlerError(f"{path} lists no name.", "Write one exported name per line.")
         return tuple(names)
 
 

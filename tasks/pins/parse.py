@@ -131,7 +131,7 @@ def _track(value: Value) -> str:
         return str(SpecifierSet(text if text[:1] in "<>=!~" else f"=={text}"))
     except InvalidSpecifier:
         raise value.error(
-            f"{text!r} is no range of versions.", 'Write one such as "0.20.*" or ">=0.19,<0.21".'
+            f"{text!r} is not a version range.", 'Write one such as "0.20.*" or ">=0.19,<0.21".'
         ) from None
 
 

@@ -30,7 +30,8 @@ class SourceReader:
         fields = entry.fields([kind, *KINDS[kind].required], [*_PIN_KEYS, *KINDS[kind].optional])
         if "files" in fields and "name" in fields:
             raise fields["name"].error(
-                "`name` is for a download that is itself the file.", "Drop it, or `files`."
+                "`name` is for a download that is itself the file.",
+                "Remove either `name` or `files`.",
             )
         return self.download(kind, fields, goes_in_bundle=True)
 

@@ -44,7 +44,7 @@ class Project:
         found = {Path(name).stem for name in names if name.endswith(".json") and name[0] != "."}
         if strays := sorted(found - TARGETS.keys()):
             raise BundlerError(
-                f"{self.baseline(strays[0])} is named after no target.",
+                f"{self.baseline(strays[0])} is not named after a target.",
                 f"Rename it or remove it. {suggest(strays[0], TARGETS)}",
             )
         return [target for target in TARGETS if target in found]

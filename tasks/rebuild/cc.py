@@ -125,8 +125,8 @@ def _library_flags(build: CcBuild, context: BuildContext) -> list[str]:
     for name in build.link:
         if name not in available:
             raise BundlerError(
-                f"pins.yaml: build {build.name} links against {name}, "
-                f"which {context.target.name} does not have by then.",
+                f"pins.yaml: build {build.name} links against {name}, which {context.target.name} "
+                "does not have when this build runs.",
                 "`link` names files of the target's sources and earlier builds. "
                 "Others go under `flags`, as in -llog.",
             )

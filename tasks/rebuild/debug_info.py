@@ -35,12 +35,12 @@ def _split(library: Path, strip: Path, *, is_named: bool) -> None:
     if not build_id:
         raise BundlerError(
             f"{library.name} has no build id, which `symbols` needs to match it to its debug file.",
-            "Link it with -Wl,--build-id=sha1. A `command` build has that in $LDFLAGS.",
+            "Link it with `-Wl,--build-id=sha1`. A `command` build has that in $LDFLAGS.",
         )
     if not has_dwarf and not any(section.name == ".symtab" for section in image.sections):
         raise BundlerError(
             f"{library.name} was stripped by its build, so its debug file would have no symbols.",
-            "For upstream's runtime, add --define=keep_litertlm_symbols=true to `flags`. "
+            "For upstream's runtime, add `--define=keep_litertlm_symbols=true` to `flags`. "
             "Otherwise link without -s or --strip-all, or remove `symbols` from pins.yaml.",
         )
     if not has_dwarf:

@@ -57,8 +57,8 @@ _MODEL_REMEDY = (
 )
 _ANSWER_REMEDY = "Check the prompt and `expect`, and that the model's template keeps the prompt."
 _TEMPLATE_REMEDY = (
-    "From 0.18.0 a chat template gets `content` as a list, and this model's adds it to a string. "
-    "Use a file whose template takes both, or stay at 0.17.1."
+    "From 0.18.0 a chat template gets `content` as a list, but this model's template treats it as "
+    "a string. Use a model whose template accepts both forms, or stay at 0.17.1."
 )
 _PROVIDER_REMEDY = "Read the log. Build the constraint provider and the runtime from one commit."
 
@@ -287,6 +287,6 @@ def _check_sampler(trial: Trial, sampler: str, log: EngineLog) -> list[Finding]:
         message = "On the gpu backend, the engine fell back to sampling on the CPU."
         return [Finding.of(RuleId.SAMPLER_FALLBACK, file, message)]
     if has_plug_in and sampler != "plug-in":
-        message = "The engine passed this plug-in over, and used its built-in sampler."
+        message = "The engine ignored this plug-in, and used its built-in sampler."
         return [Finding.of(RuleId.SAMPLER_FALLBACK, plug_in, message)]
     return []

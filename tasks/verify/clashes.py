@@ -57,8 +57,8 @@ def _describe(owners: Mapping[str, str], symbols: Sequence[str]) -> str:
         by_owner.setdefault(owners[name], []).append(name)
     parts = [f"{owner} ({listing(by_owner[owner], _EXAMPLES)})" for owner in sorted(by_owner)]
     return (
-        f"It exports names of {', '.join(parts)}. "
-        "A program that links it may get these in place of the system's."
+        f"It exports symbols of {', '.join(parts)}. A program that links it may get these in "
+        "place of the system's."
     )
 
 

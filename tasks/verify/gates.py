@@ -32,7 +32,10 @@ def check_requirements(gates: Gates, bundle: Bundle, folder: Path, root: Path) -
         wanted = required.read_names(root)
         library = bundle.libraries.get(required.library)
         if not library:
-            yield _unmet(required.library, "It must export names, and is no library of the bundle.")
+            yield _unmet(
+                required.library,
+                "pins.yaml requires exports from this library, but the bundle has no such library.",
+            )
         elif missing := [name for name in wanted if not library.exports_any(name)]:
             yield Finding.about(RuleId.UNMET_REQUIREMENT, library.name, missing, _missing_message)
 

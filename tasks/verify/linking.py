@@ -44,9 +44,9 @@ def check_awaited_libraries(libraries: Sequence[Library], resolver: Resolver) ->
         yield Finding.of(
             RuleId.MISSING_DEPENDENCY,
             users[0],
-            f"This package does not hold {names}, for {listing(users)}.",
-            "The app has to get that from another package, or declare a vendor's library with "
-            "`uses-native-library`. Audit the APK to be sure.",
+            f"This package does not contain {names}, needed by {listing(users)}.",
+            "The app has to get the dependency from another package, or declare a vendor's "
+            "library with `uses-native-library`. Audit the APK to be sure.",
             "warning",
         )
 
@@ -55,8 +55,8 @@ def _system_name_finding(library: Library, resolver: Resolver) -> Finding:
     since = resolver.system.library_since(library.name) or resolver.system.oldest_version
     message = (
         "Android has a public library of this name from "
-        f"{resolver.target.os_version_text(since)}.\n"
-        "There an app gets the system's copy, and this file is never loaded."
+        f"{resolver.target.os_version_text(since)}.\nOn those versions an app gets the system's "
+        "copy, and this file is never loaded."
     )
     return Finding.of(RuleId.SYSTEM_NAME, library.name, message)
 
@@ -74,7 +74,7 @@ def _check_imports(library: Library, resolver: Resolver) -> Iterator[Finding | S
 
 
 def _weak_message(owner: str, names: Sequence[str]) -> str:
-    return f"It imports {listing(names)} weakly, and does not need {owner}."
+    return f"It imports {listing(names)} weakly, but its DT_NEEDED does not list {owner}."
 
 
 def _unresolved_finding(library: Library, unresolved: list[Symbol], resolver: Resolver) -> Finding:
@@ -168,7 +168,7 @@ def _check_os_version(library: Library, resolver: Resolver) -> Iterator[Finding]
                 too_new.append(need)
     if unsupported:
         message = f"It uses {listing(unsupported)}, which no release supports."
-        yield Finding.of(rule, library.name, message, "Build it without that.")
+        yield Finding.of(rule, library.name, message, "Build the library without that feature.")
     if not target.floor:
         return
     opening = f"The stated minimum OS version is {target.os_version_text(target.floor)}, but"
@@ -186,7 +186,7 @@ def _check_search_path(library: Library) -> Iterator[Finding]:
     if entries := search_path.unsafe_entries(library.linkage):
         tag = "RPATH" if library.linkage.runpath is None else "RUNPATH"
         if all(search_path.is_under_origin(entry) for entry in entries):
-            message = f"Its {tag} names folders of Bazel's build. That does not stop a load."
+            message = f"Its {tag} names folders of Bazel's build. The library still loads."
             yield Finding.of(RuleId.UNSAFE_RUNPATH, library.name, message, severity="warning")
         else:
             message = f"Its {tag} holds {listing(map(repr, entries))}."

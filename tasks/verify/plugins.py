@@ -25,7 +25,9 @@ def check_plugins(bundle: Bundle, resolver: Resolver) -> Iterator[Finding | Skip
     app = {**(bundle.other_packages or {}), **bundle.libraries}
     unused = unused_plug_ins(app)
     for file in sorted(unused.keys() & bundle.libraries.keys()):
-        message = f"{unused[file].name} has its own built in, and will never call this plug-in."
+        message = (
+            f"{unused[file].name} has a built-in equivalent, and will never call this plug-in."
+        )
         yield Finding.of(RuleId.PLUGIN_UNUSED, file, message)
     for opening in plugins.searched_for(bundle.libraries):
         if opening.file not in unused and not _is_reachable(opening, resolver):
@@ -46,7 +48,9 @@ def _check_entry_point(plug_in: Library, app: Mapping[str, Library]) -> Iterator
         reason = f"{litert.name} names no known entry point of {plug_in.name}"
         yield Skipped.of(RuleId.DISPATCH_EXPORTS, reason)
     elif not any(map(plug_in.exports, asked_for)):
-        message = f"{litert.name} looks up {' or '.join(asked_for)}, which it does not export."
+        message = (
+            f"{litert.name} looks up {' or '.join(asked_for)}, which this plug-in does not export."
+        )
         yield Finding.of(RuleId.DISPATCH_EXPORTS, plug_in.name, message)
 
 
@@ -72,8 +76,8 @@ def _off_the_search_path(opening: Opening, runtime: Library | None) -> Finding:
         return Finding.of(RuleId.MISSING_DEPENDENCY, opener.name, message, ADD_ORIGIN)
     if not any(symbol.name == "dlopen" for symbol in opener.symbols.imports):
         message = (
-            f"It names {opening.file}, but its own search path has no $ORIGIN. "
-            "It does not import dlopen, so it may leave the opening to another library."
+            f"It names {opening.file}, but its own search path has no $ORIGIN. It does not import "
+            "dlopen, so another library may be what opens the plug-in."
         )
     elif not runtime:  # LiteRT's own Python package gives it the folder, for one
         message += " The program has to tell it the plug-in's folder."
@@ -87,7 +91,7 @@ def _check_dsp_files_are_present(bundle: Bundle) -> Iterator[Finding]:
     present = {*bundle.libraries, *bundle.dsp_files, *bundle.unreadable}
     for opening in plugins.openings(bundle.libraries.values()):
         if opening.kind.lookup is Lookup.DSP and opening.file not in present:
-            message = f"It has the DSP load {opening.file}, which is not beside it."
+            message = f"It asks the DSP to load {opening.file}, which is not in the same folder."
             yield Finding.of(
                 RuleId.PLUGIN_UNREACHABLE,
                 opening.opener.name,
@@ -103,7 +107,7 @@ def _check_files_read_from_a_folder(bundle: Bundle) -> Iterator[Finding]:
         kind = plugins.kind_of(file)
         if kind and kind.lookup is not Lookup.BARE_NAME:
             message = (
-                "It is looked for in a folder, but extractNativeLibs is false, "
-                f"so Android leaves it inside the APK. {kind.harm}"
+                "This plug-in must be a file in a folder, but extractNativeLibs is false, so "
+                f"Android leaves it inside the APK. {kind.harm}"
             )
             yield Finding.of(RuleId.PLUGIN_UNREACHABLE, file, message, _EXTRACT, "warning")

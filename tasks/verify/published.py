@@ -58,7 +58,7 @@ def check_index(
     if index:
         problem = next(_index_problems(index, root, dist, pins, archive), None)
     elif path.exists():
-        problem, remedy = "It is damaged, or is no index.", f"Remove it. {remedy}"
+        problem, remedy = "It is damaged, or is not an index.", f"Remove it. {remedy}"
     if problem:
         yield Finding.of(RuleId.CHECKSUM_MISMATCH, str(pins.package.index), problem, remedy)
 

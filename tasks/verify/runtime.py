@@ -106,7 +106,7 @@ def _check_exports(
 
 
 def _missing_functions_message(names: Sequence[str]) -> str:
-    return f"The runtime looks up {listing(names)}, which it does not export."
+    return f"The runtime looks up {listing(names)}, which this plug-in does not export."
 
 
 def sampler_sources(samplers: Sequence[Sampler], broken: Collection[str]) -> dict[str, str]:

@@ -125,7 +125,7 @@ def test_edits_that_leave_nothing_to_compare_with_need_accept(project, published
     (project.root / "1.1.zip").write_bytes(zip_of({library.name: library, "more.h": ""}))
     project.pins.write_text(project.pins.read_text().replace("engine.h", "more.h"))
     said = project.run("bump", "1.1", ok=False).stdout
-    assert "Its files can be had, but the pins as they are now give none" in said
+    assert "the current pins cannot make a bundle from them" in said
     assert "Reason: accepted with --accept" in project.run("bump", "--accept", "1.1").stdout
 
 

@@ -96,7 +96,7 @@ def test_with_no_version_it_takes_the_newest_whole_release(project, upstream):
     upstream("2.0-rc1", KEPT)
     said = project.run("bump").stdout
     assert project.pins.read_text() == expected
-    assert "passed over 1.11: 1.11 has no http" in said
+    assert "skipped 1.11: 1.11 has no http" in said
     assert "1.10 to 2.0-rc1: checked" in project.run("bump", "--pre", "--dry-run").stdout
 
 
@@ -201,7 +201,7 @@ def test_an_outage_does_not_switch_the_comparison_off(project, upstream, server)
 
 def test_it_warns_where_only_the_name_would_move(project):
     project.write({ANDROID: project.sound_pair()})
-    assert "WARNING: no source of this target moved" in project.run("bump", "2").stdout
+    assert "WARNING: no source of this target changed" in project.run("bump", "2").stdout
 
 
 def test_pins_that_are_edited_meanwhile_are_left_alone(project, upstream, server):
@@ -239,7 +239,7 @@ def test_track_keeps_a_plain_bump_on_its_release_line(project, upstream, track, 
     project.pins.write_text(f'track: "{track}"\n' + project.pins.read_text())
     for each in ("1.1", "1.2", "2.0"):
         upstream(each, KEPT)
-    assert "passed over 2.0: it is outside `track" in project.run("bump").stdout
+    assert "skipped 2.0: it is outside `track" in project.run("bump").stdout
     assert load_pins(project.pins).version == version
     project.run("bump", "2.0")
 

@@ -135,7 +135,7 @@ def test_status_and_info_tell_the_truth(user):
     def reason(task):
         return user.doit("info", task, ok=False).stdout
 
-    assert "verify looks afresh on every run" in reason("verify")
+    assert "verify repeats its checks on every run" in reason("verify")
     clean = user.published()
     for name in ("SHA256SUMS", "manifest.json", "litert-lm-1.0.0.aar", "litert-lm-1.0.0.cdx.json"):
         (user.dist / name).unlink()

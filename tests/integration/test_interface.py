@@ -57,7 +57,7 @@ def test_the_baseline_is_the_api_and_the_same_anywhere(project, baseline, tmp_pa
     [
         ({"header": CHANGED}, "abi-break", "(Config *) now uses struct Config { long size; }"),
         ({"arguments": "c_int"}, "abi-break", "void litert_lm_b(void) -> void litert_lm_b(int)"),
-        ({"arguments": "("}, "abi-break", "cannot be compared (1): litert_lm_b"),
+        ({"arguments": "("}, "abi-break", "none that can be read: litert_lm_b"),
         ({"code": "void litert_lm_a(void) {}"}, "dropped-file", "no longer exports litert_lm_b"),
     ],
 )
@@ -83,6 +83,16 @@ def test_a_hand_edit_is_refused_in_a_fresh_clone(project, baseline, change, rule
 def test_accept_says_what_it_cannot_read(project):
     release(project, "1.0", "#include <jni.h>\n" + HEADER)
     assert "api.h of the new bundle cannot be parsed" in pin(project, "1.0").run("accept").stdout
+
+
+def test_accept_shortens_a_long_list_and_points_to_the_whole_report(project):
+    names = [f"litert_lm_undeclared_{number:03}" for number in range(300)]
+    release(project, "1.0", code=CODE + "".join(f"void {name}(void) {{}}" for name in names))
+    said = pin(project, "1.0").run("accept").stdout
+    assert "no prototype covers" in said
+    assert names[-1] not in said
+    assert "The whole report is cache/reports/accept.md." in said
+    assert names[-1] in (project.root / "cache/reports/accept.md").read_text().replace("\\", "")
 
 
 def test_additions_are_allowed_and_what_is_uncovered_is_counted(project, baseline):

@@ -108,7 +108,7 @@ def test_the_old_rate_can_come_from_the_archive_in_dist(local):
 def test_a_model_that_can_run_nowhere_is_not_fetched_and_the_bump_says_so(project, server):
     entry = {"url": f"{server.url}/m", "sha256": digest(WEIGHTS), "prompt": "Hi"}
     said = project.write({ANDROID: project.sound_pair()}, models=[entry]).run("bump", "2.0").stdout
-    assert re.search("WARNING.*/m was run on no target", said)
+    assert re.search("WARNING.*/m was not run on any target", said)
     assert not server.requests
 
 
@@ -136,7 +136,7 @@ def test_smoke_fails_if_a_model_was_run_nowhere_and_a_workflow_says_so(project):
     assert "absent.bin under `models` was run nowhere" in project.run("smoke", ok=False).stderr
     assert "did not run absent.bin" in project.run("smoke", "linux-arm64", command=CI_STEP).stdout
     project.run("accept")
-    assert "absent.bin was run on no" in project.run("bump", "--strict", "2", ok=False).stderr
+    assert "absent.bin was not run" in project.run("bump", "--strict", "2", ok=False).stderr
 
 
 def test_a_workflow_runs_the_pinned_models(local):

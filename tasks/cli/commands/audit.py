@@ -15,11 +15,11 @@ def add_arguments(parser: ArgumentParser) -> None:
         nargs="+",
         type=Path,
         metavar="PATH",
-        help="libraries named together are one bundle",
+        help="what to check; library files given together are checked as one bundle",
     )
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
     parser.add_argument(
-        "--target", help="check for this target, instead of the one that the files suggest"
+        "--target", help="check for this target, instead of detecting the target from the files"
     )
     parser.add_argument(
         "--load", action="store_true", help="also dlopen each library, which runs its code"
@@ -30,7 +30,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=[],
         dest="system_libraries",
         metavar="NAME",
-        help="a further library that every device has; may be repeated",
+        help="treat this library as present on every device; may be repeated",
     )
 
 

@@ -19,13 +19,20 @@ from . import accept
 
 def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument(
-        "version", nargs="?", metavar="VERSION", help="by default, the newest that has every file"
+        "version",
+        nargs="?",
+        metavar="VERSION",
+        help="by default, the newest release that has every pinned file",
     )
-    parser.add_argument("--commit", metavar="SHA", help="take this in place of VERSION's tag")
+    parser.add_argument("--commit", metavar="SHA", help="pin this commit instead of VERSION's tag")
     parser.add_argument("--pre", action="store_true", help="also consider pre-releases")
-    parser.add_argument("--dry-run", action="store_true", help="write nothing but --markdown")
     parser.add_argument(
-        "--accept", action="store_true", help="take and list any dropped-file and abi-break"
+        "--dry-run", action="store_true", help="change nothing; only the --markdown file is written"
+    )
+    parser.add_argument(
+        "--accept",
+        action="store_true",
+        help="accept dropped-file and abi-break findings, and list them",
     )
     parser.add_argument(
         "--strict", action="store_true", help="refuse the new pins if a check could not be made"
@@ -85,7 +92,8 @@ def _bare_version(text: str) -> str:
     match = re.fullmatch(VERSION, text)
     if not match:
         raise BundlerError(
-            f"'{text}' is not a version.", "Write one such as 0.18.1, or none for the newest."
+            f"'{text}' is not a version.",
+            "Give a version such as 0.18.1, or omit it for the newest release.",
         )
     return match[1]
 
@@ -94,9 +102,10 @@ def _commit(text: str | None, version: str | None) -> str | None:
     if text is None:
         return None
     if not re.fullmatch(COMMIT, text):
-        raise BundlerError(f"--commit '{text}' is not a whole commit.", "Write its 40 digits.")
+        raise BundlerError(f"--commit '{text}' is not a full commit hash.", "Give all 40 digits.")
     if not version:
         raise BundlerError(
-            "--commit needs a VERSION to name the archives.", "Add one, such as 0.19.0.dev20261026."
+            "--commit needs a VERSION to name the archives.",
+            "Add a version, such as 0.19.0.dev20261026.",
         )
     return text.lower()

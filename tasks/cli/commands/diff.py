@@ -16,7 +16,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("new", type=Path, metavar="NEW")
     parser.add_argument("--json", action="store_true", help="print the comparison as JSON")
     parser.add_argument(
-        "--check", action="store_true", help="exit with 1 on what a bump would refuse"
+        "--check",
+        action="store_true",
+        help="exit with 1 if there is a change that `bump` would refuse",
     )
 
 

@@ -26,9 +26,9 @@ def run(options: Namespace) -> int:
         )
     project = Project(Path.cwd())
     log.result(
-        f"The Android sysroots are {BUILT_IN_NAME}: Bionic as the Termux project built it, not "
-        f"Google, from {BUILT_IN_ORIGIN}.\nEach file is pinned by its sha256. They run on this "
-        "machine, and are never packaged."
+        f"The Android sysroots are {BUILT_IN_NAME}. This Bionic was built by the Termux project, "
+        f"not by Google, and comes from {BUILT_IN_ORIGIN}.\nEach file is pinned by its sha256. "
+        "They run on this machine, and are never packaged."
     )
     fetch_sysroots(Store(project.downloads, project.root, project.scratch))
     if project.downloads.is_relative_to(project.cache):

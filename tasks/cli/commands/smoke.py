@@ -23,14 +23,18 @@ def add_arguments(parser: ArgumentParser) -> None:
         "paths", nargs="*", type=Path, metavar="PATH", help="by default, the bundles of pins.yaml"
     )
     parser.add_argument("--json", action="store_true", help="print the report as JSON")
-    parser.add_argument("--strict", action="store_true", help="fail if a bundle was run nowhere")
+    parser.add_argument("--strict", action="store_true", help="fail if a bundle could not be run")
     parser.add_argument("--backend", choices=BACKENDS, help="by default, both")
     parser.add_argument(
         "--serial", metavar="S", help="the Android device, as `adb devices` lists it"
     )
     parser.add_argument("--model", type=Path, metavar="FILE", help="your own .litertlm model")
     parser.add_argument("--prompt", metavar="TEXT", help="the prompt for --model")
-    parser.add_argument("--expect", metavar="REGEX", help="what the text of --model must contain")
+    parser.add_argument(
+        "--expect",
+        metavar="REGEX",
+        help="a regular expression that the reply of --model must contain",
+    )
 
 
 def run(options: Namespace) -> int:
@@ -76,7 +80,7 @@ def _shortfall(report: Report, serial: str | None, models: list[UsersModel]) -> 
     if serial and serial not in [each.on for each in report.runs]:
         return BundlerError(
             f"Nothing was run on device {serial}.",
-            "Name an Android bundle that suits it, or leave --serial out.",
+            "Name an Android bundle that the device can run, or leave --serial out.",
         )
     if not_run := smoke.models_not_run(report, models):
         return BundlerError(

@@ -32,6 +32,8 @@ class Section:
     is_urgent: bool = False
 
     def title(self, shown: int) -> str:
+        if shown == 0:
+            return f"{self.heading} ({len(self.items)}, not shown)"
         if shown < len(self.items):
             return f"{self.heading} ({shown} of {len(self.items)} shown)"
         return f"{self.heading} ({shown})" if self.is_code else self.heading

@@ -161,7 +161,9 @@ def _is_container(path: Path) -> bool:
     if is_archive(path):
         return True
     if reason := why_unreadable(path):
-        raise BundlerError(f"{path} cannot be opened: {reason}.", "Unpack it, and name the result.")
+        raise BundlerError(
+            f"{path} cannot be opened: {reason}.", "Unpack it, and pass the unpacked folder."
+        )
     return False
 
 

@@ -68,7 +68,7 @@ class Archive:
         copies = []
         for name, path in wanted:
             if not (member := self.content_of(name)):
-                raise UnsafeArchiveError(f"{name} is a link to no file in it")
+                raise UnsafeArchiveError(f"{name} is a link to no file in the archive")
             if member.name in self._extracted:  # the listing paid for the first copy only
                 self._budget.spend(member.size)
             self._extracted.add(member.name)

@@ -170,9 +170,9 @@ class Compiler:
         missing_header = re.search(r"'(.+)' file not found", stderr)
         if missing_header and not self.has_libc:
             return (
-                "The embedded toolchain has none of Bionic's headers. "
-                f"If {missing_header[1]} is one, use the NDK: set `toolchain: ndk` in the build. "
-                "If it is yours, add its folder to `include`."
+                f"The embedded toolchain has none of Bionic's headers. If {missing_header[1]} is "
+                "a Bionic header, use the NDK: set `toolchain: ndk` in the build. If it is your "
+                "own header, add its folder to `include`."
             )
         return "Correct the source, or the build's `flags` and `include`."
 

@@ -32,7 +32,7 @@ def run_tool(
 ) -> process.Completed:
     """Run a tool that reads `file`, its last argument. A failure that is returned is the file's."""
     tool, path = command[0], file.absolute()
-    remedy = f"Check that {tool} runs on this machine, or put one that does first on PATH."
+    remedy = f"Check that {tool} runs on this machine, or put a working copy first on PATH."
     environment = {"LC_ALL": "C", **(env or {})}
     outcome = process.run([*command, path], remedy=remedy, env=environment, timeout=timeout)
     check_host(str(tool), outcome)

@@ -135,5 +135,6 @@ def _path_to_use(argument: str, build: BazelBuild, root: Path, tree: Path) -> st
     raise BundlerError(
         f"pins.yaml: `prepare` of build {build.name} names {argument}, "
         "which both the project and the source have.",
-        "If you mean yours, rename it. If you mean the source's, name it inside a script.",
+        "To use the project's file, rename it. To use the source's file, refer to it from inside "
+        "a script.",
     )

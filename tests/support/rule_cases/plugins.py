@@ -45,7 +45,7 @@ def a_plug_in_that_is_only_named(folder, bad):
     build(folder / "liba.so", NAMES_ACCELERATOR, LINUX, link=[] if bad else ORIGIN)
 
 
-@case("plugin-unreachable", "has the DSP load libQnnHtpV79Skel.so")
+@case("plugin-unreachable", "asks the DSP to load libQnnHtpV79Skel.so")
 def a_stub_without_its_skel(folder, bad):
     build(folder / "libQnnHtpV79Stub.so")
     build(folder / "libQnnHtpV79CalculatorStub.so")
@@ -111,13 +111,13 @@ def system_names(folder, bad):
     build(folder / "liba.so", code, LINUX, versions=None if bad else "{ global: api; local: *; };")
 
 
-@case("shadows-system", r"names of libc \(strtod\)\.", LINUX)
+@case("shadows-system", r"symbols of libc \(strtod\)\.", LINUX)
 def system_names_among_many_exports(folder, bad):
     many = "".join(f"int name_{number};" for number in range(5000))
     build(folder / "liba.so", many + defining("strtod" if bad else "strtod_c"), LINUX)
 
 
-@case("shadows-system", r"names of libc \(read\)\.", LINUX)
+@case("shadows-system", r"symbols of libc \(read\)\.", LINUX)
 def a_vendored_copy_with_more_than_its_own_names(folder, bad):
     build(folder / "libz-1a2b.so.1", defining("inflate", "read" if bad else "gzread"), LINUX)
 
@@ -140,13 +140,13 @@ def a_dispatch_library_from_before_0_19(folder, bad):
     build(folder / "libLiteRtCompilerPlugin_Vendor.so")
 
 
-@case("plugin-unused", "libLiteRtLm.so has its own built in")
+@case("plugin-unused", "libLiteRtLm.so has a built-in equivalent")
 def a_sampler_that_comes_second(folder, bad):
     order = saying("Static WebGPU sampler not available (") if bad else ""
     build(folder / SAMPLER, SAMPLER_CODE, needs=[runtime(folder, code=HIDDEN_CODE + order)])
 
 
-@case("plugin-unused", "libLiteRtLm.so has its own built in")
+@case("plugin-unused", "libLiteRtLm.so has a built-in equivalent")
 def an_accelerator_beside_a_built_in_one(folder, bad):
     runtime(folder, code=BUILT_IN_CODE + saying("LITERT_CL"))
     build(folder / f"libLiteRt{'OpenCl' if bad else 'Npu'}Accelerator.so")
