@@ -1,4 +1,4 @@
-"""Follows docs/getting-started.md, with Google's real wheels, and then the commands of the guides."""
+"""Follows docs/getting-started.md with Google's real wheels, and then the guides' commands."""
 
 import doctest
 import os

@@ -210,7 +210,7 @@ def test_another_system_in_the_pins(pair):
 
 def test_each_step_has_its_own_help(project):
     said = project.run("verify", "--help").stdout
-    assert ("never up to date" in said, "--json" in said, "audit" in said) == (True, True, False)
+    assert ("The checks run every time" in said, "--json" in said, "audit" in said) == (True, True, False)
     assert "warm cache" in project.run(f"fetch:{ANDROID}", "-h", command=DOIT).stdout
     assert "--dry-run" in project.run("bump", "--help").stdout
     assert "--status" in project.run("list", "--help").stdout
