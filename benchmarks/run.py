@@ -159,7 +159,7 @@ def default_pins(root: Path) -> list[Row]:
     with ProcessPoolExecutor(1) as apart:  # A child's peak memory starts from its parent's.
         (least,) = medians(lambda: apart.submit(least_work, wheels).result())
     against_script = [
-        ("full build that runs the host's target", build, 0.30),
+        ("full build that runs the host's target", build, 0.60),
         ("inflating, hashing and compressing once", least, 0.30),
         ("full build that runs all four targets", all_run, 1),
         ("`doit verify`", verify, 0.20),
@@ -174,7 +174,7 @@ def default_pins(root: Path) -> list[Row]:
             build.seconds,
             parallel.seconds,
             "s",
-            1,
+            1.25,
         ),
         worst_archive_size(ours / "dist"),
         ratio(

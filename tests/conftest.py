@@ -3,7 +3,6 @@ import os
 import pytest
 from elfkit import ANDROID, program
 from litert_bundler.fetch.store import Store
-from litert_bundler.host import terminal
 from litert_bundler.host.toolchain import programs
 from litert_bundler.pins.document import Document
 from litert_bundler.pins.parse import parse_pins
@@ -19,16 +18,9 @@ def plain_environment(monkeypatch, tmp_path_factory):
             monkeypatch.delenv(name)
     if programs.optional_ndk():  # one of Android Studio's
         monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
-    monkeypatch.delenv("COLUMNS", raising=False)
+    monkeypatch.setenv("COLUMNS", "10000")  # so that no line break splits a phrase
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
     monkeypatch.setenv("ZIG_GLOBAL_CACHE_DIR", str(CHECKOUT / "cache" / "zig-for-tests"))
-
-
-@pytest.fixture(autouse=True)
-def unwrapped(request, monkeypatch):
-    """A test can look for a phrase, wherever a line would break. A child process still wraps."""
-    if not request.node.get_closest_marker("wrapped"):
-        monkeypatch.setattr(terminal, "width", lambda: 100_000)
 
 
 @pytest.fixture

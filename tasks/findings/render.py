@@ -53,7 +53,10 @@ def _next_steps_text(report: Report, reasons_in: str) -> str:
     lines = what_was_run_text(report).splitlines()
     partial = [each for each in report.skipped if not each.gap and each.rule not in RUNNING_RULES]
     if rules := dict.fromkeys(each.rule for each in partial):
-        lines.append(f"Checked only in part: {listing(rules)}. The reasons are in {reasons_in}.")
+        lines.append(
+            f"These rules could not check everything: {listing(rules)}. "
+            f"The reasons are in {reasons_in}."
+        )
     return "\n".join(lines)
 
 

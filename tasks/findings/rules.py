@@ -174,7 +174,8 @@ _TABLE = (
     Rule(
         RuleId.UNRESOLVED_SYMBOL,
         "A library imports a symbol that the loader cannot find, or cannot find in the required "
-        "version, so `dlopen` fails. The loader does not search the library that calls `dlopen`.",
+        "version, so `dlopen` fails. A plug-in cannot use the symbols of the library that "
+        "opens it, unless it links that library.",
         "Pin the file from the same upstream commit as the library that should "
         "provide the symbols.",
         audit_remedy="Take the file from the same release as the library that should provide the "
@@ -369,7 +370,8 @@ _TABLE = (
     Rule(
         RuleId.STRIP_DAMAGE,
         "A library passes as it is, but not after `llvm-strip`, which Gradle runs on every "
-        "Android library. A Linux library is checked only if the patch step gave it a new segment.",
+        "Android library. For Linux, only libraries that the patch step had to enlarge are "
+        "stripped and checked.",
         f"{_UNEDITED}. patchelf 0.17 and older cause this damage.",
     ),
     Rule(

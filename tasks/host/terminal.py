@@ -3,6 +3,7 @@
 tqdm draws those lines. It is imported on first use, so a run with nothing to do does not load it.
 """
 
+import os
 import re
 import shutil
 import sys
@@ -30,7 +31,9 @@ _rows_lock = threading.Lock()
 
 
 def width() -> int:
-    return min(shutil.get_terminal_size((WIDEST, 0)).columns, WIDEST)
+    """COLUMNS overrides the terminal's width, as it does for other programs."""
+    columns = shutil.get_terminal_size((WIDEST, 0)).columns
+    return columns if "COLUMNS" in os.environ else min(columns, WIDEST)
 
 
 def wrapped(line: str, room: int, indent: str) -> list[str]:

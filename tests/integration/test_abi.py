@@ -51,8 +51,8 @@ def test_a_changed_prototype_is_refused_until_each_symbol_is_waived(project, pub
     said = project.run("bump", "1.1", ok=False).stdout
     errors, waived = said.split("waived abi-break")
     assert f"error abi-break  {ANDROID}  libLiteRtLm.so" in errors
-    assert "That is litert_lm_b." in errors
-    assert "That is litert_lm_a." in waived
+    assert "Affected: litert_lm_b." in errors
+    assert "Affected: litert_lm_a." in waived
     assert project.changes()["ARGUMENTS"] == [
         "int litert_lm_a(int32_t)\n-> int litert_lm_a(int64_t)"
     ]

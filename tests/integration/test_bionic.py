@@ -277,7 +277,8 @@ def test_an_instruction_that_the_pins_do_not_allow_fails(project, arm_sysroot):
     assert "CPU model cortex-a53" in finding["message"]
     pin(project, ANDROID, DOT_PRODUCT, cpu_features=["dotprod"])
     assert "cortex-a76" in verify(project, arm_sysroot)["runs"][0]["machine"]
-    assert "not stated" in project.run().stdout
+    project.run()
+    assert "CPU: not stated" in project.run("show").stdout
     # The manifest has only the features that a library names, and none does.
     for command in (["smoke"], ["audit", "--load"]):
         project.run(*command, *project.dist.glob("*.tar.gz"), env={VARIABLE: arm_sysroot})

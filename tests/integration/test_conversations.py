@@ -117,6 +117,7 @@ def test_each_api_revision_holds_the_conversation_on_both_backends(project, vers
         ("conversation_cancel_process", DO_NOTHING, "in the cancel, the stream was not cancelled"),
     ],
 )
+@pytest.mark.slow
 def test_a_fault_is_refused_and_its_step_is_named(
     bundle, replaced, tmp_path, function, code, words
 ):

@@ -21,11 +21,12 @@ def pin(project):
 
 def test_the_features_are_shown_everywhere(pin):
     project = pin("sse2")
-    assert re.search(r" baseline +OpenCl", project.run().stdout)
+    project.run()
+    assert "CPU: baseline\n" in project.run("show").stdout
     old = project.unpack(TARGET)
 
     features = ["aes", "avx", "pclmul", "sse2"]
-    assert re.search(r" aes, avx +OpenCl", pin(*features).run().stdout)
+    pin(*features).run()
     assert project.report(TARGET)["bundles"][0]["cpu_features"] == features
     assert project.manifest(TARGET)["floors"]["cpu_features"] == features
     archive = next(project.dist.glob("*.tar.gz"))

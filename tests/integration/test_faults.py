@@ -52,6 +52,7 @@ def kill_at_random(project, rng):
 
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (1, 2))])
+@pytest.mark.slow
 def test_sigkill_at_random_moments(project, clean, seed):
     rng, kills = random.Random(seed), 0
     fill(project)
@@ -63,6 +64,7 @@ def test_sigkill_at_random_moments(project, clean, seed):
         assert project.published() == clean
 
 
+@pytest.mark.slow
 def test_sigkill_during_a_pin_change_that_is_then_reverted(project, clean):
     rng = random.Random(9)
     fill(project).run()
@@ -188,6 +190,7 @@ def with_mount(folder, mount, afterwards="true"):
 @pytest.mark.parametrize(
     ("folder", "size"), [("cache", "1m"), ("cache", "7m"), ("cache", "10m"), ("dist", "1m")]
 )
+@pytest.mark.slow
 def test_a_full_disk(project, clean, folder, size):
     path = project.root / folder
     command = with_mount(path, f"-t tmpfs -o size={size} none", afterwards='cp -a "$0" "$0.kept"')

@@ -49,6 +49,7 @@ def test_every_command_gives_the_output_that_is_shown(tmp_path):
             (downloads / path.name).symlink_to(path)
     env = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "COLUMNS": "120",
         "LITERT_BUNDLER_DOWNLOADS": str(downloads),
     }
 

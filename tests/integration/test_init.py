@@ -51,6 +51,7 @@ def test_dist_is_appended_to_gitignore(project, before, after):
 
 
 @pytest.mark.parametrize(("internal_names", "kept"), [(6, []), (6000, [("litert_lm_*",)])])
+@pytest.mark.slow
 def test_the_pins_are_fitted_to_the_release(project, index, tmp_path, internal_names, kept):
     loader = build(tmp_path / "libvulkan.so.1", target=LINUX)
     code = "void litert_lm_engine_create(void) {}" + checking_cpu("avx2")

@@ -60,6 +60,7 @@ def checkout(project, folder):
 
 
 @pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_change_gives_a_clean_builds_bytes_directly_and_through_merge(project, tmp_path, seed):
     write(project)
     project.run()

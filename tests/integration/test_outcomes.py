@@ -29,7 +29,8 @@ def entry(project, target=HOST, more=(), more_code="", **behaviour):
 
 def result(done):
     """The last cell of the table's last row."""
-    return done.stdout.splitlines()[-1].rpartition("  ")[2]
+    table = done.stdout.partition("\ntarget ")[2].partition("\n\n")[0]
+    return table.splitlines()[-1].rpartition("  ")[2]
 
 
 @pytest.fixture

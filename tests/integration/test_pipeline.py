@@ -22,8 +22,8 @@ def pair(project):
 def test_a_run_patches_verifies_and_packages(pair):
     pair.targets[ANDROID] = pair.faulty_pair()
     pair.write(pair.targets)
-    table = pair.run().stdout.splitlines()[-3:]
-    assert table[0].split() == ["target", "archive", "size", "CPU", "samplers", "result"]
+    table = pair.run().stdout.strip().splitlines()[:3]
+    assert table[0].split() == ["target", "archive", "size", "result"]
     assert all(
         word in table[1] for word in (ANDROID, f"dist/{ARCHIVE}", "kB", "OpenCl plug-in", "not run")
     )
@@ -76,7 +76,7 @@ def test_a_run_with_no_work_loads_no_stage(pair):
     stages = {
         f"litert_bundler.{name}" for name in ("fetch", "rebuild", "patch", "verify", "package")
     }
-    heavy = stages | {"litert_bundler.elf", "litert_bundler.loader", "structlog"}
+    heavy = stages | {"litert_bundler.elf", "litert_bundler.loader"}
     script = "import sys; from litert_bundler import cli; cli.main([]); print(*sys.modules)"
 
     def imported():
@@ -85,7 +85,7 @@ def test_a_run_with_no_work_loads_no_stage(pair):
     pair.targets[ANDROID]["build"] = ["preflight"]
     pair.write(pair.targets, package={"aar": True, "sbom": True})
     assert heavy <= imported()
-    assert imported() & {*heavy, "requests", "lief"} == set()
+    assert imported() & {*heavy, "requests", "lief", "structlog", "tqdm"} == set()
 
 
 def edit_in_secret(path):
@@ -277,7 +277,7 @@ def test_a_declared_system_library_is_trusted_and_the_report_says_so(project):
     }
     project.write({ANDROID: entry}).run(ok=False)
     said = project.write({ANDROID: entry | {"system_libraries": ["libvendor.so"]}}).run().stdout
-    assert "Some other checks were made only in part" in said
+    assert "could not check everything: unresolved-symbol" in said
     assert "is taken to get vendor_call from libvendor.so" in str(project.report()["skipped"])
 
 

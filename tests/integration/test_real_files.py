@@ -98,6 +98,7 @@ def test_the_starter_pins_end_to_end(real, version):
 
 
 @pytest.mark.parametrize("platform", GOOGLE_0_18_1)
+@pytest.mark.slow
 def test_audit_finds_what_is_really_in_googles_wheels(google_wheel, platform):
     findings = {
         finding.rule: finding.message for finding in audit([google_wheel(platform)]).findings
@@ -113,6 +114,7 @@ def test_audit_finds_what_is_really_in_googles_wheels(google_wheel, platform):
     assert words in findings[rule]
 
 
+@pytest.mark.slow
 def test_an_android_sampler_beside_the_real_runtime(real, google_wheel):
     functions = "Destroy SampleToIdAndScoreBuffer UpdateConfig CanHandleInput "
     functions += "HandlesInput SetInferenceFuncAndInputTensors"
@@ -134,7 +136,8 @@ def test_an_android_sampler_beside_the_real_runtime(real, google_wheel):
         real.source(wheel, files={"litert_lm/liblitert-lm.so": "libLiteRtLm.so"}),
         real.source(sampler),
     ]
-    assert "OpenCl plug-in" in real.write({ANDROID: {"sources": sources}}).run().stdout
+    real.write({ANDROID: {"sources": sources}}).run()
+    assert real.report()["bundles"][0]["samplers"]["OpenCl"] == "plug-in"
     assert dynamic(real.unpack() / SAMPLER, "NEEDED") == ["libLiteRtLm.so"]
     assert real.rules() == []
 

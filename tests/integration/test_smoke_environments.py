@@ -146,6 +146,7 @@ def test_a_signal_gives_a_negative_status(run, number):
 
 
 @everywhere
+@pytest.mark.slow
 def test_a_hang_is_ended_and_its_log_is_kept(run):
     result = run("hang", seconds=2)
     assert (result.status, result.stderr) == (None, "the log\n")

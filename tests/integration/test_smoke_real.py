@@ -40,6 +40,7 @@ def summary(report):
     return [(run["backend"], run["on"], run["sampler"], run["text"]) for run in report["runs"]]
 
 
+@pytest.mark.slow
 def test_the_default_runtime_generates_on_the_cpu_and_the_gpu(real):
     default(real, LINUX).run("verify")
     assert summary(real.report(LINUX)) == [("cpu", "host", "cpu", TEXT)]

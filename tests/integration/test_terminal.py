@@ -210,7 +210,11 @@ def test_another_system_in_the_pins(pair):
 
 def test_each_step_has_its_own_help(project):
     said = project.run("verify", "--help").stdout
-    assert ("The checks run every time" in said, "--json" in said, "audit" in said) == (True, True, False)
+    assert ("The checks run every time" in said, "--json" in said, "audit" in said) == (
+        True,
+        True,
+        False,
+    )
     assert "warm cache" in project.run(f"fetch:{ANDROID}", "-h", command=DOIT).stdout
     assert "--dry-run" in project.run("bump", "--help").stdout
     assert "--status" in project.run("list", "--help").stdout
@@ -260,7 +264,7 @@ def test_on_a_terminal_the_steps_are_shown_live_and_only_the_result_stays(pair):
     screen = pyte.Screen(100, 50)
     feed = pyte.ByteStream(screen).feed
     drawn = b""
-    with pair.start(stdout=terminal, stderr=terminal):
+    with pair.start(stdout=terminal, stderr=terminal, env={"COLUMNS": "100"}):
         os.close(terminal)
         with suppress(OSError):  # the end of the output
             while chunk := os.read(master, 4096):
@@ -278,9 +282,10 @@ def test_on_a_terminal_the_steps_are_shown_live_and_only_the_result_stays(pair):
     assert not re.search(r"(fetch|patch|package):", repair + table + next_steps)
 
 
-@pytest.mark.wrapped
-@pytest.mark.parametrize(("columns", "widest"), [(60, 60), (80, 80), (300, 120)])
-def test_no_line_is_wider_than_the_terminal(pair, columns, widest):
+@pytest.mark.parametrize(("columns", "widest"), [(60, 60), (80, 80), (None, 120)])
+def test_no_line_is_wider_than_the_terminal(pair, monkeypatch, columns, widest):
+    monkeypatch.delenv("COLUMNS")
+    monkeypatch.setattr(sys, "__stdout__", None)  # as in a pipe, even under `pytest -s`
     small = pair.source(build(pair.root / "libsmall.so", page=4096))
     pair.targets[ANDROID]["sources"].append(small)
     pair.write(pair.targets)
@@ -288,7 +293,7 @@ def test_no_line_is_wider_than_the_terminal(pair, columns, widest):
     lines += [["bump", "1.0.0"], ["--help"], ["list"], ["verfy"]]
     lines += [[name, "--help"] for name in (*STAGES, *COMMANDS)]
     for arguments in lines:
-        done = pair.run(*arguments, ok=None, env={"COLUMNS": columns})
+        done = pair.run(*arguments, ok=None, env={"COLUMNS": columns} if columns else {})
         for line in (done.stdout + done.stderr).splitlines():
             is_one_piece = re.fullmatch(r" *(\S*`[^`]+`\S*|\S+)", line)
             assert len(line) <= widest or is_one_piece, (arguments, line)

@@ -113,6 +113,7 @@ def test_bump_follows_nightlies_only_with_pre(project, publish, tmp_path):
 
 
 @pytest.mark.parametrize("code", [401, 403, 502, 503])
+@pytest.mark.slow
 def test_an_index_that_fails_is_not_one_without_the_wheel(project, server, publish, code):
     publish("1.0")
     server.routes["/extra/de-mo/"] = status(code)

@@ -71,7 +71,7 @@ def _checks(report: Report) -> list[str]:
             return finding
         message = finding.message.partition("\n")[0]
         if finding.rule in {waived.rule for waived, _reason in report.waived}:
-            message += f"\nThat is {listing(finding.symbols)}."  # The sections do not tell which.
+            message += f"\nAffected: {listing(finding.symbols)}."  # The sections do not tell which.
         return replace(finding, message=message, symbols=())
 
     findings = sorted(map(brief, report.findings), key=lambda each: each.severity != "error")

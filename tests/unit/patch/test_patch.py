@@ -54,7 +54,7 @@ def test_the_provider_of_a_function_or_of_data_is_added_last(folder, tmp_path, c
     assert patch(folder) == {SAMPLER: ["added DT_NEEDED libLiteRtLm.so"]}
     assert dynamic(sampler, "NEEDED") == ["libm.so", "libc.so", "libLiteRtLm.so"]
     assert (folder / "libLiteRtLm.so").read_bytes() == untouched
-    assert capsys.readouterr().err.endswith(" edits=[added DT_NEEDED libLiteRtLm.so]\n")
+    assert capsys.readouterr().err.count("uses libLiteRtLm.so without linking it") == 1
 
 
 def test_a_separate_litert_is_the_provider(folder):
