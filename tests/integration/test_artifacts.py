@@ -144,7 +144,8 @@ def test_under_github_actions_findings_are_annotations_and_text_stays_text(proje
     summary = (project.root / "summary.md").read_text()
     assert r"| bad/::a,b\|\*c.so | android-arm64 |" in summary
     assert (
-        "| target | archive | size | result |\n---|---|---|---|\n| android-arm64 | dist/" in summary
+        "| target | archive | size | result |\n|---|---|---|---|\n| android-arm64 | dist/"
+        in summary
     )
 
 

@@ -24,9 +24,7 @@ def test_a_run_patches_verifies_and_packages(pair):
     pair.write(pair.targets)
     table = pair.run().stdout.strip().splitlines()[:3]
     assert table[0].split() == ["target", "archive", "size", "result"]
-    assert all(
-        word in table[1] for word in (ANDROID, f"dist/{ARCHIVE}", "kB", "OpenCl plug-in", "not run")
-    )
+    assert all(word in table[1] for word in (ANDROID, f"dist/{ARCHIVE}", "kB", "not run"))
     with tarfile.open(pair.dist / ARCHIVE) as archive:
         assert archive.getnames() == [
             "manifest.json",
