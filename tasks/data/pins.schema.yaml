@@ -52,7 +52,7 @@ definitions:
   # The parser reads every value as text, so `glibc: 2.27` needs no quotes.
   text: {title: text, type: [string, number, boolean, "null"]}
   number: {title: number, type: [integer, string, "null"], pattern: "^[0-9][0-9_]*$"}
-  flag: {title: true or false, type: [boolean, string, "null"]}
+  flag: {title: true or false, enum: [true, false, "yes", "no", "on", "off", "true", "false", null]}
   # One item can stand for a list of one.
   texts:
     title: list of text
@@ -75,6 +75,16 @@ definitions:
     anyOf: [{type: array, items: {$ref: "#/definitions/model"}}, {$ref: "#/definitions/model"}]
   text_by_name: {title: mapping, type: [object, "null"], additionalProperties: {$ref: "#/definitions/text"}}
   texts_by_name: {title: mapping of lists, type: [object, "null"], additionalProperties: {$ref: "#/definitions/texts"}}
+  texts_by_target:
+    title: mapping of lists
+    type: [object, "null"]
+    propertyNames: {$ref: "#/definitions/target_name"}
+    additionalProperties: {$ref: "#/definitions/texts"}
+  targets:
+    title: mapping of targets
+    type: object
+    propertyNames: {$ref: "#/definitions/target_name"}
+    additionalProperties: {$ref: "#/definitions/target"}
   builds: {title: mapping of builds, type: [object, "null"], additionalProperties: {$ref: "#/definitions/build"}}
   patches: {title: mapping of patches, type: [object, "null"], additionalProperties: {$ref: "#/definitions/patch"}}
   derived_values:
@@ -182,7 +192,7 @@ definitions:
         examples: ["{commit}"]
       sha256: &sha256
         $ref: "#/definitions/text"
-        description: The file's digest. Nothing is fetched without it, and `bump` fills it in.
+        description: The file's digest. A build refuses to download without it. `bump` fills it in.
         examples: [32aea3a8712bd9a8a00895d27f7ffd5c6a0689d5a4e55bb97badc71f0a001357]
       size: &size
         $ref: "#/definitions/number"
@@ -344,7 +354,7 @@ definitions:
         description: Flags for compiling and linking.
         examples: [[-Wall, -lm]]
       target_flags:
-        $ref: "#/definitions/texts_by_name"
+        $ref: "#/definitions/texts_by_target"
         description: More flags, by target.
         examples: [{android-arm64: [-llog]}]
       link:
@@ -385,14 +395,14 @@ definitions:
         examples: [{git: "https://example.org/runtime.git", commit: "{commit}"}]
       label:
         $ref: "#/definitions/texts"
-        description: The Bazel targets. `output` chooses among their files, and can rename a single library.
+        description: The Bazel targets. `output` names the files to take from them. If they produce only one library, it is renamed to `output`.
         examples: [//c:litert-lm]
       flags:
         $ref: "#/definitions/texts"
         description: Flags for `bazel build`.
         examples: [[--define=keep_litertlm_symbols=true]]
       target_flags:
-        $ref: "#/definitions/texts_by_name"
+        $ref: "#/definitions/texts_by_target"
         description: More flags, by target. For a cross build, they must choose the platform.
         examples: [{android-arm64: [--config=android_arm64]}]
       patches:

@@ -72,7 +72,7 @@ def _check_declarations(audited: AuditedBundle) -> Iterator[Finding | Skipped]:
             f"It does not declare {names}, needed by {users}.\nOn Android 12 and later, an app "
             f"that targets API {_MUST_DECLARE_FROM} or later then has no "
             f"{'GPU' if _OPENCL in openers else 'NPU'}.",
-            "\n".join(["Add this inside <application>:", *lines]),
+            "\n  ".join(["Add this inside <application>:", *lines]),
         )
 
 

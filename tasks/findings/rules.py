@@ -235,7 +235,8 @@ _TABLE = (
         RuleId.CPU_FEATURES,
         "A library needs a CPU feature that the target does not allow. A target allows the "
         "features of its ABI, those in `cpu_features`, and any that they imply. The library's "
-        "needs are read from its start-up check or x86 ISA note.",
+        "needs are read from its start-up check or x86 ISA note. Without `cpu_features`, every "
+        "feature is allowed.",
         "Add the feature to `cpu_features` if all your devices have it, or build the library "
         "for an older CPU (`-march`).",
         audit_remedy="Build the library for an older CPU (`-march`), or package it again and "

@@ -72,7 +72,7 @@ def usage(arguments: Sequence[str] = ()) -> str:
     return (
         "usage: litert-bundler [OPTION...] [STEP[:TARGET]...]\n"
         "       litert-bundler STEP|COMMAND --help\n\n"
-        "Turns the files pinned in ./pins.yaml into one verified LiteRT-LM archive per ABI.\n\n"
+        "Builds one verified LiteRT-LM archive per ABI from ./pins.yaml.\n\n"
         + render.table_text(rows)
     )
 

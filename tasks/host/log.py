@@ -44,7 +44,14 @@ def _emit(level: str, event: str, fields: dict[str, object], text: str) -> None:
 
 def _write(text: str, stream: TextIO) -> None:
     fitted = terminal.fitted(printable(text))
-    terminal.write(printable(fitted) + "\n", stream)  # again, since a new line may start with "::"
+    _write_whole(printable(fitted) + "\n", stream)  # again, since a new line may start with "::"
+
+
+def _write_whole(text: str, stream: TextIO) -> None:
+    try:
+        terminal.write(text, stream)
+    except BrokenPipeError:  # as under `| head`; the exit status must still tell the verdict
+        _discard(stream)
 
 
 def _with_labels(text: str) -> str:
@@ -133,13 +140,18 @@ def error(event: str) -> None:
 
 
 def result(text: str) -> None:
-    try:
-        if text:
-            _write(text, sys.stdout)
-        sys.stdout.flush()
-    except BrokenPipeError:  # as under `| head`; the exit status must still tell the verdict
-        discard_results()
+    if text:
+        _write(text, sys.stdout)
+
+
+def verbatim(text: str) -> None:
+    """A result that a program may read, so it is not wrapped."""
+    _write_whole(text, sys.stdout)
 
 
 def discard_results() -> None:
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    _discard(sys.stdout)
+
+
+def _discard(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
-from . import cleanup
+from . import cleanup, terminal
 
 _STDOUT = 1
 _STDERR = 2
@@ -66,6 +66,7 @@ def _has_our_handler(number: int) -> bool:
 
 
 def _end_program(number: int) -> None:
+    terminal.erase_live_lines()
     cleanup.hold_other_threads()
     stderr = _silence_output()
     cleanup.undo_pending()

@@ -10,7 +10,7 @@ import sys
 import textwrap
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Never, TextIO
 
@@ -24,6 +24,8 @@ WIDEST = 120
 
 _CODE = re.compile(r"`[^`]+`")
 _UNBREAKABLE_SPACE = "\0"
+_QUOTED = " " * 4
+_ERASE_FROM_THIS_LINE = b"\r\x1b[J"
 
 _line: ContextVar["tqdm[Never] | None"] = ContextVar("line", default=None)
 _rows: dict[str, int] = {}
@@ -52,12 +54,15 @@ def paragraph(text: str) -> str:
 
 
 def fitted(text: str) -> str:
-    """Wrap each line that is too wide. What follows a break is indented further."""
+    """Wrap each line that is too wide. What follows a break is indented further.
+
+    A deeply indented line is quoted, from a compiler for example, and stays as it is.
+    """
     room = width()
     lines = []
     for line in text.split("\n"):
         indent = len(line) - len(line.lstrip()) + 2
-        lines += wrapped(line, room, " " * indent)
+        lines += [line] if line.startswith(_QUOTED) else wrapped(line, room, " " * indent)
     return "\n".join(lines)
 
 
@@ -103,6 +108,16 @@ def show_progress(text: str, *, at_once: bool = False) -> None:
     if (line := _line.get()) is not None:
         line.set_postfix_str(one_line(redact(text)), refresh=at_once)
         line.update(0)
+
+
+def erase_live_lines() -> None:
+    """For a program that is about to exit at once. No thread can draw its line again."""
+    if _rows:
+        from tqdm import tqdm
+
+        tqdm.get_lock().acquire(timeout=1)  # type: ignore[no-untyped-call]
+        with suppress(OSError):
+            os.write(sys.stderr.fileno(), _ERASE_FROM_THIS_LINE)
 
 
 def has_live_line() -> bool:

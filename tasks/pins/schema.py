@@ -19,12 +19,7 @@ def pins_schema() -> dict[str, Any]:
     schema["definitions"] |= {
         "rule": {"title": "rule id", "enum": WAIVABLE_RULES},
         "cpu_feature": {"enum": sorted(features)},
-        "targets": {
-            "title": "mapping of targets",
-            "type": "object",
-            "propertyNames": {"enum": spellings},
-            "additionalProperties": {"$ref": "#/definitions/target"},
-        },
+        "target_name": {"enum": spellings},
     }
     return schema
 

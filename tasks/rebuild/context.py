@@ -2,10 +2,8 @@
 
 import re
 import subprocess
-import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 from pathlib import Path
 from typing import NamedTuple
 
@@ -68,7 +66,6 @@ def run_logged(
     append: bool = False,
 ) -> process.Completed:
     """Run `command`, and write what it prints to `log_path`."""
-    started = time.monotonic()
     unfinished: list[str] = []  # An address is recognised only in a whole line.
 
     def write(text: str) -> None:
@@ -78,8 +75,7 @@ def run_logged(
             unfinished.clear()
             log_file.write(f"{lines}\n")
             latest = lines.rpartition("\n")[2]
-            elapsed = timedelta(seconds=round(time.monotonic() - started))
-            terminal.show_progress(f"{elapsed} {latest[:_SHOWN].strip()}")
+            terminal.show_progress(latest[:_SHOWN].strip(), at_once=True)
         unfinished.append(rest)
 
     with log_path.open("a" if append else "w", encoding="utf-8", buffering=1) as log_file:

@@ -297,3 +297,45 @@ def test_no_line_is_wider_than_the_terminal(pair, monkeypatch, columns, widest):
         for line in (done.stdout + done.stderr).splitlines():
             is_one_piece = re.fullmatch(r" *(\S*`[^`]+`\S*|\S+)", line)
             assert len(line) <= widest or is_one_piece, (arguments, line)
+
+
+def test_what_a_program_reads_or_wrote_is_not_wrapped(pair, tmp_path):
+    pair.run()
+    sums = (pair.dist / "SHA256SUMS").read_text()
+    part = shutil.copytree(pair.dist, tmp_path / "part")
+    assert pair.run("merge", part, env={"COLUMNS": 60}).stdout == sums
+
+    diagnostic = "12 | " + "argument, " * 10 + "^"
+    run = [sys.executable, "-c", f"raise SystemExit({diagnostic!r})"]
+    pair.targets[ANDROID]["build"] = ["a"]
+    pair.write(pair.targets, builds={"a": {"command": {"run": run}, "output": "liba.so"}})
+    assert diagnostic in pair.run(ok=False, env={"COLUMNS": 60}).stderr
+
+
+def test_a_log_that_nobody_reads_does_not_stop_the_run(pair):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with pair.start(stdout=writer, stderr=writer) as child:
+        os.close(writer)
+        assert child.wait() == 0
+    assert len(pair.published()) == 4
+
+
+def test_ctrl_c_erases_the_live_lines(pair):
+    for entry in pair.targets.values():
+        entry["checks"] = [[sys.executable, "-c", "import time; time.sleep(60)"]]
+    pair.write(pair.targets)
+    master, terminal = pty.openpty()
+    termios.tcsetwinsize(terminal, (50, 100))
+    screen = pyte.Screen(100, 50)
+    feed = pyte.ByteStream(screen).feed
+    with pair.start(stdout=terminal, stderr=terminal) as child:
+        os.close(terminal)
+        while "".join(screen.display).count("package:") < 2:
+            feed(os.read(master, 4096))
+        child.send_signal(signal.SIGINT)
+        with suppress(OSError):  # the end of the output
+            while chunk := os.read(master, 4096):
+                feed(chunk)
+    os.close(master)
+    assert "".join(screen.display).strip() == "interrupted"

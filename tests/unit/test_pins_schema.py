@@ -27,7 +27,7 @@ targets:
     waive: [&waiver {rule: soname, reason: a}]
   linux-x64: *target
 builds:
-  a: &build {output: liba.so, cc: &cc {sources: a.c}}
+  a: &build {output: liba.so, cc: &cc {sources: a.c, target_flags: {linux-arm64: -g}}}
   b: {output: libb.so, command: &command {run: [b]}}
   c:
     output: libc.so
@@ -62,7 +62,10 @@ def test_a_mistyped_key_is_rejected(section):
     assert not VALIDATOR.is_valid(yaml.safe_load(mistyped))
 
 
-@pytest.mark.parametrize(("right", "wrong"), [("linux-x64", "linux-x65"), ("soname", "sonames")])
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [("linux-x64", "linux-x65"), ("soname", "sonames"), ("yes", "ture"), ("linux-arm64", "arm")],
+)
 def test_a_mistyped_name_is_rejected(right, wrong):
     assert not VALIDATOR.is_valid(yaml.safe_load(EVERY_SECTION.replace(right, wrong)))
 

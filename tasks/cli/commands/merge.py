@@ -19,5 +19,5 @@ def run(options: Namespace) -> int:
     pins = load_pins(project.pins)
     with project.exclusive():
         merge(Pipeline(project, pins), options.folders)
-    log.result((project.dist / pins.package.checksums).read_text(encoding="utf-8").rstrip())
+    log.verbatim((project.dist / pins.package.checksums).read_text(encoding="utf-8"))
     return 0

@@ -2,6 +2,7 @@
 
 from argparse import ArgumentParser, Namespace
 
+from ...host import log
 from ...pins.schema import schema_text
 
 
@@ -10,5 +11,5 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(options: Namespace) -> int:
-    print(schema_text(), end="")
+    log.verbatim(schema_text())
     return 0
