@@ -26,7 +26,8 @@ _SCP_ADDRESS = re.compile(r"(?P<login>[^/]*@)?(?P<host>[^/:]+):(?P<path>.*)")  #
 # Each of these reads a character a bounded number of times, however long a line is.
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]{0,15}://"
 # An address ends at a space or a double quote. Before its query, it also ends where another starts.
-_ADDRESS_IN_TEXT = re.compile(rf'{_SCHEME}(?:(?!{_SCHEME})[^\s"?#])++(?:[?#][^\s"]*)?')
+# The group is not possessive, because Python 3.11.2 then reads past the next address's scheme.
+_ADDRESS_IN_TEXT = re.compile(rf'{_SCHEME}(?:(?!{_SCHEME})[^\s"?#])+(?:[?#][^\s"]*)?')
 _PATH_IN_URLLIB3_ERROR = re.compile(r"(?<=url: )/\S+")
 _BAZEL_HEADER_VALUE = re.compile(r"(--\w{0,32}header[= ][^=\s]{1,64}=).*")
 _CLOSING_PUNCTUATION = ".,:;)]>'\"`"
